@@ -1,0 +1,30 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, misspell, nolintlint, unconvert, usestdlibvars, gochecknoinits]
+  settings:
+    depguard:
+      rules:
+        routing:
+          files: ["**/routing/*.go", "!$test"]
+          allow: [$gostd, github.com/twmb/franz-go/pkg/kmsg, github.com/twmb/franz-go/pkg/kerr]
+        sdk:
+          files: ["**/resolver/**", "!$test"]
+          deny:
+            - pkg: github.com/kroute/kroute/brokerlab
+              desc: the SDK meets the lab in tests only
+            - pkg: github.com/kroute/kroute/cli
+              desc: the SDK links no CLI code
+            - pkg: github.com/prometheus
+              desc: the SDK links no Prometheus code
+        lab:
+          files: ["**/brokerlab/**", "!**/brokerlab/conformance/**"]
+          deny:
+            - pkg: github.com/kroute/kroute/routing
+              desc: the lab decides ownership by itself, so that it can catch the SDK's mistakes
+            - pkg: github.com/kroute/kroute/resolver
+              desc: the lab decides ownership by itself, so that it can catch the SDK's mistakes
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
