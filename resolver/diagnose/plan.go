@@ -1,0 +1,194 @@
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// DefaultTolerance is how far from the mean a plan leaves a broker, as a fraction of the mean.
+const DefaultTolerance = 0.1
+
+// PlanOptions adjusts [PlanBalance]. The zero value balances the whole cluster.
+type PlanOptions struct {
+	// Drain lists brokers to empty, live or down. A plan that drains copies their replicas and no others.
+	Drain []int32
+	// Tolerance replaces DefaultTolerance if it is above zero.
+	Tolerance float64
+	// IgnoreRacks lets a partition end up on fewer racks than it has now.
+	IgnoreRacks bool
+}
+
+// Move is the change to one partition. If From and To hold the same brokers, nothing is copied; if
+// they are also in the same order, a preferred election is all that is needed.
+type Move struct {
+	Topic     string  `json:"topic"`
+	Partition int32   `json:"partition"`
+	From      []int32 `json:"from"`
+	To        []int32 `json:"to"`
+	// Copies counts the new replicas.
+	Copies int `json:"copies"`
+	// Election says that To[0] does not lead the partition now.
+	Election bool `json:"election"`
+}
+
+// Plan is a reassignment, to be followed by a preferred election.
+type Plan struct {
+	// Moves is sorted by topic and partition. It is empty if nothing needs to change, or nothing helps.
+	Moves []Move
+	// Bytes is how much the moves copy, or nil if a size is not known.
+	Bytes *int64
+	// Before and After are the loads now, and once the moves and the election are done.
+	Before, After []Load
+	// Notes says what the plan could not take into account or could not even out.
+	Notes []string
+}
+
+// PlanBalance plans how to bring every broker's leaders, traffic, replicas and bytes within the
+// tolerance of the mean. It changes leaders first, which copies nothing, and moves replicas only for
+// what is left, stopping at the edge of the tolerance. Every partition keeps its replication factor
+// and its number of racks. Unless a drain forces it, no broker ends further out than both the tolerance
+// and the most extreme broker of today, on any measure.
+//
+// The search is greedy, so the plan is a good one and not always the best. It takes time in proportion
+// to partitions times brokers. The error gives the reason why there can be no plan.
+func PlanBalance(c Cluster, opts PlanOptions) (Plan, error) {
+	if !(opts.Tolerance > 0) {
+		opts.Tolerance = DefaultTolerance
+	}
+	if err := refusal(c, opts); err != nil {
+		return Plan{}, err
+	}
+	p := newPlanner(c, opts)
+	if err := p.drain(); err != nil {
+		return Plan{}, err
+	}
+	p.improve()
+	return p.plan(c), nil
+}
+
+// refusal finds what rules out any plan.
+func refusal(c Cluster, opts PlanOptions) error {
+	if err := c.checkBrokers(opts.Drain); err != nil {
+		return err
+	}
+	drained := func(id int32) bool { return slices.Contains(opts.Drain, id) }
+	if down := slices.DeleteFunc(c.downBrokers(), drained); len(down) > 0 {
+		return fmt.Errorf("replicas are assigned to %s, which the cluster reports as down: start or drain what is down first", brokerNames(down))
+	}
+	var racked, bare []int32
+	for _, b := range c.Brokers {
+		switch {
+		case drained(b.ID):
+		case b.Rack == "":
+			bare = append(bare, b.ID)
+		default:
+			racked = append(racked, b.ID)
+		}
+	}
+	left := len(racked) + len(bare)
+	if left == 0 {
+		return errors.New("too few brokers: none would be left")
+	}
+	if len(racked) > 0 && len(bare) > 0 && !opts.IgnoreRacks {
+		return fmt.Errorf("some brokers have a rack and some do not: set broker.rack on %s, or ignore racks", brokerNames(bare))
+	}
+	for _, p := range c.Partitions {
+		switch {
+		case p.Reassigning:
+			return fmt.Errorf("%s is being reassigned, so its replica list is not final: wait for the reassignment or cancel it", p.name())
+		case len(p.Replicas) > left:
+			return fmt.Errorf("too few brokers: %s has %s and only %s would be left", p.name(), plural(len(p.Replicas), "replica"), plural(left, "broker"))
+		case p.Leader < 0 && slices.ContainsFunc(p.Replicas, drained):
+			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s", p.name(), brokerNames(p.Replicas))
+		}
+	}
+	return nil
+}
+
+// plan reads the result out of the planner.
+func (p *planner) plan(c Cluster) Plan {
+	plan := Plan{Before: loads(c), Bytes: new(int64), Notes: p.notes()}
+	after := Cluster{Brokers: c.Brokers, Partitions: slices.Clone(c.Partitions)}
+	for i := range p.parts {
+		was, now := &c.Partitions[i], &after.Partitions[i]
+		to := p.assignment(&p.parts[i])
+		if to == nil {
+			continue
+		}
+		move := Move{Topic: was.Topic, Partition: was.Partition, From: was.Replicas, To: to, Election: to[0] != was.Leader}
+		now.Replicas, now.Leader, now.Sizes = to, to[0], make([]int64, len(to))
+		for slot, id := range to {
+			now.Sizes[slot] = was.size()
+			if old := slices.Index(was.Replicas, id); old < 0 {
+				move.Copies++
+			} else if old < len(was.Sizes) {
+				now.Sizes[slot] = was.Sizes[old]
+			}
+		}
+		if move.Copies > 0 && was.size() < 0 {
+			plan.Bytes = nil
+		} else if plan.Bytes != nil {
+			*plan.Bytes += int64(move.Copies) * was.size()
+		}
+		plan.Moves = append(plan.Moves, move)
+	}
+	slices.SortFunc(plan.Moves, func(a, b Move) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
+	plan.After = loads(after)
+	for i := range plan.After {
+		plan.After[i].Groups = nil // coordinators follow the leaders of the offsets topic
+	}
+	return plan
+}
+
+// assignment returns the partition's new replicas with its leader first, or nil if it stays as it is.
+func (p *planner) assignment(t *placement) []int32 {
+	if t.pinned || t.leader == 0 && t.leader == t.firstLeader && slices.Equal(t.on, t.first) {
+		return nil
+	}
+	to := []int32{p.nodes[t.on[t.leader]].id}
+	for slot, n := range t.on {
+		if slot != t.leader {
+			to = append(to, p.nodes[n].id)
+		}
+	}
+	return to
+}
+
+func (p *planner) notes() []string {
+	var notes []string
+	for m := range measures {
+		if p.blind[m] {
+			notes = append(notes, fmt.Sprintf("The plan does not even out %s, which could not be measured for every partition.", m))
+			continue
+		}
+		even := m.around(p.goal[m].mean, p.tolerance)
+		var uneven []int32
+		for _, n := range p.targets {
+			if even.excess(p.nodes[n].load[m]) > 0 {
+				uneven = append(uneven, p.nodes[n].id)
+			}
+		}
+		if len(uneven) == 0 {
+			continue
+		}
+		why := "No further move helps without unbalancing something else."
+		if p.draining {
+			why = "A drain moves no other replicas; plan again once it is done."
+		}
+		notes = append(notes, fmt.Sprintf("By %s, the plan leaves %s more than %.3g%% from the mean. %s", m, brokerNames(uneven), 100*p.tolerance, why))
+	}
+	pinned := 0
+	for i := range p.parts {
+		if p.parts[i].pinned {
+			pinned++
+		}
+	}
+	if pinned > 0 {
+		notes = append(notes, fmt.Sprintf("The plan does not touch partitions that are offline or have a replica out of sync (%d).", pinned))
+	}
+	return notes
+}
