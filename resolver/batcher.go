@@ -1,0 +1,101 @@
+package resolver
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// batcher shares look-ups. One batch is on the wire at a time. A caller whose
+// keys are all in it waits for it; the others gather into the next one.
+type batcher[K comparable, V any] struct {
+	tasks *tasks
+	fetch func(context.Context, []K) (map[K]V, error)
+
+	mu           sync.Mutex
+	flying, next *batch[K, V]
+}
+
+type batch[K comparable, V any] struct {
+	keys    map[K]struct{}
+	waiters int
+	// ctx belongs to no caller, and ends when the last of them has left.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	done   chan struct{}
+	values map[K]V
+	err    error
+}
+
+func newBatcher[K comparable, V any](t *tasks, fetch func(context.Context, []K) (map[K]V, error)) *batcher[K, V] {
+	return &batcher[K, V]{tasks: t, fetch: fetch}
+}
+
+// get returns a map that covers keys, and is shared with other callers.
+func (b *batcher[K, V]) get(ctx context.Context, keys []K) (map[K]V, error) {
+	joined := b.join(keys)
+	defer b.leave(joined)
+	select {
+	case <-joined.done:
+		return joined.values, joined.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (b *batcher[K, V]) join(keys []K) *batch[K, V] {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if f := b.flying; f != nil && f.waiters > 0 && f.covers(keys) {
+		f.waiters++
+		return f
+	}
+	if b.next == nil {
+		b.next = &batch[K, V]{keys: make(map[K]struct{}, len(keys)), done: make(chan struct{})}
+		b.next.ctx, b.next.cancel = context.WithCancel(b.tasks.ctx)
+	}
+	joined := b.next
+	joined.waiters++
+	for _, key := range keys {
+		joined.keys[key] = struct{}{}
+	}
+	if b.flying == nil {
+		b.launch()
+	}
+	return joined
+}
+
+func (f *batch[K, V]) covers(keys []K) bool {
+	return !slices.ContainsFunc(keys, func(key K) bool {
+		_, ok := f.keys[key]
+		return !ok
+	})
+}
+
+func (b *batcher[K, V]) leave(f *batch[K, V]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if f.waiters--; f.waiters == 0 {
+		f.cancel()
+		if b.next == f {
+			b.next = nil
+		}
+	}
+}
+
+// launch sends the next batch, if there is one. The lock is held.
+func (b *batcher[K, V]) launch() {
+	f := b.next
+	if b.flying, b.next = f, nil; f == nil {
+		return
+	}
+	b.tasks.start(func() {
+		f.values, f.err = b.fetch(f.ctx, slices.Collect(maps.Keys(f.keys)))
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		close(f.done)
+		b.launch()
+	})
+}

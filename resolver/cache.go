@@ -1,0 +1,265 @@
+package resolver
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/routing"
+)
+
+const (
+	// creationGrace is how long a broker may take to hear of a topic that this
+	// client created, before "unknown topic" is believed.
+	creationGrace = 5 * time.Second
+	// maxCoordinators bounds the routes kept for each kind of coordinator, for
+	// a client that lives among short-lived groups.
+	maxCoordinators = 1 << 20
+)
+
+// cache holds the routes. Each is a guess, evicted when it proves wrong.
+type cache struct {
+	snapshot atomic.Pointer[Snapshot]
+
+	mu           sync.RWMutex // guards the rest, and orders changes of snapshot
+	coordinators [routing.Transaction + 1]map[string]Broker
+	created      map[string]time.Time
+}
+
+func newCache(clusterID string) *cache {
+	c := &cache{created: map[string]time.Time{}}
+	c.snapshot.Store(&Snapshot{clusterID: clusterID})
+	c.reset()
+	return c
+}
+
+// reset forgets everything but which cluster this is.
+func (c *cache) reset() {
+	c.change(func(s *Snapshot) {
+		*s = Snapshot{clusterID: s.clusterID, controller: NoBroker}
+		for kind := range c.coordinators {
+			c.coordinators[kind] = map[string]Broker{}
+		}
+	})
+}
+
+// change publishes an edited copy of the snapshot. edit must replace the slices
+// and maps that it changes.
+func (c *cache) change(edit func(*Snapshot)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := *c.snapshot.Load()
+	edit(&next)
+	c.snapshot.Store(&next)
+}
+
+func (s *Snapshot) checkCluster(id *string) error {
+	if id == nil || s.clusterID == "" || *id == s.clusterID {
+		return nil
+	}
+	return fmt.Errorf("reached cluster %q, expected %q: %w", *id, s.clusterID, kerr.InconsistentClusterID)
+}
+
+// learnMetadata takes in a reply, and returns the addresses that fell out of use.
+func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, err error) {
+	brokers := make([]Broker, len(resp.Brokers))
+	for i, b := range resp.Brokers {
+		brokers[i] = brokerAt(b.NodeID, b.Host, b.Port)
+	}
+	slices.SortFunc(brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
+
+	c.change(func(s *Snapshot) {
+		if err = s.checkCluster(resp.ClusterID); err != nil || len(brokers) == 0 {
+			return
+		}
+		if resp.ClusterID != nil {
+			s.clusterID = *resp.ClusterID
+		}
+		for _, old := range s.brokers {
+			if !slices.Contains(brokers, old) {
+				retired = append(retired, old.Addr)
+				c.dropCoordinator(old)
+			}
+		}
+		s.brokers, s.controller, s.suspects = brokers, resp.ControllerID, nil
+		s.topics = withTopics(s.topics, resp.Topics)
+	})
+	return retired, err
+}
+
+// withTopics applies a reply's topics to known, which it copies only if
+// something changed.
+func withTopics(known map[string]*topicRoutes, topics []kmsg.MetadataResponseTopic) map[string]*topicRoutes {
+	copied := false
+	for i := range topics {
+		t := &topics[i]
+		if t.Topic == nil || known[*t.Topic].matches(t) {
+			continue
+		}
+		if !copied {
+			next := make(map[string]*topicRoutes, max(len(known), len(topics)))
+			maps.Copy(next, known)
+			known, copied = next, true
+		}
+		if t.ErrorCode != 0 {
+			delete(known, *t.Topic)
+		} else {
+			known[*t.Topic] = routesOf(t)
+		}
+	}
+	return known
+}
+
+func (r *topicRoutes) matches(t *kmsg.MetadataResponseTopic) bool {
+	if r == nil || t.ErrorCode != 0 {
+		return r == nil && t.ErrorCode != 0
+	}
+	for i := range t.Partitions {
+		if r.leader(t.Partitions[i].Partition) != t.Partitions[i].Leader {
+			return false
+		}
+	}
+	return r.id == t.TopicID && len(r.leaders) == len(t.Partitions)
+}
+
+func routesOf(t *kmsg.MetadataResponseTopic) *topicRoutes {
+	r := &topicRoutes{id: t.TopicID, leaders: slices.Repeat([]int32{NoBroker}, len(t.Partitions))}
+	for i := range t.Partitions {
+		p := &t.Partitions[i]
+		if p.Partition < 0 || int(p.Partition) >= len(r.leaders) {
+			continue
+		}
+		r.leaders[p.Partition] = p.Leader
+		if p.Leader == NoBroker && len(p.ISR)+len(p.Replicas) > 0 {
+			if r.homes == nil {
+				r.homes = map[int32]int32{}
+			}
+			r.homes[p.Partition] = slices.Concat(p.ISR, p.Replicas)[0]
+		}
+	}
+	return r
+}
+
+// learn takes in what a finished reply says about routes.
+func (c *cache) learn(req kmsg.Request, resp kmsg.Response, from Broker) {
+	switch resp := resp.(type) {
+	case *kmsg.ListGroupsResponse:
+		c.learnCoordinators(routing.Group, len(resp.Groups), func(i int) (string, Broker) {
+			return resp.Groups[i].Group, from
+		})
+	case *kmsg.ListTransactionsResponse:
+		c.learnCoordinators(routing.Transaction, len(resp.TransactionStates), func(i int) (string, Broker) {
+			return resp.TransactionStates[i].TransactionalID, from
+		})
+	case *kmsg.CreateTopicsResponse:
+		if create, ok := req.(*kmsg.CreateTopicsRequest); ok && !create.ValidateOnly {
+			c.noteCreated(resp)
+		}
+	case *kmsg.DeleteTopicsResponse:
+		deleted := make(map[string]bool, len(resp.Topics))
+		for _, t := range resp.Topics {
+			if t.Topic != nil {
+				deleted[*t.Topic] = true
+			}
+		}
+		c.forgetTopics(func(name string) bool { return deleted[name] })
+	}
+}
+
+func (c *cache) learnCoordinators(kind routing.CoordinatorKind, n int, route func(int) (string, Broker)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := len(c.coordinators[kind]); known == 0 || known > maxCoordinators {
+		c.coordinators[kind] = make(map[string]Broker, n)
+	}
+	for i := range n {
+		if id, broker := route(i); broker.ID != NoBroker {
+			c.coordinators[kind][id] = broker
+		}
+	}
+}
+
+func (c *cache) noteCreated(resp *kmsg.CreateTopicsResponse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.created, func(_ string, at time.Time) bool { return time.Since(at) > creationGrace })
+	for _, t := range resp.Topics {
+		if t.ErrorCode == 0 {
+			c.created[t.Topic] = time.Now()
+		}
+	}
+}
+
+// justCreated reports whether brokers may still be unaware of a topic that this
+// client created.
+func (c *cache) justCreated(topic string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	at, ok := c.created[topic]
+	return ok && time.Since(at) < creationGrace
+}
+
+func (c *cache) forgetTopics(gone func(name string) bool) {
+	c.change(func(s *Snapshot) {
+		maps.DeleteFunc(c.created, func(name string, _ time.Time) bool { return gone(name) })
+		s.topics = maps.Clone(s.topics)
+		maps.DeleteFunc(s.topics, func(name string, _ *topicRoutes) bool { return gone(name) })
+	})
+}
+
+// evictLeaders forgets the topics of the partitions that are still routed to from.
+func (c *cache) evictLeaders(from Broker, partitions []Item) {
+	c.change(func(s *Snapshot) {
+		s.topics = maps.Clone(s.topics)
+		for _, item := range partitions {
+			if name, t := s.topic(item); t.leader(item.Partition) == from.ID {
+				delete(s.topics, name)
+			}
+		}
+	})
+}
+
+// evictCoordinators forgets the ids that are still routed to from.
+func (c *cache) evictCoordinators(kind routing.CoordinatorKind, from Broker, ids []Item) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range ids {
+		if c.coordinators[kind][id.Name] == from {
+			delete(c.coordinators[kind], id.Name)
+		}
+	}
+}
+
+func (c *cache) evictController(from Broker) {
+	c.change(func(s *Snapshot) {
+		if s.controller == from.ID {
+			s.controller = NoBroker
+		}
+	})
+}
+
+// evictBroker forgets every route to a broker that could not be talked to.
+func (c *cache) evictBroker(b Broker) {
+	c.change(func(s *Snapshot) {
+		c.dropCoordinator(b)
+		if current, ok := s.trusted(b.ID); !ok || current != b {
+			return
+		}
+		s.suspects = append(slices.Clip(s.suspects), b.ID)
+		s.topics = maps.Clone(s.topics)
+		maps.DeleteFunc(s.topics, func(_ string, t *topicRoutes) bool { return slices.Contains(t.leaders, b.ID) })
+	})
+}
+
+func (c *cache) dropCoordinator(b Broker) {
+	for _, routes := range c.coordinators {
+		maps.DeleteFunc(routes, func(_ string, to Broker) bool { return to == b })
+	}
+}

@@ -1,0 +1,103 @@
+package resolver
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+)
+
+// DefaultTimeout bounds a call whose context has no deadline.
+const DefaultTimeout = 15 * time.Second
+
+// Config configures a [Resolver]. Only Seeds is required.
+type Config struct {
+	// Seeds are HOST:PORT addresses of some of the cluster's brokers.
+	Seeds []string
+	// TLS turns on TLS. An empty ServerName means the host that the cluster
+	// advertised, whatever AddressMap says.
+	TLS *tls.Config
+	// SASL turns on SASL.
+	SASL sasl.Mechanism
+	// Dial opens a plain connection; TLS goes on top. The default is a net.Dialer.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// AddressMap gives the HOST:PORT to dial for an advertised HOST:PORT, for
+	// port-forwards and tunnels.
+	AddressMap map[string]string
+	// ClientID is "kroute" by default.
+	ClientID string
+	// ClusterID, if set, is the only cluster to talk to. It is checked before
+	// the first call, and on the connection of each write just before the write.
+	ClusterID string
+	// ReadOnly refuses every mutating or unknown request before the wire.
+	ReadOnly bool
+	// Timeout replaces DefaultTimeout.
+	Timeout time.Duration
+	// Logger gets a debug record for each attempt.
+	Logger *slog.Logger
+	// OnAttempt sees each attempt when it ends, look-ups too. It is called from
+	// many goroutines, and must not block.
+	OnAttempt func(Attempt)
+}
+
+// checked returns the config with its defaults filled in.
+func (c Config) checked() (Config, error) {
+	if len(c.Seeds) == 0 {
+		return c, errors.New("no seed broker: give at least one HOST:PORT")
+	}
+	if c.Timeout < 0 {
+		return c, fmt.Errorf("timeout %v is negative", c.Timeout)
+	}
+	var seeds []string
+	for _, seed := range c.Seeds {
+		if err := checkAddress(seed); err != nil {
+			return c, err
+		}
+		if !slices.Contains(seeds, seed) {
+			seeds = append(seeds, seed)
+		}
+	}
+	for from, to := range c.AddressMap {
+		if err := cmp.Or(checkAddress(from), checkAddress(to)); err != nil {
+			return c, err
+		}
+	}
+	c.Seeds, c.AddressMap = seeds, maps.Clone(c.AddressMap)
+	c.ClientID = cmp.Or(c.ClientID, "kroute")
+	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	return c, nil
+}
+
+// Reachable gives the address that is dialled for an advertised one.
+func (c Config) Reachable(advertised string) string {
+	for from, to := range c.AddressMap {
+		if strings.EqualFold(from, advertised) {
+			return to
+		}
+	}
+	return advertised
+}
+
+func checkAddress(addr string) error {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil || host == "" || strings.ContainsAny(host, "/, \t\r\n") {
+		return fmt.Errorf("malformed address %q: write HOST:PORT, such as localhost:9092 or [::1]:9092", addr)
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return fmt.Errorf("malformed address %q: the port must be a number from 1 to 65535", addr)
+	}
+	return nil
+}

@@ -1,0 +1,21 @@
+// Package resolver sends any Kafka request to the brokers that can answer it.
+//
+// A request is a set of items: groups, partitions, topics, config resources, or
+// the request as a whole. One loop locates the pending items, groups them by
+// broker, sends in parallel, keeps what finished, and evicts and requeues the
+// rest. A finished item is never sent again, and a sick broker delays only its
+// own items. One deadline covers look-ups, dials, requests and back-off.
+//
+// Each item ends in one of two ways. It is answered: it stands in the response,
+// perhaps with an error code that no retry would change, such as
+// TOPIC_ALREADY_EXISTS. Or it failed: it is absent from the response and has an
+// [ItemError] in the returned [*PartialError].
+//
+// A write whose reply is lost is repeated only if package routing says that is
+// safe. Otherwise it fails with [ErrOutcomeUnknown].
+//
+// Topics travel by name wherever the request names them, so versions that carry
+// only topic ids are used only for requests that give only ids. OffsetFetch and
+// DeleteTopics may be filled in either their old or their new form, on any
+// broker; an OffsetFetch response always has Groups filled in.
+package resolver
