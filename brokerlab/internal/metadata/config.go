@@ -58,7 +58,12 @@ func (c Config) Topic(t *Topic) Config {
 
 // Group is the config of a group on the broker whose config is c.
 func (c Config) Group(m *Image, group string) Config {
-	c.schema, c.own = groupSchema, m.Overrides[Resource{kmsg.ConfigResourceTypeGroupConfig, group}]
+	return c.GroupWith(m.Overrides[Resource{kmsg.ConfigResourceTypeGroupConfig, group}])
+}
+
+// GroupWith is the config of a group whose own configs are overrides.
+func (c Config) GroupWith(overrides Settings) Config {
+	c.schema, c.own = groupSchema, overrides
 	return c
 }
 

@@ -85,6 +85,9 @@ type Def struct {
 	rule     func(value string) error
 }
 
+// Default returns the built-in value.
+func (d *Def) Default() string { return d.fallback }
+
 // Sensitive reports whether the value must never be shown.
 func (d *Def) Sensitive() bool { return d.Type == kmsg.ConfigTypePassword }
 

@@ -1,0 +1,124 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+)
+
+// Edit is a change in the making. Each method sees what the earlier ones did,
+// and one that returns an error has changed nothing.
+type Edit struct {
+	statics metadata.Settings
+	base    *metadata.Image
+	// next holds everything but the topics. Its slices and maps are shared
+	// with base, so they are replaced and never written to.
+	next metadata.Image
+	// topics holds this edit's own copy of each changed topic, and nil for a
+	// deleted one.
+	topics map[string]*metadata.Topic
+	// created maps the metric name of each new topic to its name.
+	created map[string]string
+	// added counts the new partitions.
+	added  int
+	placed int
+
+	changed bool
+	// imbalanced records that a partition is led by another than its first replica.
+	imbalanced bool
+}
+
+func (c *Controller) edit() *Edit {
+	return &Edit{
+		statics: c.statics, base: c.image, next: *c.image, placed: c.placed,
+		topics: map[string]*metadata.Topic{}, created: map[string]string{},
+	}
+}
+
+// Base returns the image that the edit started from.
+func (e *Edit) Base() *metadata.Image { return e.base }
+
+// Config returns the broker config under which the controller works.
+func (e *Edit) Config() metadata.Config { return e.next.BrokerConfig(e.next.Controller, e.statics) }
+
+func (e *Edit) topic(name string) *metadata.Topic {
+	if t, ok := e.topics[name]; ok {
+		return t
+	}
+	return e.base.Topics.ByName(name)
+}
+
+func unknownTopic(name string) error {
+	return metadata.Refuse(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+}
+
+func (e *Edit) partition(topic string, index int32) (*metadata.Partition, error) {
+	t := e.topic(topic)
+	if t == nil {
+		return nil, unknownTopic(topic)
+	}
+	p := t.Partition(index)
+	if p == nil {
+		return nil, metadata.Refuse(kerr.UnknownTopicOrPartition, "topic %q has no partition %d", topic, index)
+	}
+	return p, nil
+}
+
+// own returns a copy of an existing topic that the edit may write to.
+func (e *Edit) own(name string) *metadata.Topic {
+	e.changed = true
+	if e.topics[name] == nil {
+		t := *e.base.Topics.ByName(name)
+		t.Partitions = slices.Clone(t.Partitions)
+		e.topics[name] = &t
+	}
+	return e.topics[name]
+}
+
+// eachPartition visits the partitions of the topics that the edit started with.
+func (e *Edit) eachPartition(visit func(topic string, index int32, p *metadata.Partition)) {
+	for _, t := range e.base.Topics.All() {
+		e.eachPartitionOf(t.Name, visit)
+	}
+}
+
+func (e *Edit) eachPartitionOf(topic string, visit func(topic string, index int32, p *metadata.Partition)) {
+	if t := e.topic(topic); t != nil {
+		for i, p := range t.Partitions {
+			visit(topic, int32(i), p)
+		}
+	}
+}
+
+// update stores p as the next state of a partition. Every change goes through
+// here: it completes a reassignment that is ready, replaces a leader that can
+// no longer lead, and raises the epochs.
+func (e *Edit) update(topic string, index int32, p metadata.Partition) {
+	t := e.topic(topic)
+	old := t.Partition(index)
+	completeReassignment(&p)
+	if !e.canLead(&p, p.Leader) {
+		e.elect(&p, e.allowsUnclean(t))
+	}
+	if p.Leader == old.Leader && slices.Equal(p.ISR, old.ISR) && slices.Equal(p.Replicas, old.Replicas) &&
+		slices.Equal(p.Adding, old.Adding) && slices.Equal(p.Removing, old.Removing) {
+		return
+	}
+	p.PartitionEpoch++
+	if p.Leader != old.Leader || !containsAll(p.Replicas, old.Replicas) {
+		p.LeaderEpoch++
+	}
+	e.imbalanced = e.imbalanced || p.Leader != p.Replicas[0]
+	e.own(topic).Partitions[index] = &p
+}
+
+func containsAll(set, wanted []int32) bool {
+	return !slices.ContainsFunc(wanted, func(id int32) bool { return !slices.Contains(set, id) })
+}
+
+// without returns a new list of the brokers in list that are not in unwanted.
+func without(list []int32, unwanted ...int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return slices.Contains(unwanted, id) })
+}

@@ -1,0 +1,53 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+)
+
+// FeatureUpdate asks for a feature's finalized level. Level 0 turns it off.
+type FeatureUpdate struct {
+	Name      string
+	Level     int16
+	Downgrade bool
+}
+
+// UpdateFeatures applies all of the updates or none.
+func (e *Edit) UpdateFeatures(updates []FeatureUpdate) error {
+	features := maps.Clone(e.next.Features)
+	for _, u := range updates {
+		if problem := featureProblem(u, features[u.Name]); problem != "" {
+			return metadata.Refuse(kerr.InvalidUpdateVersion, "feature %q cannot go to level %d: %s", u.Name, u.Level, problem)
+		}
+		if features[u.Name] = u.Level; u.Level == 0 {
+			delete(features, u.Name)
+		}
+	}
+	if !maps.Equal(features, e.next.Features) {
+		e.next.Features, e.next.FeaturesEpoch, e.changed = features, e.base.Offset+1, true
+	}
+	return nil
+}
+
+func featureProblem(u FeatureUpdate, current int16) string {
+	supported := metadata.SupportedFeatures()
+	var f metadata.Feature
+	if i := slices.IndexFunc(supported, func(f metadata.Feature) bool { return f.Name == u.Name }); i >= 0 {
+		f = supported[i]
+	}
+	switch {
+	case u.Level < f.Min || u.Level > f.Max:
+		return "the brokers do not support that level"
+	case u.Level < current && !u.Downgrade:
+		return "that is a downgrade, and the request does not allow one"
+	case u.Level > current && u.Downgrade:
+		return "that is an upgrade, and the request asks for a downgrade"
+	case u.Level < current && u.Name == metadata.MetadataVersion:
+		return "a downgrade could lose metadata"
+	}
+	return ""
+}
