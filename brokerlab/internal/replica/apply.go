@@ -1,0 +1,187 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kroute/kroute/brokerlab/internal/commitlog"
+	"github.com/kroute/kroute/brokerlab/internal/record"
+)
+
+// TopicConfig is the part of a topic's configuration that replicas act on.
+type TopicConfig struct {
+	Log     commitlog.Config
+	Batches record.Policy
+	MinISR  int
+	// LeaderThrottled and FollowerThrottled report whether a replica is in the
+	// topic's list of throttled replicas for that side.
+	LeaderThrottled, FollowerThrottled func(partition, broker int32) bool
+}
+
+// State is what the controller decided for a partition. It is never changed.
+type State struct {
+	Leader, LeaderEpoch, PartitionEpoch int32
+	Replicas, ISR                       []int32
+	Config                              *TopicConfig
+}
+
+// Assignment gives this broker a replica, or new state for one that it has.
+type Assignment struct {
+	ID      ID
+	TopicID [16]byte
+	State
+}
+
+// Delta is how this broker's replicas differ from one metadata image to the next.
+type Delta struct {
+	// Removed is applied before Assigned.
+	Removed  []ID
+	Assigned []Assignment
+	// Complete says that Assigned lists every replica, so other logs are stale.
+	Complete bool
+	// BrokersChanged says that a broker was fenced or unfenced, or has a new throttle.
+	BrokersChanged bool
+}
+
+// RoleChange says that a replica has a new leader epoch, or is gone.
+type RoleChange struct {
+	ID              ID
+	Leader, Deleted bool
+	Epoch           int32
+}
+
+// OnRole adds a listener, which runs at the end of Apply and must not block.
+// It must be called before the first Apply.
+func (m *Manager) OnRole(listener func(RoleChange)) { m.listeners = append(m.listeners, listener) }
+
+// Apply makes the broker lead, follow or drop replicas. Calls must not overlap.
+func (m *Manager) Apply(d Delta) {
+	var changes []RoleChange
+	for _, id := range d.Removed {
+		if p := m.Partition(id); p != nil {
+			changes = append(changes, RoleChange{ID: id, Deleted: true, Epoch: m.drop(p)})
+		}
+	}
+	for _, a := range d.Assigned {
+		if old := m.assign(a); old.LeaderEpoch != a.LeaderEpoch {
+			changes = append(changes, RoleChange{ID: a.ID, Leader: a.Leader == m.cfg.Broker, Epoch: a.LeaderEpoch})
+		}
+	}
+	if d.Complete {
+		for _, k := range m.cfg.Disk.keys() {
+			if m.partitionByKey(k) == nil {
+				m.cfg.Disk.remove(k)
+			}
+		}
+	} else if d.BrokersChanged {
+		for _, p := range m.All() {
+			p.reconsiderFollowers()
+		}
+	}
+	for _, f := range m.fetchers {
+		f.wake()
+	}
+	for _, change := range changes {
+		for _, listener := range m.listeners {
+			listener(change)
+		}
+	}
+}
+
+// assign returns the state that the replica had before.
+func (m *Manager) assign(a Assignment) State {
+	p := m.Partition(a.ID)
+	if p == nil {
+		p = m.host(a)
+	}
+	p.mu.Lock()
+	old := p.become(a.State)
+	ev := p.event(reassigned | p.commit())
+	p.mu.Unlock()
+	ev.announce()
+	if a.Config.Log.Compact {
+		m.wakeCleaner()
+	}
+	if old.LeaderEpoch != a.LeaderEpoch {
+		if f := m.fetchers[old.Leader]; f != nil {
+			f.set(p.key, nil)
+		}
+		if a.Leader >= 0 && a.Leader != m.cfg.Broker {
+			m.fetcher(a.Leader).set(p.key, p)
+		}
+	}
+	return old
+}
+
+func (m *Manager) host(a Assignment) *Partition {
+	k := key{a.TopicID, a.ID.Partition}
+	p := &Partition{manager: m, id: a.ID, key: k, log: m.cfg.Disk.open(k), state: State{Leader: -1, LeaderEpoch: -1, Config: a.Config}}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.traffic[a.ID.Topic] == nil {
+		m.traffic[a.ID.Topic] = new(traffic)
+	}
+	p.traffic = m.traffic[a.ID.Topic]
+	p.traffic.replicas++
+	m.partitions[a.ID], m.byKey[k] = p, p
+	return p
+}
+
+// drop deletes a replica and returns its last leader epoch.
+func (m *Manager) drop(p *Partition) int32 {
+	m.mu.Lock()
+	delete(m.partitions, p.id)
+	delete(m.byKey, p.key)
+	if p.traffic.replicas--; p.traffic.replicas == 0 {
+		delete(m.traffic, p.id.Topic)
+	}
+	m.mu.Unlock()
+	p.mu.Lock()
+	last := p.state
+	p.retire()
+	ev := p.event(reassigned)
+	p.mu.Unlock()
+	m.cfg.Disk.remove(p.key)
+	if f := m.fetchers[last.Leader]; f != nil {
+		f.set(p.key, nil)
+	}
+	ev.announce()
+	return last.LeaderEpoch
+}
+
+// become takes on new state, and returns the old.
+func (p *Partition) become(next State) State {
+	old, led := p.state, p.leads()
+	p.state = next
+	if next.PartitionEpoch != old.PartitionEpoch || next.LeaderEpoch != old.LeaderEpoch {
+		p.proposed = nil
+	}
+	if !p.leads() {
+		p.followers = nil
+		return old
+	}
+	if next.LeaderEpoch != old.LeaderEpoch {
+		// Followers start over in each epoch, even under the same leader.
+		p.followers, p.epochStart = nil, p.log.End()
+		p.log.BeginEpoch(next.LeaderEpoch, p.epochStart)
+	}
+	if !led {
+		p.reignEpoch = next.LeaderEpoch
+	}
+	followers := make([]follower, 0, len(next.Replicas)-1)
+	for _, id := range next.Replicas {
+		if id == p.manager.cfg.Broker {
+			continue
+		}
+		f, inSync := follower{id: id, end: -1, start: -1}, slices.Contains(next.ISR, id)
+		if known := p.follower(id); known != nil && (inSync || !slices.Contains(old.ISR, id)) {
+			f = *known
+		} else if inSync {
+			f.caughtUp = time.Now()
+		}
+		followers = append(followers, f)
+	}
+	p.followers = followers
+	p.manager.isr.watchLag()
+	return old
+}
