@@ -1,0 +1,54 @@
+KAFKA_VERSIONS ?= 4.4.0 4.0.2 3.9.2
+CHAOS_SEEDS ?= 10000
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+LINT_VERSION := v2.15.0
+LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kroute/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_DIR)/golangci-lint
+# The race detector needs a C compiler, except on macOS.
+RACE := $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
+
+.PHONY: test lint conformance kafka bench chaos dist docs
+
+test:
+	go build ./...
+	go test $(RACE) -timeout 15m ./...
+
+lint: $(LINT)
+	$(LINT) run --allow-parallel-runners ./...
+	cd brokerlab/conformance && $(LINT) run --allow-parallel-runners ./...
+
+$(LINT):
+	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+conformance:
+	@set -e; cd brokerlab/conformance; for version in $(KAFKA_VERSIONS); do \
+		echo "Kafka $$version"; \
+		KAFKA_VERSION=$$version go test -count=1 -p 1 -timeout 30m ./...; \
+	done
+
+kafka:
+	@cd brokerlab/conformance && go run ./cmd/kafka
+
+bench:
+	@cd brokerlab/conformance && go run ./cmd/bench $(BENCH)
+
+chaos:
+	go test -count=1 -timeout 60m -v ./resolver/internal/chaos -seeds $(CHAOS_SEEDS) -kadm
+
+docs:
+	go test ./routing ./cli -run 'Docs|Reference' -update
+
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=kroute_$(VERSION)_$${os}_$$arch; \
+		echo $$name; mkdir -p dist/$$name; cp -R README.md CHANGELOG.md docs dist/$$name; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/ \
+			-ldflags '-s -w -X github.com/kroute/kroute/cli.version=$(VERSION)' ./cli/kroute; \
+		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); \
+		else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 kroute_* > SHA256SUMS
