@@ -1,0 +1,225 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A commit is an OffsetCommit or TxnOffsetCommit whose partitions have been checked.
+type commit struct {
+	group, member string
+	instance      *string
+	generation    int32 // or member epoch; negative from outside the group
+	version       int16
+	transactional bool
+	retention     int64 // milliseconds, or -1 for the broker's setting
+	offsets       []offsetRecord
+}
+
+func (s *Shard) commitOffsets(c *commit) (write, error) {
+	if err := s.checkCommit(c); err != nil {
+		return write{}, err
+	}
+	now, expiresAt := s.now(), int64(-1)
+	if c.retention >= 0 {
+		expiresAt = max(now+c.retention, -1)
+	}
+	records := make([]Record, len(c.offsets))
+	for i := range c.offsets {
+		r := &c.offsets[i]
+		r.group, r.value.committedAt, r.value.expiresAt = c.group, now, expiresAt
+		records[i] = r
+	}
+	return write{Records: records}, nil
+}
+
+func (s *Shard) checkCommit(c *commit) error {
+	g := s.group(latest, c.group)
+	anonymous := c.generation < 0 && c.member == "" && c.instance == nil
+	switch {
+	case g == nil && c.generation < 0:
+		return nil
+	case g == nil && c.version >= 9 && !c.transactional:
+		return kerr.GroupIDNotFound
+	case g == nil:
+		return kerr.IllegalGeneration
+	case c.generation < 0 && s.isEmpty(g), anonymous && c.transactional:
+		return nil
+	case !g.isConsumer(latest):
+		return s.classicOf(latest, g).checkCommit(c)
+	}
+	p, ok := g.consumer.progress.Get(latest, c.member)
+	switch {
+	case !ok:
+		return kerr.UnknownMemberID
+	case !c.transactional && c.version < 9:
+		return kerr.UnsupportedVersion
+	case c.generation == p.epoch:
+		return nil
+	case c.transactional:
+		return kerr.IllegalGeneration
+	}
+	return kerr.StaleMemberEpoch
+}
+
+type (
+	fetchedTopic     = kmsg.OffsetFetchResponseGroupTopic
+	fetchedPartition = kmsg.OffsetFetchResponseGroupTopicPartition
+)
+
+// fetchOffsets reads the named partitions, or all if Topics is nil. On the
+// latest view, which is how stable offsets are asked for, a partition with a
+// pending offset gets UNSTABLE_OFFSET_COMMIT.
+func (s *Shard) fetchOffsets(v view, req *kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
+	g := s.group(v, req.Group)
+	if g != nil && g.isConsumer(v) && (req.MemberID != nil || req.MemberEpoch >= 0) {
+		p, ok := g.consumer.progress.Get(v, text(req.MemberID))
+		if !ok {
+			return nil, kerr.UnknownMemberID
+		}
+		if p.epoch != req.MemberEpoch {
+			return nil, kerr.StaleMemberEpoch
+		}
+	}
+	var topics []fetchedTopic
+	switch {
+	case req.Topics != nil:
+		topics = g.namedOffsets(v, req.Topics)
+	case g != nil:
+		topics = g.allOffsets(v)
+	}
+	if v == latest && g != nil && g.pending.Len(latest) > 0 {
+		g.hideUnstable(topics)
+	}
+	return topics, nil
+}
+
+func noOffset(partition int32, code int16) fetchedPartition {
+	return fetchedPartition{Partition: partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: code}
+}
+
+// namedOffsets works on a nil group too.
+func (g *group) namedOffsets(v view, wanted []kmsg.OffsetFetchRequestGroupTopic) []fetchedTopic {
+	topics := make([]fetchedTopic, len(wanted))
+	for i, t := range wanted {
+		topics[i] = fetchedTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: make([]fetchedPartition, len(t.Partitions))}
+		for j, index := range t.Partitions {
+			p := noOffset(index, 0)
+			if g != nil {
+				if o, ok := g.offsets.Get(v, topicPartition{t.Topic, index}); ok {
+					p.Offset, p.LeaderEpoch, *p.Metadata = o.offset, o.leaderEpoch, o.metadata
+				}
+			}
+			topics[i].Partitions[j] = p
+		}
+	}
+	return topics
+}
+
+// allOffsets returns the offsets by topic and partition.
+func (g *group) allOffsets(v view) []fetchedTopic {
+	type row struct {
+		topicPartition
+		leaderEpoch int32
+		offset      int64
+		metadata    string
+	}
+	rows := make([]row, 0, g.offsets.Len(v))
+	for tp, o := range g.offsets.All(v) {
+		rows = append(rows, row{tp, o.leaderEpoch, o.offset, o.metadata})
+	}
+	slices.SortFunc(rows, func(a, b row) int { return a.compare(b.topicPartition) })
+	var topics []fetchedTopic
+	partitions, first := make([]fetchedPartition, len(rows)), 0
+	for i := range rows {
+		r := &rows[i]
+		partitions[i] = fetchedPartition{Partition: r.partition, Offset: r.offset, LeaderEpoch: r.leaderEpoch, Metadata: &r.metadata}
+		if i+1 == len(rows) || rows[i+1].topic != r.topic {
+			topics, first = append(topics, fetchedTopic{Topic: r.topic, Partitions: partitions[first : i+1]}), i+1
+		}
+	}
+	return topics
+}
+
+func (a topicPartition) compare(b topicPartition) int {
+	if a.topic != b.topic {
+		return cmp.Compare(a.topic, b.topic)
+	}
+	return cmp.Compare(a.partition, b.partition)
+}
+
+func (g *group) hideUnstable(topics []fetchedTopic) {
+	unstable := g.unstable()
+	for _, t := range topics {
+		for i, p := range t.Partitions {
+			if unstable[topicPartition{t.Topic, p.Partition}] {
+				t.Partitions[i] = noOffset(p.Partition, kerr.UnstableOffsetCommit.Code)
+			}
+		}
+	}
+}
+
+// unstable returns the partitions that have an offset in an open transaction.
+func (g *group) unstable() map[topicPartition]bool {
+	set := map[topicPartition]bool{}
+	for key := range g.pending.All(latest) {
+		set[key.topicPartition] = true
+	}
+	return set
+}
+
+// offsetTombstones deletes the committed and pending offsets that match.
+func (g *group) offsetTombstones(match func(topicPartition) bool) []Record {
+	held := g.unstable()
+	for tp := range g.offsets.All(latest) {
+		held[tp] = true
+	}
+	var doomed []topicPartition
+	for tp := range held {
+		if match(tp) {
+			doomed = append(doomed, tp)
+		}
+	}
+	slices.SortFunc(doomed, topicPartition.compare)
+	records := make([]Record, len(doomed))
+	for i, tp := range doomed {
+		records[i] = &offsetRecord{group: g.id, topicPartition: tp, deleted: true}
+	}
+	return records
+}
+
+// deleteOffsets deletes the offsets of partitions, but not of topics that the
+// group reads: the predicate that it returns tells which those are.
+func (s *Shard) deleteOffsets(id string, partitions map[topicPartition]bool) (w write, subscribed func(topic string) bool, err error) {
+	g := s.group(latest, id)
+	if g == nil {
+		return w, nil, kerr.GroupIDNotFound
+	}
+	if !g.isConsumer(latest) && !s.isEmpty(g) && g.classic.protocolType != consumerProtocol {
+		return w, nil, kerr.NonEmptyGroup
+	}
+	subscribed = s.subscribed(g)
+	w.Records = g.offsetTombstones(func(tp topicPartition) bool { return partitions[tp] && !subscribed(tp.topic) })
+	return w, subscribed, nil
+}
+
+// subscribed returns a test of whether some member reads a topic.
+func (s *Shard) subscribed(g *group) func(topic string) bool {
+	if g.isConsumer(latest) {
+		return g.consumer.subscribed()
+	}
+	return s.classicOf(latest, g).subscribed()
+}
+
+// forgetTopics deletes every group's offsets for topics that no longer exist.
+func (s *Shard) forgetTopics(deleted map[string]bool) write {
+	w := write{Splittable: true}
+	match := func(tp topicPartition) bool { return deleted[tp.topic] }
+	for _, g := range s.groups.All(latest) {
+		w.Records = append(w.Records, g.offsetTombstones(match)...)
+	}
+	return w
+}

@@ -1,0 +1,252 @@
+package group
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/kroute/kroute/brokerlab/coordinator"
+)
+
+// A consumer group is stored as five kinds of record. Each value is at version
+// 0, in the flexible encoding. Replay does not depend on the order of records
+// with different keys, which compaction changes.
+
+type memberKey struct{ group, member string }
+
+func appendGroupKey(dst []byte, kind int16, group string) []byte {
+	return kbin.AppendString(kbin.AppendInt16(dst, kind), group)
+}
+
+func (k memberKey) appendTo(dst []byte, kind int16) []byte {
+	return kbin.AppendString(appendGroupKey(dst, kind, k.group), k.member)
+}
+
+const (
+	valueVersion = 0
+	noTags       = 0
+	// topicsHashTag is the tagged field of the group epoch record that holds the hash.
+	topicsHashTag = 0
+)
+
+type groupEpochRecord struct {
+	group string
+	value *groupEpoch
+}
+
+func (r groupEpochRecord) appendKey(dst []byte) []byte {
+	return appendGroupKey(dst, groupEpochType, r.group)
+}
+
+func (r groupEpochRecord) appendValue(dst []byte) []byte {
+	if r.value == nil {
+		return dst
+	}
+	dst = kbin.AppendInt32(kbin.AppendInt16(dst, valueVersion), r.value.epoch)
+	dst = append(dst, 1, topicsHashTag, 8) // one tagged field of eight bytes
+	return kbin.AppendInt64(dst, r.value.topicsHash)
+}
+
+func (r groupEpochRecord) replay(s *Shard, _ coordinator.Origin) {
+	if r.value != nil {
+		s.ensureConsumer(r.group).epoch.Set(r.value)
+	} else if g := s.group(latest, r.group); g != nil {
+		s.ensureConsumer(r.group).epoch.Set(nil)
+		s.dropIfBare(g)
+	}
+}
+
+// A targetEpochRecord with epoch 0 is a tombstone.
+type targetEpochRecord struct {
+	group string
+	epoch int32
+}
+
+func (r targetEpochRecord) appendKey(dst []byte) []byte {
+	return appendGroupKey(dst, targetEpochType, r.group)
+}
+
+func (r targetEpochRecord) appendValue(dst []byte) []byte {
+	if r.epoch == 0 {
+		return dst
+	}
+	return append(kbin.AppendInt32(kbin.AppendInt16(dst, valueVersion), r.epoch), noTags)
+}
+
+func (r targetEpochRecord) replay(s *Shard, _ coordinator.Origin) {
+	if r.epoch != 0 || s.group(latest, r.group) != nil {
+		s.ensureConsumer(r.group).targetEpoch.Set(r.epoch)
+	}
+}
+
+// replayMember sets or deletes a member's entry in one of its group's maps.
+func replayMember[V any](s *Shard, key memberKey, value *V, in func(*consumerGroup) *coordinator.Map[string, V]) {
+	if value != nil {
+		in(s.ensureConsumer(key.group)).Set(key.member, *value)
+	} else if s.group(latest, key.group) != nil {
+		in(s.ensureConsumer(key.group)).Delete(key.member)
+	}
+}
+
+type subscriptionRecord struct {
+	memberKey
+	value *subscription
+}
+
+func (r subscriptionRecord) appendKey(dst []byte) []byte { return r.appendTo(dst, subscriptionType) }
+
+func (r subscriptionRecord) appendValue(dst []byte) []byte {
+	v := r.value
+	if v == nil {
+		return dst
+	}
+	dst = kbin.AppendInt16(dst, valueVersion)
+	dst = kbin.AppendCompactNullableString(dst, nullable(v.instanceID))
+	dst = kbin.AppendCompactNullableString(dst, nullable(v.rack))
+	dst = kbin.AppendCompactString(dst, v.clientID)
+	dst = kbin.AppendCompactString(dst, v.clientHost)
+	dst = kbin.AppendCompactArrayLen(dst, len(v.topics))
+	for _, topic := range v.topics {
+		dst = kbin.AppendCompactString(dst, topic)
+	}
+	dst = kbin.AppendCompactString(dst, v.regex)
+	dst = kbin.AppendInt32(dst, v.rebalanceTimeoutMillis)
+	return append(kbin.AppendCompactNullableString(dst, nullable(v.assignor)), noTags)
+}
+
+func readSubscription(b *kbin.Reader) *subscription {
+	v := &subscription{
+		instanceID: text(b.CompactNullableString()), rack: text(b.CompactNullableString()),
+		clientID: b.CompactString(), clientHost: b.CompactString(),
+	}
+	for range b.CompactArrayLen() {
+		v.topics = append(v.topics, b.CompactString())
+	}
+	v.regex, v.rebalanceTimeoutMillis, v.assignor = text(b.CompactNullableString()), b.Int32(), text(b.CompactNullableString())
+	return v
+}
+
+func (r subscriptionRecord) replay(s *Shard, _ coordinator.Origin) {
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, subscription] { return c.members })
+}
+
+type targetRecord struct {
+	memberKey
+	value *assignment
+}
+
+func (r targetRecord) appendKey(dst []byte) []byte { return r.appendTo(dst, targetType) }
+
+func (r targetRecord) appendValue(dst []byte) []byte {
+	if r.value == nil {
+		return dst
+	}
+	return append(appendAssignment(kbin.AppendInt16(dst, valueVersion), *r.value), noTags)
+}
+
+func (r targetRecord) replay(s *Shard, _ coordinator.Origin) {
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, assignment] { return c.targets })
+}
+
+type progressRecord struct {
+	memberKey
+	value *progress
+}
+
+func (r progressRecord) appendKey(dst []byte) []byte { return r.appendTo(dst, progressType) }
+
+func (r progressRecord) appendValue(dst []byte) []byte {
+	v := r.value
+	if v == nil {
+		return dst
+	}
+	dst = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendInt16(dst, valueVersion), v.epoch), v.previousEpoch)
+	dst = kbin.AppendInt8(dst, int8(v.state))
+	return append(appendAssignment(appendAssignment(dst, v.assigned), v.revoking), noTags)
+}
+
+func (r progressRecord) replay(s *Shard, _ coordinator.Origin) {
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, progress] { return c.progress })
+}
+
+func appendAssignment(dst []byte, a assignment) []byte {
+	topics := a.byTopic()
+	dst = kbin.AppendCompactArrayLen(dst, len(topics))
+	for _, t := range topics {
+		dst = kbin.AppendCompactArrayLen(kbin.AppendUuid(dst, t.TopicID), len(t.Partitions))
+		for _, p := range t.Partitions {
+			dst = kbin.AppendInt32(dst, p)
+		}
+		dst = append(dst, noTags)
+	}
+	return dst
+}
+
+func readAssignment(b *kbin.Reader) assignment {
+	var a assignment
+	for range b.CompactArrayLen() {
+		topic := b.Uuid()
+		for range b.CompactArrayLen() {
+			a = append(a, partition{topic, b.Int32()})
+		}
+		readTags(b)
+	}
+	return a.sorted()
+}
+
+func readTags(b *kbin.Reader) map[uint32][]byte {
+	tags := map[uint32][]byte{}
+	for n := b.Uvarint(); n > 0 && b.Ok(); n-- {
+		tag := b.Uvarint()
+		tags[tag] = b.Span(int(b.Uvarint()))
+	}
+	return tags
+}
+
+func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, error) {
+	v, present := &kbin.Reader{Src: value}, value != nil
+	if present {
+		v.Int16() // later versions only add tagged fields
+	}
+	var record Record
+	switch kind {
+	case groupEpochType:
+		r := groupEpochRecord{group: k.String()}
+		if present {
+			r.value = &groupEpoch{epoch: v.Int32()}
+			r.value.topicsHash = (&kbin.Reader{Src: readTags(v)[topicsHashTag]}).Int64()
+		}
+		record = r
+	case targetEpochType:
+		r := targetEpochRecord{group: k.String()}
+		if present {
+			r.epoch = v.Int32()
+		}
+		record = r
+	case subscriptionType:
+		r := subscriptionRecord{memberKey: memberKey{k.String(), k.String()}}
+		if present {
+			r.value = readSubscription(v)
+		}
+		record = r
+	case targetType:
+		r := targetRecord{memberKey: memberKey{k.String(), k.String()}}
+		if present {
+			r.value = new(readAssignment(v))
+		}
+		record = r
+	case progressType:
+		r := progressRecord{memberKey: memberKey{k.String(), k.String()}}
+		if present {
+			r.value = &progress{epoch: v.Int32(), previousEpoch: v.Int32(), state: memberState(v.Int8()), assigned: readAssignment(v), revoking: readAssignment(v)}
+		}
+		record = r
+	default:
+		return nil, fmt.Errorf("%w %d", coordinator.ErrUnknownRecordType, kind)
+	}
+	if err := cmp.Or(k.Complete(), v.Complete()); err != nil {
+		return nil, fmt.Errorf("record of type %d: %w", kind, err)
+	}
+	return record, nil
+}
