@@ -1,0 +1,161 @@
+package clientconfig
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// settings are keys and values that remember which of them were read, so that
+// a security key that nobody understood can be refused. The first error sticks.
+type settings struct {
+	file    string
+	entries []*setting
+	err     error
+}
+
+type setting struct {
+	key, value string
+	line       int // 0 if it is not from a file
+	present    bool
+	read       bool
+}
+
+// isSet is false for an empty value too, which in Kafka's files means none.
+func (s setting) isSet() bool { return s.value != "" }
+
+func newSettings(file string, line int, values map[string]string) *settings {
+	p := &settings{file: file}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		p.entries = append(p.entries, &setting{key: key, value: values[key], line: line})
+	}
+	return p
+}
+
+// get returns the setting that has one of these spellings.
+func (p *settings) get(keys ...string) setting {
+	found := setting{key: keys[0]}
+	for _, e := range p.entries {
+		if !slices.Contains(keys, e.key) {
+			continue
+		}
+		if found.present && found.value != e.value {
+			p.failf(*e, "conflicts with %s%s", found.key, onLine(found.line))
+		}
+		if strings.ContainsRune(e.value, utf8.RuneError) {
+			p.failf(*e, "is not valid UTF-8; save the file as UTF-8")
+		}
+		e.present, e.read = true, true
+		found = *e
+	}
+	return found
+}
+
+func onLine(line int) string {
+	if line == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" on line %d", line)
+}
+
+func (p *settings) flag(key string, otherwise bool) bool {
+	s := p.get(key)
+	switch strings.ToLower(s.value) {
+	case "true":
+		return true
+	case "false":
+		return false
+	}
+	if s.present {
+		p.failf(s, "must be true or false")
+	}
+	return otherwise
+}
+
+// oneOf accepts a key that changes nothing as long as it has one of these values.
+func (p *settings) oneOf(key string, values ...string) {
+	s := p.get(key)
+	if s.isSet() && !slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(v, s.value) }) {
+		p.failf(s, "is supported only as %s", strings.Join(values, " or "))
+	}
+}
+
+// ignore marks the keys with these prefixes as understood.
+func (p *settings) ignore(prefixes ...string) {
+	for _, e := range p.entries {
+		e.read = e.read || hasAnyPrefix(e.key, prefixes)
+	}
+}
+
+// refuseUnread fails on a key with one of these prefixes that nothing has
+// read. It also catches other spellings, such as SSL_CA_LOCATION.
+func (p *settings) refuseUnread(why string, prefixes ...string) {
+	for _, e := range p.entries {
+		plain := strings.NewReplacer("_", ".", "-", ".", `"`, "", "'", "").Replace(strings.ToLower(e.key))
+		switch {
+		case e.read || !hasAnyPrefix(plain, prefixes):
+		case !e.isSet():
+			// With another separator, the "key" holds the value too.
+			if i := strings.IndexAny(e.key, ",;|"); i >= 0 {
+				p.failf(setting{key: e.key[:i], line: e.line}, "must be followed by =")
+			}
+		case !hasAnyPrefix(e.key, prefixes):
+			p.failf(*e, "is misspelt: keys are in lower case, with dots and no quotes")
+		default:
+			p.failf(*e, "%s", why)
+		}
+	}
+}
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// failf records an error about s. The message must not hold the value of a
+// key that could be secret.
+func (p *settings) failf(s setting, format string, args ...any) {
+	if p.err != nil {
+		return
+	}
+	where := ""
+	switch {
+	case s.line > 0:
+		where = fmt.Sprintf("%s:%d: ", p.file, s.line)
+	case p.file != "":
+		where = p.file + ": "
+	}
+	p.err = fmt.Errorf("%s%s: %w", where, s.key, fmt.Errorf(format, args...))
+}
+
+func (p *settings) check(s setting, err error) {
+	if err != nil {
+		p.failf(s, "%w", err)
+	}
+}
+
+// either returns whichever of two rival settings is set.
+func (p *settings) either(a, b setting) setting {
+	if a.isSet() && b.isSet() {
+		p.failf(b, "cannot be combined with %s%s", a.key, onLine(a.line))
+	}
+	if b.isSet() {
+		return b
+	}
+	return a
+}
+
+// content returns the value of an inline setting, or the file that a *.location names.
+func (p *settings) content(s setting) []byte {
+	if !strings.HasSuffix(s.key, ".location") {
+		return []byte(s.value)
+	}
+	if strings.Contains(s.value, "-----BEGIN") {
+		p.failf(s, "must name a file, not hold PEM")
+		return nil
+	}
+	data, err := readFile(s.value)
+	p.check(s, err)
+	return data
+}
