@@ -1,0 +1,25 @@
+package cli
+
+import "slices"
+
+// commands lists every command, in the order that help shows within a category.
+func commands() []*command {
+	return slices.Concat(
+		routingCommands(),
+
+		// Groups
+
+		// Topics, configs and the cluster
+
+		// Balance
+
+		// Transactions
+
+		// Access
+
+		// Lab
+
+		// Shell
+		shellCommands(),
+	)
+}
