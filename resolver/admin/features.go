@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// Feature is a cluster-wide feature flag, such as metadata.version.
+type Feature struct {
+	Name string
+	// Level is the level in force. 0 means off.
+	Level int16
+	// Min and Max are the levels that the answering broker supports.
+	Min, Max int16
+}
+
+// Values of [kadm.FeatureUpdate.UpgradeType].
+const (
+	FeatureUpgrade         int8 = 1
+	FeatureSafeDowngrade   int8 = 2
+	FeatureUnsafeDowngrade int8 = 3
+)
+
+// DescribeFeatures returns the cluster's features, sorted by name.
+func (c *Client) DescribeFeatures(ctx context.Context) ([]Feature, error) {
+	features, err := c.features(ctx)
+	return slices.SortedFunc(maps.Values(features), func(a, b Feature) int { return cmp.Compare(a.Name, b.Name) }), err
+}
+
+func (c *Client) features(ctx context.Context, opts ...resolver.Option) (map[string]Feature, error) {
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "kroute", "1"
+	features := make(map[string]Feature)
+	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.ApiVersionsResponse) {
+		l.enterAll(resp.ErrorCode, nil)
+		for _, f := range resp.SupportedFeatures {
+			features[f.Name] = Feature{Name: f.Name, Min: f.MinVersion, Max: f.MaxVersion}
+		}
+		for _, f := range resp.FinalizedFeatures {
+			feature := features[f.Name]
+			feature.Name, feature.Level = f.Name, f.MaxVersionLevel
+			features[f.Name] = feature
+		}
+	}, opts...)
+	return features, l.err()
+}
+
+// UpdateFeatures sets feature levels and waits until the brokers show them.
+// An UpgradeType of 0 is [FeatureUpgrade]. From Kafka 4.0 one refused update
+// fails them all.
+func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates ...kadm.FeatureUpdate) (kadm.UpdatedFeatures, error) {
+	results := kadm.UpdatedFeatures{}
+	if len(updates) == 0 {
+		return results, nil
+	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	req := kmsg.NewPtrUpdateFeaturesRequest()
+	req.TimeoutMillis, req.ValidateOnly = brokerTimeout(ctx), validateOnly
+	levels := make(map[string]int16)
+	for _, u := range updates {
+		levels[u.Feature] = u.MaxVersionLevel
+		req.FeatureUpdates = append(req.FeatureUpdates, kmsg.UpdateFeaturesRequestFeatureUpdate{
+			Feature: u.Feature, MaxVersionLevel: u.MaxVersionLevel,
+			UpgradeType: cmp.Or(u.UpgradeType, FeatureUpgrade), AllowDowngrade: u.UpgradeType > FeatureUpgrade,
+		})
+	}
+	items := keyItems(levels)
+	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.UpdateFeaturesResponse) {
+		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+			return
+		}
+		for _, r := range resp.Results {
+			l.enter(resolver.Named(r.Feature), r.ErrorCode, r.ErrorMessage)
+		}
+		if len(resp.Results) == 0 { // Version 2 has the overall code alone.
+			l.fill(outcome{broker: l.part.Broker})
+		}
+	}, needsVersion(validateOnly, 1))
+	if !validateOnly {
+		c.settle(ctx, l, c.featureProbe(levels))
+	}
+	for _, item := range items {
+		results[item.Name] = kadm.FeatureUpdateResult{Feature: item.Name, Err: l.errOf(item)}
+	}
+	return results, l.err()
+}
+
+func (c *Client) featureProbe(levels map[string]int16) probe {
+	return func(ctx context.Context, broker int32, items []resolver.Item) (map[resolver.Item]bool, error) {
+		now, err := c.features(ctx, resolver.ToBroker(broker))
+		if err != nil {
+			return nil, err
+		}
+		shown := make(map[resolver.Item]bool, len(items))
+		for _, item := range items {
+			shown[item] = now[item.Name].Level == levels[item.Name]
+		}
+		return shown, nil
+	}
+}
+
+// needsVersion keeps a request from an older broker, on whose wire a field
+// that is in use would be dropped without a word.
+func needsVersion(inUse bool, version int16) resolver.Option {
+	if !inUse {
+		version = 0
+	}
+	return resolver.MinVersion(version)
+}

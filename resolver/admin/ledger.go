@@ -1,0 +1,246 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/routing"
+)
+
+// A ledger holds the outcome of each item of one request.
+type ledger struct {
+	write    bool
+	items    []resolver.Item
+	outcomes map[resolver.Item]outcome
+	// others are failures that belong to no item, such as a silent broker's
+	// share of a listing.
+	others []*resolver.ItemError
+	// part is the reply that is being read.
+	part resolver.Part
+}
+
+type outcome struct {
+	broker int32
+	err    error
+}
+
+// exchange sends req and has read enter each broker's reply into a new ledger.
+// Every one of items ends with an outcome, whatever the replies hold. A listing
+// has no items.
+func exchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, items []resolver.Item, read func(*ledger, R), opts ...resolver.Option) *ledger {
+	l := &ledger{write: routing.Of(kmsg.Key(req.Key())).Mutates, items: items, outcomes: make(map[resolver.Item]outcome, len(items))}
+	result, _ := c.r.Do(ctx, req, opts...) // The error is result.Failed.
+	for _, l.part = range result.Parts {
+		read(l, l.part.Response.(R))
+	}
+	rest := outcome{broker: resolver.NoBroker, err: resolver.ErrMissing}
+	if l.write {
+		rest.err = fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, resolver.ErrMissing)
+	}
+	for _, f := range result.Failed {
+		switch whole := f.Item == resolver.Named(""); {
+		case whole && len(items) > 0:
+			rest = outcome{f.Broker, f.Err}
+		case whole:
+			l.others = append(l.others, f)
+		default:
+			l.outcomes[f.Item] = outcome{f.Broker, f.Err}
+		}
+	}
+	l.fill(rest)
+	return l
+}
+
+// fill gives o to the items that have no outcome yet.
+func (l *ledger) fill(o outcome) {
+	for _, item := range l.items {
+		if _, done := l.outcomes[item]; !done {
+			l.outcomes[item] = o
+		}
+	}
+}
+
+// enter records the code with which the current reply answers item, and
+// reports whether that is success.
+func (l *ledger) enter(item resolver.Item, code int16, message *string) bool {
+	l.outcomes[item] = outcome{l.part.Broker, l.errorOf(code, message)}
+	return code == 0
+}
+
+// enterAll records the code of the current reply as a whole, and reports
+// whether that is success.
+func (l *ledger) enterAll(code int16, message *string) bool {
+	err := l.errorOf(code, message)
+	if err != nil && len(l.items) == 0 {
+		l.others = append(l.others, &resolver.ItemError{Item: resolver.Named(""), Broker: l.part.Broker, Err: err})
+	} else if err != nil {
+		l.fill(outcome{l.part.Broker, err})
+	}
+	return err == nil
+}
+
+// errorOf knows that some refusals of a write do not prove that it failed: a
+// broker that lost the controller while forwarding, or a repeat that meets its
+// own work.
+func (l *ledger) errorOf(code int16, message *string) error {
+	err := brokerError(code, message)
+	if err != nil && l.write && (l.part.Repeated || routing.Ambiguous(code) || code == kerr.UnknownServerError.Code) {
+		return fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, err)
+	}
+	return err
+}
+
+// errOf returns item's error, or nil.
+func (l *ledger) errOf(item resolver.Item) error { return l.outcomes[item].err }
+
+// set replaces item's error.
+func (l *ledger) set(item resolver.Item, err error) {
+	l.outcomes[item] = outcome{l.outcomes[item].broker, err}
+}
+
+// where lists the items whose error satisfies match.
+func (l *ledger) where(match func(error) bool) []resolver.Item {
+	return slices.DeleteFunc(slices.Clone(l.items), func(item resolver.Item) bool { return !match(l.errOf(item)) })
+}
+
+func (l *ledger) failures() []*resolver.ItemError {
+	failed := slices.Clone(l.others)
+	for item, o := range l.outcomes {
+		if o.err != nil {
+			failed = append(failed, &resolver.ItemError{Item: item, Broker: o.broker, Err: o.err})
+		}
+	}
+	return failed
+}
+
+// err returns a *resolver.PartialError with every failure, or nil.
+func (l *ledger) err() error { return partialOf(l.failures()) }
+
+func partialOf(failed []*resolver.ItemError) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(failed, func(a, b *resolver.ItemError) int {
+		return cmp.Or(a.Item.Compare(b.Item), cmp.Compare(a.Broker, b.Broker))
+	})
+	return &resolver.PartialError{Errors: failed}
+}
+
+// failuresIn takes the errors of typed calls apart again.
+func failuresIn(errs ...error) []*resolver.ItemError {
+	var failed []*resolver.ItemError
+	for _, err := range errs {
+		if partial, ok := errors.AsType[*resolver.PartialError](err); ok {
+			failed = append(failed, partial.Errors...)
+		} else if err != nil {
+			failed = append(failed, &resolver.ItemError{Item: resolver.Named(""), Broker: resolver.NoBroker, Err: err})
+		}
+	}
+	return failed
+}
+
+func itemFailure(item resolver.Item, err error) *resolver.ItemError {
+	return &resolver.ItemError{Item: item, Broker: resolver.NoBroker, Err: err}
+}
+
+// explainedError is a Kafka error code with the broker's own explanation.
+type explainedError struct {
+	code    *kerr.Error
+	message string
+}
+
+func (e *explainedError) Error() string { return e.code.Message + ": " + e.message }
+func (e *explainedError) Unwrap() error { return e.code }
+
+func brokerError(code int16, message *string) error {
+	if code == 0 {
+		return nil
+	}
+	if orZero(message) == "" {
+		return kerr.TypedErrorForCode(code)
+	}
+	return &explainedError{kerr.TypedErrorForCode(code), *message}
+}
+
+// messageOf returns the broker's explanation, for kadm's ErrMessage fields.
+func messageOf(err error) string {
+	if e, ok := errors.AsType[*explainedError](err); ok {
+		return e.message
+	}
+	return ""
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func partitionItem(topic string, partition int32) resolver.Item {
+	return resolver.Item{Name: topic, Partition: partition}
+}
+
+// nameItems returns an item for each distinct name, sorted.
+func nameItems(names []string) []resolver.Item {
+	items := make([]resolver.Item, 0, len(names))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		items = append(items, resolver.Named(name))
+	}
+	return items
+}
+
+// keyItems returns an item for each key of m, sorted.
+func keyItems[M ~map[string]V, V any](m M) []resolver.Item {
+	return nameItems(slices.Collect(maps.Keys(m)))
+}
+
+// partitionItems returns an item for each partition in m, sorted.
+func partitionItems[M ~map[string]map[int32]V, V any](m M) []resolver.Item {
+	var items []resolver.Item
+	for _, topic := range slices.Sorted(maps.Keys(m)) {
+		for _, partition := range slices.Sorted(maps.Keys(m[topic])) {
+			items = append(items, partitionItem(topic, partition))
+		}
+	}
+	return items
+}
+
+// namesOf returns the distinct names of sorted items.
+func namesOf(items []resolver.Item) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return slices.Compact(names)
+}
+
+// byTopic groups sorted partition items as requests want them.
+func byTopic(items []resolver.Item) kadm.TopicsList {
+	var list kadm.TopicsList
+	for _, item := range items {
+		if len(list) == 0 || list[len(list)-1].Topic != item.Name {
+			list = append(list, kadm.TopicPartitions{Topic: item.Name})
+		}
+		last := &list[len(list)-1]
+		last.Partitions = append(last.Partitions, item.Partition)
+	}
+	return list
+}
+
+// store sets m[topic][partition].
+func store[M ~map[string]P, P ~map[int32]V, V any](m M, topic string, partition int32, value V) {
+	if m[topic] == nil {
+		m[topic] = P{}
+	}
+	m[topic][partition] = value
+}
