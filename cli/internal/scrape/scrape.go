@@ -1,0 +1,124 @@
+// Package scrape reads the request metrics of Kafka brokers from Prometheus endpoints: the lab's, or
+// the JMX exporter's with its sample rules, Strimzi's, or no rules at all.
+package scrape
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/diagnose"
+)
+
+// MaxBytes bounds one reply, after decompression.
+const MaxBytes = 128 << 20
+
+// Rule is the JMX exporter rule without which there is nothing to diagnose, as one line of YAML.
+const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>99thPercentile', ` +
+	`name: 'kafka_network_requestmetrics_$1', labels: {request: '$2', quantile: '0.99'}}`
+
+// The ways in which an endpoint that answers can be of no use.
+var (
+	ErrNotPrometheus    = errors.New("not a Prometheus endpoint")
+	ErrTooLarge         = fmt.Errorf("the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
+	ErrNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
+)
+
+// Endpoint is the address of one exporter.
+type Endpoint struct{ url *url.URL }
+
+// ParseEndpoint accepts a URL or HOST:PORT. An empty path means /metrics.
+func ParseEndpoint(s string) (Endpoint, error) {
+	if !strings.Contains(s, "://") {
+		s = "http://" + s
+	}
+	u, err := url.Parse(s)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return Endpoint{}, errors.New("not an http or https URL, such as http://broker1:9404/metrics") // s may hold a password
+	}
+	if u.Path == "" || u.Path == "/" {
+		u.Path = "/metrics"
+	}
+	return Endpoint{u}, nil
+}
+
+// String leaves out the credentials and the query, which may be secret.
+func (e Endpoint) String() string {
+	return (&url.URL{Scheme: e.url.Scheme, Host: e.url.Host, Path: e.url.Path}).String()
+}
+
+// Sample reads the endpoint, and if interval is above zero reads it again that much later, to learn
+// the request rates. It returns the brokers that the endpoint reports on, in order.
+func Sample(ctx context.Context, client *http.Client, e Endpoint, interval time.Duration) ([]diagnose.BrokerLatency, error) {
+	start := time.Now()
+	first, err := read(ctx, client, e)
+	if err != nil || interval <= 0 {
+		return first, err
+	}
+	select {
+	case <-time.After(time.Until(start.Add(interval))):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	elapsed := time.Since(start)
+	second, err := read(ctx, client, e)
+	addRates(second, first, elapsed)
+	return second, err
+}
+
+func read(ctx context.Context, client *http.Client, e Endpoint) ([]diagnose.BrokerLatency, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", "text/plain;version=0.0.4")
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, unanswered(ctx, err)
+	}
+	defer resp.Body.Close()
+	switch {
+	case resp.StatusCode == http.StatusNotFound:
+		return nil, fmt.Errorf("%w: it answered 404 Not Found; check the path", ErrNotPrometheus)
+	case resp.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("the endpoint answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	case resp.ContentLength > MaxBytes:
+		return nil, ErrTooLarge
+	}
+	return parse(http.MaxBytesReader(nil, resp.Body, MaxBytes), e.url.Host)
+}
+
+func unanswered(ctx context.Context, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // without the URL
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("the endpoint did not answer in time: %w", ctx.Err())
+	}
+	return fmt.Errorf("the endpoint is down, or does not speak HTTP (%w): %w", resolver.ErrUnreachable, err)
+}
+
+func addRates(now, before []diagnose.BrokerLatency, elapsed time.Duration) {
+	type key struct{ broker, request string }
+	counts := map[key]int64{}
+	for _, b := range before {
+		for _, r := range b.Requests {
+			if r.Count != nil {
+				counts[key{b.Broker, r.Request}] = *r.Count
+			}
+		}
+	}
+	for _, b := range now {
+		for i, r := range b.Requests {
+			// A count that fell means a restart, and no rate.
+			if old := counts[key{b.Broker, r.Request}]; r.Count != nil && *r.Count >= old {
+				b.Requests[i].Rate = new(float64(*r.Count-old) / elapsed.Seconds())
+			}
+		}
+	}
+}
