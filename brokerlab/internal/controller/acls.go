@@ -13,6 +13,9 @@ import (
 
 // CreateACL adds a rule. Adding one that exists is no error.
 func (e *Edit) CreateACL(a metadata.ACL) error {
+	if err := (metadata.ACLFilter{Kind: a.Kind, Pattern: a.Pattern, Operation: a.Operation, Permission: a.Permission}).Check(); err != nil {
+		return err
+	}
 	if problem := aclProblem(a); problem != "" {
 		return metadata.Refuse(kerr.InvalidRequest, "%s", problem)
 	}
@@ -24,13 +27,13 @@ func (e *Edit) CreateACL(a metadata.ACL) error {
 
 func aclProblem(a metadata.ACL) string {
 	switch {
-	case a.Kind <= kmsg.ACLResourceTypeAny:
+	case a.Kind == kmsg.ACLResourceTypeAny:
 		return "an ACL needs one resource type"
 	case a.Pattern != kmsg.ACLResourcePatternTypeLiteral && a.Pattern != kmsg.ACLResourcePatternTypePrefixed:
 		return "an ACL's pattern is literal or prefixed"
-	case a.Operation <= kmsg.ACLOperationAny:
+	case a.Operation == kmsg.ACLOperationAny:
 		return "an ACL needs one operation"
-	case a.Permission <= kmsg.ACLPermissionTypeAny:
+	case a.Permission == kmsg.ACLPermissionTypeAny:
 		return "an ACL either allows or denies"
 	case a.Name == "":
 		return "the resource's name is empty"

@@ -52,6 +52,28 @@ func (e *Edit) CreateTopic(spec NewTopic) (*metadata.Topic, error) {
 	return t, nil
 }
 
+// AutoCreate creates a topic that a client asked about, with the cluster's
+// defaults. A coordinator's topic gets the settings meant for it, with no more
+// replicas than there are brokers.
+func (e *Edit) AutoCreate(name string) error {
+	spec, c := NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1}, e.Config()
+	if metadata.IsInternal(name) {
+		prefix := "offsets.topic."
+		spec.Configs = metadata.Settings{"cleanup.policy": "compact", "compression.type": "producer"}
+		if name == metadata.TransactionsTopic {
+			prefix = "transaction.state.log."
+			spec.Configs["compression.type"] = "uncompressed"
+			spec.Configs["min.insync.replicas"] = c.String(prefix + "min.isr")
+			spec.Configs["unclean.leader.election.enable"] = "false"
+		}
+		spec.Partitions = int32(c.Int(prefix + "num.partitions"))
+		spec.ReplicationFactor = int16(min(c.Int(prefix+"replication.factor"), int64(len(e.next.Brokers))))
+		spec.Configs["segment.bytes"] = c.String(prefix + "segment.bytes")
+	}
+	_, err := e.CreateTopic(spec)
+	return err
+}
+
 func (e *Edit) checkNewName(name string) error {
 	if e.topic(name) != nil {
 		return metadata.Refuse(kerr.TopicAlreadyExists, "topic %q already exists", name)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -107,6 +108,17 @@ type ACLFilter struct {
 	Host       *string
 	Operation  kmsg.ACLOperation
 	Permission kmsg.ACLPermissionType
+}
+
+// Check refuses a filter with a value that its enum lacks.
+func (f ACLFilter) Check() error {
+	if f.Kind < kmsg.ACLResourceTypeAny || f.Kind > kmsg.ACLResourceTypeUser ||
+		f.Pattern < kmsg.ACLResourcePatternTypeAny || f.Pattern > kmsg.ACLResourcePatternTypePrefixed ||
+		f.Operation < kmsg.ACLOperationAny || f.Operation > kmsg.ACLOperationDescribeTokens ||
+		f.Permission < kmsg.ACLPermissionTypeAny || f.Permission > kmsg.ACLPermissionTypeAllow {
+		return Refuse(kerr.InvalidRequest, "unknown resource type, pattern type, operation or permission")
+	}
+	return nil
 }
 
 // Matches reports whether the filter selects a. The pattern type Match selects

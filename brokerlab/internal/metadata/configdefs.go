@@ -101,9 +101,9 @@ func topicDefaults() []Def {
 func dynamicBrokerDefs() []Def {
 	return []Def{
 		integer("background.threads", 10, 1),
-		long("follower.replication.throttled.rate", unlimited, 0).unset(),
-		long("leader.replication.throttled.rate", unlimited, 0).unset(),
-		long("replica.alter.log.dirs.io.max.bytes.per.second", unlimited, 0).unset(),
+		throttle("follower.replication.throttled.rate"),
+		throttle("leader.replication.throttled.rate"),
+		throttle("replica.alter.log.dirs.io.max.bytes.per.second"),
 		long("log.cleaner.backoff.ms", 15000, 0),
 		integer("log.cleaner.threads", 1, 0),
 		integer("max.connections", math.MaxInt32, 0),

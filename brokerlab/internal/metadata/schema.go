@@ -74,6 +74,8 @@ type Def struct {
 	Type kmsg.ConfigType
 	// ReadOnly marks a broker config that only a restart can change.
 	ReadOnly bool
+	// HiddenUntilSet marks a config that is described only once it has a value.
+	HiddenUntilSet bool
 
 	fallback string
 	null     bool // there is no default
@@ -210,6 +212,12 @@ func (d Def) upTo(high int64) Def                 { d.high = high; return d }
 func (d Def) unset() Def                          { d.null = true; return d }
 func (d Def) from(brokerConfig string) Def        { d.inherits = brokerConfig; return d }
 func (d Def) obeying(rule func(string) error) Def { d.rule = rule; return d }
+
+func throttle(name string) Def {
+	d := long(name, unlimited, 0).unset()
+	d.HiddenUntilSet = true
+	return d
+}
 
 func readOnly(defs ...Def) []Def {
 	for i := range defs {

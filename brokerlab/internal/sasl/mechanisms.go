@@ -1,0 +1,107 @@
+package sasl
+
+import (
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/sha512"
+	"crypto/subtle"
+	"errors"
+	"hash"
+	"strings"
+
+	"github.com/xdg-go/scram"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+)
+
+// exchange takes the client's next message and returns the server's. Once the
+// client has proven who it is, user is its name.
+type exchange func(message []byte) (challenge []byte, user string, err error)
+
+// errCredentials does not say which of the two was wrong.
+var errCredentials = errors.New("invalid user name or password")
+
+func (l Listener) newExchange(mechanism string) exchange {
+	switch mechanism {
+	case "SCRAM-SHA-256":
+		return l.scram(metadata.ScramSHA256)
+	case "SCRAM-SHA-512":
+		return l.scram(metadata.ScramSHA512)
+	}
+	return l.plain
+}
+
+// plain reads the one message of RFC 4616.
+func (l Listener) plain(message []byte) ([]byte, string, error) {
+	fields := strings.SplitN(string(message), "\x00", 4)
+	if len(fields) != 3 {
+		return nil, "", errors.New("the message is not three fields")
+	}
+	actAs, user, password := fields[0], fields[1], fields[2]
+	want, ok := l.Passwords[user]
+	if !ok || subtle.ConstantTimeCompare([]byte(want), []byte(password)) != 1 {
+		return nil, "", errCredentials
+	}
+	return nil, user, checkActAs(actAs, user)
+}
+
+func checkActAs(actAs, user string) error {
+	if actAs != "" && actAs != user {
+		return errors.New("a user cannot act as another")
+	}
+	return nil
+}
+
+func (l Listener) scram(mechanism metadata.Mechanism) exchange {
+	server, _ := scram.HashGeneratorFcn(hashOf(mechanism)).NewServer(func(user string) (scram.StoredCredentials, error) { // never fails
+		c, ok := l.Image().Credentials[metadata.CredentialKey{User: user, Mechanism: mechanism}]
+		if !ok {
+			return scram.StoredCredentials{}, errCredentials
+		}
+		return scram.StoredCredentials{
+			KeyFactors: scram.KeyFactors{Salt: string(c.Salt), Iters: int(c.Iterations)}, StoredKey: c.StoredKey, ServerKey: c.ServerKey,
+		}, nil
+	})
+	conversation := server.NewConversation()
+	return func(message []byte) ([]byte, string, error) {
+		challenge, err := conversation.Step(string(message))
+		switch {
+		case err != nil:
+			return nil, "", errCredentials
+		case !conversation.Valid():
+			return []byte(challenge), "", nil
+		}
+		return []byte(challenge), conversation.Username(), checkActAs(conversation.AuthzID(), conversation.Username())
+	}
+}
+
+func hashOf(mechanism metadata.Mechanism) func() hash.Hash {
+	if mechanism == metadata.ScramSHA512 {
+		return sha512.New
+	}
+	return sha256.New
+}
+
+// Credential derives the keys of RFC 5802 from a salted password.
+func Credential(mechanism metadata.Mechanism, salt, saltedPassword []byte, iterations int32) metadata.Credential {
+	newHash := hashOf(mechanism)
+	sign := func(text string) []byte {
+		mac := hmac.New(newHash, saltedPassword)
+		mac.Write([]byte(text))
+		return mac.Sum(nil)
+	}
+	stored := newHash()
+	stored.Write(sign("Client Key"))
+	return metadata.Credential{
+		Salt: append([]byte(nil), salt...), StoredKey: stored.Sum(nil), ServerKey: sign("Server Key"), Iterations: iterations,
+	}
+}
+
+// CredentialFor salts a password and derives its keys.
+func CredentialFor(mechanism metadata.Mechanism, password string, iterations int32) (metadata.Credential, error) {
+	newHash, salt := hashOf(mechanism), []byte(rand.Text())
+	salted, err := pbkdf2.Key(newHash, password, salt, int(iterations), newHash().Size())
+	return Credential(mechanism, salt, salted, iterations), err
+}
