@@ -8,6 +8,7 @@ func commands() []*command {
 		routingCommands(),
 
 		// Groups
+		groupCommands(),
 
 		// Topics, configs and the cluster
 

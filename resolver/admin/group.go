@@ -1,5 +1,11 @@
 package admin
 
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
 // GroupType names the protocol by which a group's members share their work.
 type GroupType string
 
@@ -46,6 +52,14 @@ func (g *DescribedGroup) Rebalancing() bool {
 // Active reports whether the group has members, or is waiting for some.
 func (g *DescribedGroup) Active() bool {
 	return len(g.Members) > 0 || g.State != groupEmpty && g.State != groupDead && g.State != ""
+}
+
+// CheckIdle returns an error that matches kerr.NonEmptyGroup if the group is active.
+func (g *DescribedGroup) CheckIdle() error {
+	if !g.Active() {
+		return nil
+	}
+	return &explainedError{kerr.NonEmptyGroup, fmt.Sprintf("the group is active (%s, members: %d); stop its consumers first", g.State, len(g.Members))}
 }
 
 // GroupMember is one live client of a group.

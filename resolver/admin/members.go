@@ -102,16 +102,9 @@ func convertEach[From, To any](from []From, convert func(*From) To) []To {
 	return to
 }
 
-func stringOf(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
-}
-
 func classicGroup(g *kmsg.DescribeGroupsResponseGroup) describedAs {
 	members := convertEach(g.Members, func(m *kmsg.DescribeGroupsResponseGroupMember) GroupMember {
-		member := GroupMember{ID: m.MemberID, InstanceID: stringOf(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}
+		member := GroupMember{ID: m.MemberID, InstanceID: orZero(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}
 		if g.ProtocolType == consumerProtocol {
 			member.Subscribed = subscribedTopics(m.ProtocolMetadata)
 			member.Assigned = assignedPartitions(m.MemberAssignment)
@@ -127,7 +120,7 @@ func consumerGroup(g *kmsg.ConsumerGroupDescribeResponseGroup) describedAs {
 	members := convertEach(g.Members, func(m *kmsg.ConsumerGroupDescribeResponseGroupMember) GroupMember {
 		slices.Sort(m.SubscribedTopics)
 		return GroupMember{
-			ID: m.MemberID, InstanceID: stringOf(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost,
+			ID: m.MemberID, InstanceID: orZero(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost,
 			Subscribed: m.SubscribedTopics,
 			Assigned: tidyAssignment(convertEach(m.Assignment.TopicPartitions, func(t *kmsg.AssignmentTopicPartition) TopicPartitions {
 				return TopicPartitions{t.Topic, t.Partitions}
@@ -182,11 +175,11 @@ func streamsGroup(g *kmsg.StreamsGroupDescribeResponseGroup) describedAs {
 			}
 		}
 		return GroupMember{
-			ID: m.MemberID, InstanceID: stringOf(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost,
+			ID: m.MemberID, InstanceID: orZero(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost,
 			Subscribed: subscribed, Assigned: tidyAssignment(assigned),
 		}
 	})
 	return describedAs{code: g.ErrorCode, message: g.ErrorMessage, DescribedGroup: DescribedGroup{
-		Group: g.Group, Type: StreamsGroup, ProtocolType: string(StreamsGroup), Protocol: stringOf(g.AssignorName), State: g.State, Members: members,
+		Group: g.Group, Type: StreamsGroup, ProtocolType: string(StreamsGroup), Protocol: orZero(g.AssignorName), State: g.State, Members: members,
 	}}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
@@ -99,10 +100,10 @@ func meansNoLeader(err error) bool {
 	if err == nil {
 		return false
 	}
-	code, ok := errors.AsType[*kerr.Error](err)
-	return !ok || slices.Contains([]*kerr.Error{
-		kerr.LeaderNotAvailable, kerr.NotLeaderForPartition, kerr.ListenerNotFound, kerr.KafkaStorageError,
-	}, code)
+	_, silent := errors.AsType[*resolver.ConnectError](err)
+	return silent || slices.ContainsFunc([]error{
+		resolver.ErrUnreachable, kerr.LeaderNotAvailable, kerr.NotLeaderForPartition, kerr.ListenerNotFound, kerr.KafkaStorageError,
+	}, func(target error) bool { return errors.Is(err, target) })
 }
 
 func (c lagCase) commitBeyondEnd() Finding {

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/kroute/kroute/resolver/diagnose"
+)
+
+// drawFindings spells findings out for people: the conclusion, the evidence,
+// and a next command that names this command's cluster.
+func (s *session) drawFindings(p *page, findings []diagnose.Finding) {
+	width := min(cmp.Or(p.width, 100), 100)
+	paragraph := func(t tone, first, rest, words string) {
+		indent := first
+		for line := range strings.Lines(wrap(escape(words), width-len(rest))) {
+			p.linef(t, "%s%s", indent, strings.TrimSuffix(line, "\n"))
+			indent = rest
+		}
+	}
+	for _, f := range findings {
+		if p.closeTable(); p.last == blockProse {
+			p.linef(tonePlain, "")
+		}
+		p.linef(toneStrong, "%s: %s", f.Subject, f.Cause)
+		paragraph(tonePlain, "  ", "  ", f.Summary)
+		for _, line := range f.Evidence {
+			paragraph(toneFaint, "  - ", "    ", line)
+		}
+		if name, rest, ok := strings.Cut(strings.TrimPrefix(f.Next, "kroute ")+" ", " "); ok && name != "" {
+			p.linef(tonePlain, "  Next: %s", strings.TrimSpace(s.suggest(name, nil)+" "+rest))
+		}
+	}
+}
+
+// counted gives "1 group" or "2 groups".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// offsetColumns says where each field of an offsets file is. Apache's tool
+// writes topic,partition,offset, with the group in front if there are several.
+type offsetColumns struct {
+	group, topic, partition, offset int // group is -1 if there is none
+	width                           int
+}
+
+// An offsetRow is a line of an offsets file.
+type offsetRow struct {
+	group, topic string
+	partition    int32
+}
+
+func (s *session) readOffsetsFile(path, group string) (kadm.Offsets, error) {
+	data, err := s.readInput(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseOffsetsFile(path, data, group)
+}
+
+// parseOffsetsFile returns the offsets of group, if every row of the file is good.
+func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, error) {
+	reader := csv.NewReader(bytes.NewReader(data))
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separatorOf(data), -1, true
+	reader.TrimLeadingSpace = reader.Comma != '\t'
+	var (
+		columns offsetColumns
+		offsets kadm.Offsets
+		lines   = map[offsetRow]int{}
+	)
+	for {
+		fields, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, inputErrorf(path, bad.StartLine, "%w", bad.Err)
+		}
+		if !slices.ContainsFunc(fields, func(f string) bool { return strings.TrimSpace(f) != "" }) {
+			continue
+		}
+		if columns.width == 0 {
+			var header bool
+			if columns, header = columnsOf(fields); header {
+				continue
+			}
+		}
+		line, _ := reader.FieldPos(0)
+		row, at, err := columns.read(fields, group)
+		if err != nil {
+			return nil, inputErrorf(path, line, "%w", err)
+		}
+		if first, again := lines[row]; again {
+			return nil, inputErrorf(path, line, "%s/%d is already on line %d", row.topic, row.partition, first)
+		}
+		if lines[row] = line; row.group == group {
+			offsets.AddOffset(row.topic, row.partition, at, -1)
+		}
+	}
+	if len(offsets) == 0 {
+		return nil, usageErrorf("%s has no offsets for the group %q", path, group)
+	}
+	return offsets, nil
+}
+
+// separatorOf returns the last separator of the first line that has one. The
+// last, because only a group's name, which comes first, can hold another.
+func separatorOf(data []byte) rune {
+	for line := range bytes.Lines(data) {
+		line = bytes.TrimSpace(line)
+		if i := bytes.LastIndexAny(line, ",;"); i >= 0 {
+			return rune(line[i])
+		}
+		if bytes.ContainsRune(line, '\t') {
+			return '\t'
+		}
+	}
+	return ','
+}
+
+// columnsOf reads the layout from the first row, which may be a header.
+func columnsOf(fields []string) (c offsetColumns, header bool) {
+	named := func(names ...string) int {
+		return slices.IndexFunc(fields, func(f string) bool {
+			return slices.Contains(names, strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(f))))
+		})
+	}
+	c = offsetColumns{named("group", "groupid"), named("topic"), named("partition"), named("offset", "newoffset"), len(fields)}
+	// A column of an unknown name might be the group's, so a header may have none.
+	understood := 3 + min(c.group+1, 1)
+	switch {
+	case min(c.topic, c.partition, c.offset) >= 0 && len(fields) == understood:
+		return c, true
+	case len(fields) >= 4:
+		return offsetColumns{0, 1, 2, 3, 4}, false
+	}
+	return offsetColumns{-1, 0, 1, 2, 3}, false
+}
+
+func (c offsetColumns) read(fields []string, group string) (row offsetRow, at int64, err error) {
+	if len(fields) != c.width {
+		layout := "topic,partition,offset"
+		if c.group >= 0 {
+			layout = "group," + layout
+		}
+		return row, 0, fmt.Errorf("expected %d fields (%s), found %d", c.width, layout, len(fields))
+	}
+	row = offsetRow{group: group, topic: strings.TrimSpace(fields[c.topic])}
+	if c.group >= 0 && fields[c.group] != group {
+		if row.group = strings.TrimSpace(fields[c.group]); row.group == "" {
+			return row, 0, errors.New("the group is missing")
+		}
+	}
+	if row.topic == "" {
+		return row, 0, errors.New("the topic is missing")
+	}
+	partition, err := wholeField("partition", fields[c.partition], 31)
+	if err != nil {
+		return row, 0, err
+	}
+	row.partition = int32(partition)
+	at, err = wholeField("offset", fields[c.offset], 63)
+	return row, at, err
+}
+
+func wholeField(name, field string, bits int) (int64, error) {
+	if field = strings.TrimSpace(field); field == "" {
+		return 0, fmt.Errorf("the %s is missing", name)
+	}
+	n, err := strconv.ParseUint(field, 10, bits)
+	if err != nil {
+		return 0, fmt.Errorf("the %s, %.40q, is not a whole number from 0 in plain digits", name, field)
+	}
+	return int64(n), nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+const undoFileVersion = 1
+
+// An undoFile holds a group's offsets as they were before a change.
+type undoFile struct {
+	Version   int          `json:"version"`
+	SavedAt   time.Time    `json:"saved_at"`
+	ClusterID string       `json:"cluster_id"`
+	Group     string       `json:"group"`
+	Offsets   []undoOffset `json:"offsets"`
+}
+
+type undoOffset struct {
+	Topic     string `json:"topic"`
+	Partition *int32 `json:"partition"`
+	// Offset is a number, or null where there was no commit. It is raw because
+	// a missing one must be told from null, which deletes a commit.
+	Offset      json.RawMessage `json:"offset"`
+	LeaderEpoch *int32          `json:"leader_epoch"`
+	Metadata    string          `json:"metadata"`
+}
+
+func formatUndoFile(plan *admin.ResetPlan, now time.Time) ([]byte, error) {
+	offsets := mapEach(plan.Changes, func(c *admin.OffsetChange) undoOffset {
+		o := undoOffset{Topic: c.Old.Topic, Partition: &c.Old.Partition, LeaderEpoch: known(c.Old.LeaderEpoch), Metadata: c.Old.Metadata}
+		if c.Old.At >= 0 {
+			o.Offset = strconv.AppendInt(nil, c.Old.At, 10)
+		}
+		return o
+	})
+	data, err := json.MarshalIndent(undoFile{undoFileVersion, now, plan.ClusterID, plan.Group, offsets}, "", "  ")
+	return append(data, '\n'), err
+}
+
+// saveUndoFile returns once the file is on disk. Its name holds nothing that
+// comes from the cluster.
+func saveUndoFile(plan *admin.ResetPlan) (path string, err error) {
+	now := time.Now().UTC().Truncate(time.Second)
+	data, err := formatUndoFile(plan, now)
+	if err != nil {
+		return "", err
+	}
+	dir, err := stateDir()
+	if err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp(dir, "undo-"+now.Format("20060102-150405")+"-*.json")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(data)
+	return file.Name(), errors.Join(err, file.Sync(), file.Close())
+}
+
+func (s *session) readUndoFile(path, group string) (offsets kadm.Offsets, clusterID string, err error) {
+	data, err := s.readInput(path)
+	if err != nil {
+		return nil, "", err
+	}
+	return parseUndoFile(path, data, group)
+}
+
+func parseUndoFile(path string, data []byte, group string) (offsets kadm.Offsets, clusterID string, err error) {
+	var file undoFile
+	err = json.Unmarshal(data, &file)
+	switch {
+	case file.Version > undoFileVersion:
+		return nil, "", usageErrorf("%s is an undo file of version %d, and this kroute reads version %d", path, file.Version, undoFileVersion)
+	case err != nil:
+		return nil, "", jsonInputError(path, data, err)
+	case file.Version != undoFileVersion || len(file.Offsets) == 0:
+		return nil, "", usageErrorf(`%s is not an undo file: it lacks "version" or "offsets"`, path)
+	case file.Group != group:
+		return nil, "", usageErrorf("%s is for the group %q, not %q", path, file.Group, group)
+	}
+	for i, o := range file.Offsets {
+		if o.Topic == "" || o.Partition == nil || *o.Partition < 0 {
+			return nil, "", usageErrorf(`%s: entry %d of "offsets" needs a "topic" and a "partition"`, path, i+1)
+		}
+		at, err := strconv.ParseInt(string(o.Offset), 10, 64)
+		if string(o.Offset) == "null" {
+			at = -1
+		} else if err != nil || at < 0 {
+			return nil, "", usageErrorf(`%s: %s/%d needs an "offset": a whole number from 0, or null for no commit`, path, o.Topic, *o.Partition)
+		}
+		if _, again := offsets.Lookup(o.Topic, *o.Partition); again {
+			return nil, "", usageErrorf("%s: %s/%d is listed twice", path, o.Topic, *o.Partition)
+		}
+		offsets.Add(kadm.Offset{Topic: o.Topic, Partition: *o.Partition, At: at, LeaderEpoch: *cmp.Or(o.LeaderEpoch, new(int32(-1))), Metadata: o.Metadata})
+	}
+	return offsets, file.ClusterID, nil
+}

@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// DeleteGroups deletes groups of any type that have no members, with their
+// offsets. If a reply is lost, a group that is then gone counts as deleted.
+func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.DeleteGroupResponses, error) {
+	items := nameItems(groups)
+	deleted := make(kadm.DeleteGroupResponses, len(items))
+	if len(items) == 0 {
+		return deleted, nil
+	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *ledger, resp *kmsg.DeleteGroupsResponse) {
+		for _, g := range resp.Groups {
+			if l.part.Repeated && g.ErrorCode == kerr.GroupIDNotFound.Code {
+				g.ErrorCode = 0
+			}
+			l.enter(resolver.Named(g.Group), g.ErrorCode, g.ErrorMessage)
+		}
+	})
+	if unknown := l.where(outcomeUnknown); len(unknown) > 0 {
+		now, _ := c.DescribeGroups(ctx, namesOf(unknown)...) // what cannot be read stays unknown
+		for _, g := range now {
+			if errors.Is(g.Err, kerr.GroupIDNotFound) {
+				l.set(resolver.Named(g.Group), nil)
+			}
+		}
+	}
+	for _, item := range items {
+		err := l.errOf(item)
+		deleted[item.Name] = kadm.DeleteGroupResponse{Group: item.Name, Err: err, ErrMessage: messageOf(err)}
+	}
+	return deleted, l.err()
+}
+
+func outcomeUnknown(err error) bool { return errors.Is(err, resolver.ErrOutcomeUnknown) }
+
+// RemoveMembers removes members, as [Client.DescribeGroups] gave them, from a
+// classic or KIP-848 group, and returns those that are gone. A member that is
+// still running will join again. Failures are named by member id.
+func (c *Client) RemoveMembers(ctx context.Context, group string, members ...GroupMember) ([]GroupMember, error) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	req := &kmsg.LeaveGroupRequest{Group: group, Members: convertEach(members, func(m *GroupMember) kmsg.LeaveGroupRequestMember {
+		leaving := kmsg.LeaveGroupRequestMember{MemberID: m.ID, Reason: new("removed by an administrator")}
+		if m.InstanceID != "" {
+			leaving.InstanceID = &m.InstanceID
+		}
+		return leaving
+	})}
+	ids := nameItems(convertEach(members, func(m *GroupMember) string { return m.ID }))
+	l := groupExchange(ctx, c, req, group, ids, func(l *ledger, resp *kmsg.LeaveGroupResponse) {
+		if !l.enterAll(resp.ErrorCode, nil) {
+			return
+		}
+		for _, m := range resp.Members {
+			l.enter(resolver.Named(m.MemberID), m.ErrorCode, nil)
+		}
+	})
+	if unknown := l.where(outcomeUnknown); len(unknown) > 0 {
+		now, err := c.DescribeGroups(ctx, group)
+		for _, item := range unknown {
+			if err == nil && !slices.ContainsFunc(now[0].Members, func(m GroupMember) bool { return m.ID == item.Name }) {
+				l.set(item, nil)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m GroupMember) bool { return l.errOf(resolver.Named(m.ID)) != nil }), l.err()
+}

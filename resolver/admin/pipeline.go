@@ -1,0 +1,55 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// A pipeline runs requests that lead to further requests, each as soon as the
+// reply before it is in, so that a silent broker holds up only its own items.
+// The requests run in parallel, but every callback runs on the goroutine that
+// calls run, and so needs no lock.
+type pipeline struct {
+	r       *resolver.Resolver
+	events  chan func()
+	running int
+
+	alarm   <-chan time.Time
+	onAlarm func()
+}
+
+func (c *Client) newPipeline() *pipeline { return &pipeline{r: c.r, events: make(chan func())} }
+
+// send starts req. onPart gets each broker's reply as it arrives. Then onEnd
+// gets the items that no reply answered.
+func (p *pipeline) send(ctx context.Context, req kmsg.Request, onPart func(resolver.Part), onEnd func([]*resolver.ItemError), opts ...resolver.Option) {
+	p.running++
+	forward := resolver.OnPart(func(part resolver.Part) { p.events <- func() { onPart(part) } })
+	go func() {
+		result, _ := p.r.Do(ctx, req, append([]resolver.Option{forward}, opts...)...) // the error is result.Failed
+		p.events <- func() {
+			p.running--
+			onEnd(result.Failed)
+		}
+	}()
+}
+
+// after has fn called in d, if requests are still running then. It replaces any
+// call that was arranged before.
+func (p *pipeline) after(d time.Duration, fn func()) { p.alarm, p.onAlarm = time.After(d), fn }
+
+// run returns when every request has ended, which their contexts bound.
+func (p *pipeline) run() {
+	for p.running > 0 {
+		select {
+		case event := <-p.events:
+			event()
+		case <-p.alarm:
+			p.onAlarm()
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// Reset describes a change to one group's offsets.
+type Reset struct {
+	Group string
+	To    ResetTarget
+
+	// Topics are the partitions to change. A topic without partitions stands
+	// for all of its partitions. If the target names partitions itself, Topics
+	// may be empty, and otherwise picks from those.
+	Topics kadm.TopicsSet
+	// AllTopics, in place of Topics, is every partition in which the group has
+	// an offset, or that the target names.
+	AllTopics bool
+
+	// Create lets the reset create the group, as a classic one, if it is missing.
+	Create bool
+}
+
+// ResetPlan is a [Reset] with every offset worked out.
+type ResetPlan struct {
+	ClusterID string
+	Group     string
+	Type      GroupType
+	Creates   bool // the group does not exist yet
+
+	// Changes is sorted by topic, then partition.
+	Changes []OffsetChange
+}
+
+// Before returns the offsets as they were when the plan was made, with -1 where
+// there was no commit. A reset to [Restore] of them undoes the plan.
+func (p *ResetPlan) Before() kadm.Offsets {
+	before := kadm.Offsets{}
+	for _, c := range p.Changes {
+		store(before, c.Old.Topic, c.Old.Partition, c.Old)
+	}
+	return before
+}
+
+// PlanReset works out a reset. It only reads, and never joins the group.
+//
+// The plan is all or nothing: it is nil if any partition cannot be resolved. If
+// the group's members forbid it, the plan is returned as a preview, beside an
+// error that matches kerr.NonEmptyGroup or kerr.GroupSubscribedToTopic.
+func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
+	switch {
+	case r.To.kind == 0:
+		return nil, errors.New("a reset needs a target")
+	case r.AllTopics && len(r.Topics) > 0, !r.AllTopics && len(r.Topics) == 0 && !r.To.namesPartitions():
+		return nil, errors.New("a reset needs one of Topics and AllTopics")
+	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	g, err := c.groupToReset(ctx, r.Group, r.Create)
+	if err != nil {
+		return nil, err
+	}
+	if r.To.kind == resetGroup {
+		source, err := c.groupToReset(ctx, r.To.group, false)
+		if err != nil {
+			return nil, err
+		}
+		r.To.offsets = source.Offsets
+	}
+	scope, err := r.scope(g)
+	if err != nil {
+		return nil, err
+	}
+	logs, failed := c.logRanges(ctx, r.To, scope)
+
+	plan := &ResetPlan{ClusterID: c.r.Snapshot().ClusterID(), Group: r.Group, Type: g.Type, Creates: g.Err != nil}
+	for _, item := range partitionItems(logs) {
+		change, err := r.To.change(g.offsetOf(item), logs[item.Name][item.Partition])
+		if err != nil {
+			failed = append(failed, itemFailure(item, err))
+		}
+		plan.Changes = append(plan.Changes, change)
+	}
+	if failed = append(failed, plan.impossible(g)...); len(failed) > 0 {
+		return nil, fmt.Errorf("nothing was written: %w", partialOf(failed))
+	}
+	return plan, plan.forbidden(g)
+}
+
+// groupToReset reads one group. A missing one that may be created has Err set.
+func (c *Client) groupToReset(ctx context.Context, name string, mayCreate bool) (*GroupOffsets, error) {
+	groups, err := c.DescribeGroupOffsets(ctx, name)
+	if g := &groups[0]; mayCreate && errors.Is(g.Err, kerr.GroupIDNotFound) {
+		g.Type, err = ClassicGroup, nil
+	}
+	return &groups[0], err
+}
+
+func (g *GroupOffsets) offsetOf(item resolver.Item) kadm.Offset {
+	if o, ok := g.Offsets.Lookup(item.Name, item.Partition); ok {
+		return o
+	}
+	return noCommit(item.Name, item.Partition)
+}
+
+func (g *DescribedGroup) failure(err error) error {
+	return partialOf([]*resolver.ItemError{{Item: resolver.Named(g.Group), Broker: g.Coordinator, Err: err}})
+}
+
+// scope returns the partitions to change, which is never none.
+func (r Reset) scope(g *GroupOffsets) (kadm.TopicsSet, error) {
+	from, lacking := g.Offsets, "the group has no offset"
+	if r.To.namesPartitions() {
+		from, lacking = r.To.offsets, "the target has no offset"
+	} else if !r.AllTopics && r.To.kind != resetNone {
+		return r.Topics, nil
+	}
+
+	scope := kadm.TopicsSet{}
+	for _, item := range partitionItems(from) {
+		if picked, ok := r.Topics[item.Name]; len(r.Topics) == 0 || ok && len(picked) == 0 || r.Topics.Lookup(item.Name, item.Partition) {
+			scope.Add(item.Name, item.Partition)
+		}
+	}
+	var failed []*resolver.ItemError
+	for _, item := range slices.Concat(nameItems(r.Topics.EmptyTopics()), partitionItems(r.Topics)) {
+		if len(scope[item.Name]) == 0 || item.Partition != resolver.NoPartition && !scope.Lookup(item.Name, item.Partition) {
+			failed = append(failed, itemFailure(item, fmt.Errorf("nothing was written: %s there", lacking)))
+		}
+	}
+	if len(failed) == 0 && len(scope) == 0 {
+		return nil, g.failure(fmt.Errorf("%s in any topic, so there is nothing to reset", lacking))
+	}
+	return scope, partialOf(failed)
+}
+
+// logRanges reads what a target needs to know about each partition in scope.
+func (c *Client) logRanges(ctx context.Context, to ResetTarget, scope kadm.TopicsSet) (map[string]map[int32]logRange, []*resolver.ItemError) {
+	logs := map[string]map[int32]logRange{}
+	if !to.readsLogs() {
+		scope.Each(func(topic string, partition int32) { store(logs, topic, partition, logRange{}) })
+		return logs, nil
+	}
+	items, failed := c.expandSet(ctx, scope)
+	if len(failed) > 0 || len(items) == 0 {
+		return nil, failed
+	}
+	scope = kadm.TopicsSet{}
+	for _, item := range items {
+		scope.Add(item.Name, item.Partition)
+	}
+
+	var starts, matches kadm.ListedOffsets
+	var startErr error
+	var wg sync.WaitGroup
+	wg.Go(func() { starts, startErr = c.listOffsets(ctx, startOffsets(), scope) })
+	ends, err := c.listOffsets(ctx, endOffsets(), scope)
+	wg.Wait()
+	if err == nil {
+		err = startErr
+	}
+	if err == nil && to.kind == resetTime {
+		// After the ends, so that falling back to them skips no record that matches.
+		matches, err = c.listOffsets(ctx, offsetQuery{timestamp: to.n}, scope)
+	}
+	if err != nil {
+		return nil, failuresIn(err)
+	}
+	scope.Each(func(t string, p int32) {
+		store(logs, t, p, logRange{starts[t][p].Offset, ends[t][p].Offset, matches[t][p].Offset})
+	})
+	return logs, nil
+}
+
+// impossible finds the topics in which a share group would lose only some of
+// its offsets. Kafka deletes those by the topic.
+func (p *ResetPlan) impossible(g *GroupOffsets) []*resolver.ItemError {
+	if p.Type != ShareGroup {
+		return nil
+	}
+	_, deletes := p.writes()
+	var failed []*resolver.ItemError
+	for topic, partitions := range deletes {
+		kept := slices.ContainsFunc(p.Changes, func(c OffsetChange) bool { return c.New.Topic == topic && c.New.At >= 0 })
+		if kept || len(partitions) < len(g.Offsets[topic]) {
+			failed = append(failed, itemFailure(resolver.Named(topic),
+				fmt.Errorf("deleting only some of a share group's offsets in a topic is %w by Kafka", resolver.ErrUnsupported)))
+		}
+	}
+	return failed
+}
+
+// forbidden says why the group's members stand in the way of the plan, if they do.
+func (p *ResetPlan) forbidden(g *GroupOffsets) error {
+	if !g.Active() {
+		return nil
+	}
+	if p.Type == ShareGroup || slices.ContainsFunc(p.Changes, func(c OffsetChange) bool { return c.New.At >= 0 }) {
+		return g.failure(g.CheckIdle())
+	}
+	for _, m := range g.Members {
+		for _, c := range p.Changes {
+			if _, reads := slices.BinarySearch(m.Subscribed, c.Old.Topic); reads {
+				return g.failure(&explainedError{kerr.GroupSubscribedToTopic, "the group is active and reads " + c.Old.Topic + "; stop its consumers first"})
+			}
+		}
+	}
+	return nil
+}
+
+// writes divides the plan into offsets to commit and commits to delete.
+func (p *ResetPlan) writes() (commits kadm.Offsets, deletes kadm.TopicsSet) {
+	commits = kadm.Offsets{}
+	for _, c := range p.Changes {
+		if c.New.At >= 0 {
+			store(commits, c.New.Topic, c.New.Partition, c.New)
+		} else if c.Old.At >= 0 {
+			deletes.Add(c.New.Topic, c.New.Partition)
+		}
+	}
+	return commits, deletes
+}

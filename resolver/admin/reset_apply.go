@@ -1,0 +1,89 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// ErrStalePlan says that a group's offsets have changed since a reset was
+// planned, so that neither the plan nor its undo would do what was shown.
+var ErrStalePlan = errors.New("the offset has changed since the reset was planned")
+
+// ApplyReset writes a plan, reads the offsets back, and returns the changes
+// that took effect. It writes nothing if the group has meanwhile gained members,
+// been deleted, or committed in one of the plan's partitions.
+func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChange, error) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	if err := c.checkPlan(ctx, plan); err != nil {
+		return nil, fmt.Errorf("nothing was written: %w", err)
+	}
+	refusals := c.writePlan(ctx, plan)
+	now, readErr := c.groupToReset(ctx, plan.Group, true)
+
+	var applied []OffsetChange
+	var failed []*resolver.ItemError
+	for _, change := range plan.Changes {
+		item := partitionItem(change.New.Topic, change.New.Partition)
+		found, err := now.offsetOf(item), refusals[item.Name][item.Partition]
+		switch {
+		case err != nil && !outcomeUnknown(err):
+		case readErr == nil && found.At == change.New.At && found.Metadata == change.New.Metadata:
+			err = nil
+		case err != nil:
+		case readErr != nil:
+			applied = append(applied, change)
+			err = fmt.Errorf("written, but it could not be read back: %w", now.Err)
+		default:
+			err = fmt.Errorf("%d was written, but %d was read back: something else commits for this group", change.New.At, found.At)
+		}
+		if err == nil {
+			applied = append(applied, change)
+		} else {
+			failed = append(failed, &resolver.ItemError{Item: item, Broker: now.Coordinator, Err: err})
+		}
+	}
+	return applied, partialOf(failed)
+}
+
+func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
+	g, err := c.groupToReset(ctx, plan.Group, plan.Creates)
+	if err != nil {
+		return err
+	}
+	if here := c.r.Snapshot().ClusterID(); plan.ClusterID != "" && plan.ClusterID != here {
+		return g.failure(fmt.Errorf("the plan is for the cluster %s, and this is %s", plan.ClusterID, here))
+	}
+	if err := plan.forbidden(g); err != nil {
+		return err
+	}
+	failed := plan.impossible(g)
+	for _, change := range plan.Changes {
+		if item := partitionItem(change.Old.Topic, change.Old.Partition); g.offsetOf(item) != change.Old {
+			failed = append(failed, itemFailure(item, ErrStalePlan))
+		}
+	}
+	return partialOf(failed)
+}
+
+// writePlan returns each partition's error. The calls' own errors say no more.
+func (c *Client) writePlan(ctx context.Context, plan *ResetPlan) map[string]map[int32]error {
+	commits, deletes := plan.writes()
+	var committed kadm.OffsetResponses
+	refusals := kadm.DeleteOffsetsResponses{}
+	if plan.Type == ShareGroup {
+		committed, _ = c.AlterShareGroupOffsets(ctx, plan.Group, commits)
+		topics, _ := c.DeleteShareGroupOffsets(ctx, plan.Group, deletes.Topics()...)
+		deletes.Each(func(topic string, partition int32) { store(refusals, topic, partition, topics[topic]) })
+	} else {
+		committed, _ = c.CommitOffsets(ctx, plan.Group, commits)
+		refusals, _ = c.DeleteOffsets(ctx, plan.Group, deletes)
+	}
+	committed.Each(func(o kadm.OffsetResponse) { store(refusals, o.Topic, o.Partition, o.Err) })
+	return refusals
+}
