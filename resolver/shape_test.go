@@ -1,0 +1,151 @@
+package resolver
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/routing"
+)
+
+// populate fills a message with small random lists, and names that never repeat.
+type populate struct {
+	rng  *rand.Rand
+	next int
+}
+
+func (p *populate) fill(v reflect.Value, name string) {
+	p.next++
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(fmt.Sprint("n", p.next))
+	case reflect.Int32:
+		if name == "Partition" || name == "Partitions" {
+			v.SetInt(int64(p.next))
+		}
+	case reflect.Array:
+		v.Index(0).SetUint(uint64(p.next % 256))
+		v.Index(1).SetUint(uint64(p.next / 256))
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		p.fill(v.Elem(), name)
+	case reflect.Slice:
+		n := 1 + p.rng.IntN(3)
+		v.Set(reflect.MakeSlice(v.Type(), n, n))
+		for i := range n {
+			p.fill(v.Index(i), name)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); field.IsExported() {
+				p.fill(v.Field(i), field.Name)
+			}
+		}
+	}
+}
+
+func populated[M interface{ Key() int16 }](m M, rng *rand.Rand) M {
+	(&populate{rng: rng}).fill(reflect.ValueOf(m).Elem(), "")
+	return m
+}
+
+func sortedItems(items []Item) []Item { return slices.SortedFunc(slices.Values(items), Item.Compare) }
+
+// A split must hand each item to exactly one share, and leave the request as it was.
+func checkSplit(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
+	req := populated(kmsg.RequestForKey(key), rng)
+	req.SetVersion(req.MaxVersion())
+	before := req.AppendTo(nil)
+	s := r.shapeOf(req)
+	shares := make([][]int, 3)
+	for i := range s.items {
+		to := rng.IntN(len(shares))
+		shares[to] = append(shares[to], i)
+	}
+	for _, share := range shares {
+		if len(share) == 0 {
+			continue
+		}
+		if got, want := r.shapeOf(s.build(share)).items, pick(s.items, share); !slices.Equal(got, want) {
+			t.Errorf("%s: a share holds %v, want %v", kmsg.NameForKey(key), got, want)
+		}
+	}
+	if !bytes.Equal(before, req.AppendTo(nil)) {
+		t.Errorf("%s: the split changed the request", kmsg.NameForKey(key))
+	}
+}
+
+// A merge must hold what the parts kept, and leave the parts as they were.
+func checkMerge(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
+	req := populated(kmsg.RequestForKey(key), rng)
+	s := r.shapeOf(req)
+	if s.merge == nil || s.items[0] == Named("") {
+		return
+	}
+	entries := func(resp kmsg.Response, keep func() bool) (kept []Item) {
+		s.sift(req, resp, func(item Item, _ int16) bool {
+			if !keep() {
+				return false
+			}
+			kept = append(kept, item)
+			return true
+		})
+		return kept
+	}
+	var parts []kmsg.Response
+	var wire [][]byte
+	var want []Item
+	for range 3 {
+		resp := populated(req.ResponseKind(), rng)
+		resp.SetVersion(resp.MaxVersion())
+		want = append(want, entries(resp, func() bool { return rng.IntN(4) > 0 })...)
+		parts, wire = append(parts, resp), append(wire, resp.AppendTo(nil))
+	}
+	merged := shallowCopy(parts[0])
+	s.merge(merged, parts)
+	for i, part := range parts {
+		if !bytes.Equal(wire[i], part.AppendTo(nil)) {
+			t.Errorf("%s: the merge changed a part", kmsg.NameForKey(key))
+		}
+	}
+	if got := entries(merged, func() bool { return true }); !slices.Equal(sortedItems(got), sortedItems(want)) {
+		t.Errorf("%s: merged %v, want %v", kmsg.NameForKey(key), got, want)
+	}
+}
+
+func FuzzSplitAndMerge(f *testing.F) {
+	for seed := range uint64(20) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		for key := range int16(kmsg.MaxKey + 1) {
+			checkSplit(t, new(Resolver), key, rng)
+			checkMerge(t, new(Resolver), key, rng)
+		}
+	})
+}
+
+func TestEveryRoutedAPIHasAShape(t *testing.T) {
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		route := routing.Of(key)
+		if route.Internal {
+			continue
+		}
+		s := new(Resolver).shapeOf(populated(key.Request(), rand.New(rand.NewPCG(1, 0))))
+		if route.Spread != routing.One && s.merge == nil {
+			t.Errorf("%s is spread over brokers, and its replies cannot be merged", key.Name())
+		}
+		if route.Class == routing.Coordinator && s.items[0].Name == "" {
+			t.Errorf("%s goes to a coordinator, and has no id", key.Name())
+		}
+		if (route.Spread == routing.PerPartition) != (s.items[0].Partition != NoPartition) {
+			t.Errorf("%s is spread %v, and its items are like %q", key.Name(), route.Spread, s.items[0])
+		}
+	}
+}
