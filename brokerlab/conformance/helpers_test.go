@@ -12,8 +12,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/conformance/kafka"
+	"github.com/kroute/kroute/resolver"
 )
 
 // patience bounds every wait. Only a failing test sits it out.
@@ -44,6 +46,17 @@ func eventually(t testing.TB, what string, check func() error) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// newResolver returns a resolver that closes with the test.
+func newResolver(t testing.TB, cfg resolver.Config) *resolver.Resolver {
+	t.Helper()
+	r, err := resolver.New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { r.Close() })
+	return r
 }
 
 // newKgo returns a franz-go client that closes with the test.
@@ -97,6 +110,34 @@ func produceRecords(t testing.TB, seeds []string, topic string, counts ...int) {
 	if err := cl.ProduceSync(patientContext(t), records...).FirstErr(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// commitPositions commits offsets[p] in each partition p for a group with no members.
+func commitPositions(t *testing.T, c *kafka.Cluster, group, topic string, offsets ...int64) {
+	t.Helper()
+	var commit kadm.Offsets
+	for p, at := range offsets {
+		commit.AddOffset(topic, int32(p), at, -1)
+	}
+	adm := newKadm(t, c.Addrs())
+	defer adm.Close()
+	eventually(t, "a commit for "+group, func() error { return adm.CommitAllOffsets(t.Context(), group, commit) })
+}
+
+// setShareStarts does the same for a share group, and creates the group.
+func setShareStarts(t *testing.T, c *kafka.Cluster, group, topic string, offsets ...int64) {
+	req := &kmsg.AlterShareGroupOffsetsRequest{GroupID: group, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{Topic: topic}}}
+	for p, at := range offsets {
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: int32(p), StartOffset: at})
+	}
+	cl := newKgo(t, c.Addrs())
+	eventually(t, "the start offsets of "+group, func() error {
+		resp, err := req.RequestWith(t.Context(), cl)
+		if err != nil {
+			return err
+		}
+		return firstKafkaError(resp)
+	})
 }
 
 // A krouteRun is what one run of the binary left behind.

@@ -1,12 +1,12 @@
 import java.lang.reflect.InvocationTargetException;
 import java.util.Arrays;
 
-/** Runs another class's main method, and halts the JVM once its parent process is gone. */
+/** Runs another class's main method, and halts the JVM once the process that owns it is gone. */
 public final class Launcher {
-    /** Takes the parent's pid, the class, and the class's arguments. */
+    /** Takes the owner's pid, the class, and the class's arguments. */
     public static void main(String[] args) throws Throwable {
-        long parent = Long.parseLong(args[0]);
-        Thread watchdog = new Thread(() -> haltWhenOrphaned(parent), "watchdog");
+        long owner = Long.parseLong(args[0]);
+        Thread watchdog = new Thread(() -> haltWhenOrphaned(owner), "watchdog");
         watchdog.setDaemon(true);
         watchdog.start();
         try {
@@ -19,14 +19,18 @@ public final class Launcher {
         }
     }
 
-    private static void haltWhenOrphaned(long parent) {
+    private static void haltWhenOrphaned(long owner) {
         try {
-            while (ProcessHandle.current().parent().map(p -> p.pid() == parent).orElse(false)) {
+            while (descendsFrom(ProcessHandle.current(), owner)) {
                 Thread.sleep(250);
             }
         } catch (InterruptedException e) {
             return;
         }
         Runtime.getRuntime().halt(1);
+    }
+
+    private static boolean descendsFrom(ProcessHandle process, long owner) {
+        return process.parent().map(p -> p.pid() == owner || descendsFrom(p, owner)).orElse(false);
     }
 }

@@ -72,6 +72,9 @@ func baseProperties(d *Distribution, nodes int) map[string]string {
 		p["share.coordinator.state.topic.num.partitions"] = "6"
 		p["share.coordinator.state.topic.replication.factor"] = replicas
 	}
+	if d.AtLeast(4, 4) {
+		p["group.streams.topology.description.plugin.class"] = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
+	}
 	return p
 }
 
