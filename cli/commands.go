@@ -5,7 +5,7 @@ import "slices"
 // commands lists every command, in the order that help shows within a category.
 func commands() []*command {
 	return slices.Concat(
-		routingCommands(),
+		routingCommands(), doctorCommands(),
 
 		// Groups
 		groupCommands(),
@@ -17,6 +17,7 @@ func commands() []*command {
 		// Transactions
 
 		// Access
+		aclCommands(), quotaCommands(), userCommands(),
 
 		// Lab
 

@@ -226,14 +226,8 @@ func partitionsRequest(ctx context.Context, s *session, keys []string) (kmsg.Req
 }
 
 func countPartitions(ctx context.Context, s *session, topic string) (int32, error) {
-	// Locating one partition caches them all.
-	_, err := s.resolver.Explain(ctx, &kmsg.ListOffsetsRequest{Topics: []kmsg.ListOffsetsRequestTopic{
-		{Topic: topic, Partitions: make([]kmsg.ListOffsetsRequestTopicPartition, 1)},
-	}})
-	if count := s.resolver.Snapshot().Partitions(topic); count > 0 {
-		return count, nil
-	}
-	return 0, err
+	topics, err := s.admin.ListTopicsWithInternal(ctx, topic)
+	return int32(len(topics[topic].Partitions)), err
 }
 
 func resourcesRequest(keys []string) (kmsg.Request, error) {
