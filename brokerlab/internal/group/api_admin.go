@@ -11,6 +11,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // operationsNotAsked stands for authorized operations that were not requested.
@@ -71,7 +72,7 @@ func (s *Service) describeGroups(r *api.Request, req *kmsg.DescribeGroupsRequest
 }
 
 func (s *Service) consumerGroupDescribe(r *api.Request, req *kmsg.ConsumerGroupDescribeRequest) {
-	groups, topics := make([]kmsg.ConsumerGroupDescribeResponseGroup, len(req.Groups)), s.Topics()
+	groups, topics := make([]kmsg.ConsumerGroupDescribeResponseGroup, len(req.Groups)), &s.Image().Topics
 	hidden := func(t kmsg.AssignmentTopicPartition) bool { return !s.mayTopic(r, kmsg.ACLOperationDescribe, t.Topic) }
 	s.readBatch(r, batch{
 		size: len(groups), id: func(i int) string { return req.Groups[i] }, action: kmsg.ACLOperationDescribe,
@@ -90,7 +91,7 @@ func (s *Service) consumerGroupDescribe(r *api.Request, req *kmsg.ConsumerGroupD
 		err := sh.describeConsumer(v, topics, d)
 		for _, m := range d.Members {
 			if slices.ContainsFunc(m.Assignment.TopicPartitions, hidden) || slices.ContainsFunc(m.TargetAssignment.TopicPartitions, hidden) {
-				return refusal{kerr.TopicAuthorizationFailed, "The group reads a topic that the client may not describe."}
+				return metadata.Refuse(kerr.TopicAuthorizationFailed, "The group reads a topic that the client may not describe.")
 			}
 		}
 		return err

@@ -10,24 +10,24 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // A topicCheck is the verdict on one topic of a request that changes offsets.
 type topicCheck struct {
-	TopicInfo
-	code int16
+	*metadata.Topic // nil if there is none
+	code            int16
 }
 
-func (s *Service) checkTopic(r *api.Request, topics Topics, name string) topicCheck {
+func (s *Service) checkTopic(r *api.Request, topics *metadata.Topics, name string) topicCheck {
 	if !s.mayTopic(r, kmsg.ACLOperationRead, name) {
 		return topicCheck{code: kerr.TopicAuthorizationFailed.Code}
 	}
-	info, _ := topics.ByName(name)
-	return topicCheck{TopicInfo: info}
+	return topicCheck{Topic: topics.ByName(name)}
 }
 
-func (t topicCheck) partition(index int32) int16 {
-	if t.code == 0 && (index < 0 || index >= t.Partitions) {
+func (t topicCheck) codeOf(index int32) int16 {
+	if t.code == 0 && t.Partition(index) == nil {
 		return kerr.UnknownTopicOrPartition.Code
 	}
 	return t.code
@@ -47,7 +47,7 @@ func (d *draft) reserve(partitions int) {
 
 // add checks one partition. Its error code is written through code, now or later.
 func (d *draft) add(t topicCheck, index int32, value offset, code *int16) {
-	if *code = t.partition(index); *code != 0 {
+	if *code = t.codeOf(index); *code != 0 {
 		return
 	}
 	d.open = append(d.open, code)
@@ -71,15 +71,15 @@ func (s *Service) offsetCommit(r *api.Request, req *kmsg.OffsetCommitRequest) {
 		version: r.Version, retention: req.RetentionTimeMillis,
 	}}
 	resp := &kmsg.OffsetCommitResponse{Topics: make([]kmsg.OffsetCommitResponseTopic, len(req.Topics))}
-	topics, allowed := s.Topics(), s.mayGroup(r, kmsg.ACLOperationRead, req.Group)
+	topics, allowed := &s.Image().Topics, s.mayGroup(r, kmsg.ACLOperationRead, req.Group)
 	for i, t := range req.Topics {
 		var check topicCheck
-		switch info, known := topics.ByID(t.TopicID); {
+		switch info := topics.ByID(t.TopicID); {
 		case !allowed:
 			check.code = kerr.GroupAuthorizationFailed.Code
 		case r.Version < 10:
 			check = s.checkTopic(r, topics, t.Topic)
-		case known:
+		case info != nil:
 			check = s.checkTopic(r, topics, info.Name)
 		default:
 			check.code = kerr.UnknownTopicID.Code
@@ -111,7 +111,7 @@ func (s *Service) txnOffsetCommit(r *api.Request, req *kmsg.TxnOffsetCommitReque
 		version: r.Version, retention: -1, transactional: true,
 	}}
 	resp := &kmsg.TxnOffsetCommitResponse{Topics: make([]kmsg.TxnOffsetCommitResponseTopic, len(req.Topics))}
-	topics, refused := s.Topics(), s.checkTxnCommit(r, req)
+	topics, refused := &s.Image().Topics, s.checkTxnCommit(r, req)
 	for i, t := range req.Topics {
 		check := s.checkTopic(r, topics, t.Topic)
 		check.code = cmp.Or(coordinator.ErrorCode(refused), check.code)
@@ -179,12 +179,12 @@ func (s *Service) commitInTransaction(r *api.Request, req *kmsg.TxnOffsetCommitR
 
 func (s *Service) offsetDelete(r *api.Request, req *kmsg.OffsetDeleteRequest) {
 	resp := &kmsg.OffsetDeleteResponse{Topics: make([]kmsg.OffsetDeleteResponseTopic, len(req.Topics))}
-	topics, wanted := s.Topics(), map[topicPartition]bool{}
+	topics, wanted := &s.Image().Topics, map[topicPartition]bool{}
 	for i, t := range req.Topics {
 		check := s.checkTopic(r, topics, t.Topic)
 		resp.Topics[i].Topic = t.Topic
 		for _, p := range t.Partitions {
-			code := check.partition(p.Partition)
+			code := check.codeOf(p.Partition)
 			wanted[topicPartition{t.Topic, p.Partition}] = code == 0
 			resp.Topics[i].Partitions = append(resp.Topics[i].Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
 		}

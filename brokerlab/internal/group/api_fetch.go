@@ -7,10 +7,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 func (s *Service) offsetFetch(r *api.Request, req *kmsg.OffsetFetchRequest) {
-	asked, topics := req.Groups, s.Topics()
+	asked, topics := req.Groups, &s.Image().Topics
 	if r.Version < 8 {
 		asked = []kmsg.OffsetFetchRequestGroup{batchedForm(req)}
 	}
@@ -46,13 +47,14 @@ func (s *Service) offsetFetch(r *api.Request, req *kmsg.OffsetFetchRequest) {
 
 // fetchVisible reads one group's offsets. A topic that the client may not see,
 // or that has no id to send, gets an error if it was named and is left out if not.
-func (s *Service) fetchVisible(r *api.Request, topics Topics, sh *Shard, v view, req kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
+func (s *Service) fetchVisible(r *api.Request, topics *metadata.Topics, sh *Shard, v view, req kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
 	byID, named := r.Version >= 10, req.Topics != nil
 	if byID {
 		req.Topics = slices.Clone(req.Topics)
 		for i, t := range req.Topics {
-			info, _ := topics.ByID(t.TopicID)
-			req.Topics[i].Topic = info.Name
+			if info := topics.ByID(t.TopicID); info != nil {
+				req.Topics[i].Topic = info.Name
+			}
 		}
 	}
 	fetched, err := sh.fetchOffsets(v, &req)
@@ -60,7 +62,7 @@ func (s *Service) fetchVisible(r *api.Request, topics Topics, sh *Shard, v view,
 	for _, t := range fetched {
 		var code int16
 		if byID {
-			if info, exists := topics.ByName(t.Topic); exists {
+			if info := topics.ByName(t.Topic); info != nil {
 				t.TopicID = info.ID
 			} else {
 				code = kerr.UnknownTopicID.Code

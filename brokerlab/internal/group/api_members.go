@@ -98,7 +98,7 @@ func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroup
 		r.Reply(resp)
 	}
 	visible := func(topic string) bool { return s.mayTopic(r, kmsg.ACLOperationDescribe, topic) }
-	err := checkBeat(req, r.Version)
+	err := s.Config.checkBeat(req, r.Version)
 	if !s.mayGroup(r, kmsg.ACLOperationRead, req.Group) {
 		err = kerr.GroupAuthorizationFailed
 	} else if slices.ContainsFunc(req.SubscribedTopicNames, func(topic string) bool { return !visible(topic) }) {
@@ -110,6 +110,6 @@ func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroup
 	}
 	from := clientOf(r)
 	writeGroup(s, r, kmsg.ACLOperationRead, req.Group, func(sh *Shard) (write, *kmsg.ConsumerGroupHeartbeatResponse, error) {
-		return sh.consumerHeartbeat(beat{req, from, s.Topics(), visible})
+		return sh.consumerHeartbeat(beat{req, from, s.Image(), visible})
 	}, reply)
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 type partition struct {
-	topic TopicID
+	topic metadata.TopicID
 	index int32
 }
 

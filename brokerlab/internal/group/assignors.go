@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // The server-side assignors.
@@ -15,18 +17,18 @@ const (
 // A candidate is a member as an assignor sees it.
 type candidate struct {
 	id, instance string
-	topics       []TopicInfo // those it subscribes to that exist
+	topics       []*metadata.Topic // those it subscribes to that exist
 	previous     assignment
-	next         map[TopicID][]int32
+	next         map[metadata.TopicID][]int32
 	load         int
 }
 
-func (c *candidate) take(topic TopicID, index int32) {
+func (c *candidate) take(topic metadata.TopicID, index int32) {
 	c.next[topic], c.load = append(c.next[topic], index), c.load+1
 }
 
 type subscribedTopic struct {
-	TopicInfo
+	*metadata.Topic
 	readers []*candidate
 }
 
@@ -37,12 +39,12 @@ func assign(assignor string, members []*candidate) map[string]assignment {
 	slices.SortFunc(members, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(cmp.Or(a.instance, a.id), cmp.Or(b.instance, b.id)), cmp.Compare(a.id, b.id))
 	})
-	byID := map[TopicID]*subscribedTopic{}
+	byID := map[metadata.TopicID]*subscribedTopic{}
 	for _, m := range members {
-		m.next = map[TopicID][]int32{}
+		m.next = map[metadata.TopicID][]int32{}
 		for _, t := range m.topics {
 			if byID[t.ID] == nil {
-				byID[t.ID] = &subscribedTopic{TopicInfo: t}
+				byID[t.ID] = &subscribedTopic{Topic: t}
 			}
 			byID[t.ID].readers = append(byID[t.ID].readers, m)
 		}
@@ -75,7 +77,7 @@ func assignRanges(topics []*subscribedTopic) {
 		var index int32
 		for i, m := range t.readers {
 			left := int32(len(t.readers) - i)
-			for range (t.Partitions - index + left - 1) / left {
+			for range (int32(len(t.Partitions)) - index + left - 1) / left {
 				m.take(t.ID, index)
 				index++
 			}
@@ -88,9 +90,9 @@ func assignRanges(topics []*subscribedTopic) {
 func assignUniformly(topics []*subscribedTopic, members []*candidate) {
 	taken := map[partition]bool{}
 	for _, m := range members {
-		sizes := map[TopicID]int32{}
+		sizes := map[metadata.TopicID]int32{}
 		for _, t := range m.topics {
-			sizes[t.ID] = t.Partitions
+			sizes[t.ID] = int32(len(t.Partitions))
 		}
 		for _, p := range m.previous {
 			if p.index < sizes[p.topic] && !taken[p] {
@@ -100,7 +102,7 @@ func assignUniformly(topics []*subscribedTopic, members []*candidate) {
 		}
 	}
 	for _, t := range topics {
-		for index := range t.Partitions {
+		for index := range int32(len(t.Partitions)) {
 			if !taken[partition{t.ID, index}] {
 				slices.MinFunc(t.readers, byLoad).take(t.ID, index)
 			}

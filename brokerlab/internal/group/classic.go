@@ -231,11 +231,11 @@ func (c *classicGroup) checkCommit(commit *commit) error {
 func (c *classicGroup) subscribed() func(string) bool {
 	topics := map[string]bool{}
 	for _, m := range c.members {
-		var metadata kmsg.ConsumerMemberMetadata
-		if c.protocolType != consumerProtocol || metadata.ReadFrom(m.metadata(c.protocol)) != nil {
+		var wants kmsg.ConsumerMemberMetadata
+		if c.protocolType != consumerProtocol || wants.ReadFrom(m.metadata(c.protocol)) != nil {
 			return func(string) bool { return true }
 		}
-		for _, topic := range metadata.Topics {
+		for _, topic := range wants.Topics {
 			topics[topic] = true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // The member epochs with a meaning of their own.
@@ -106,15 +107,15 @@ func (c *consumerGroup) static(instance string) string {
 func (c *consumerGroup) identify(id string, instance *string) (string, error) {
 	if instance == nil {
 		if _, ok := c.members.Get(latest, id); !ok {
-			return "", refuse(kerr.UnknownMemberID, "Member %s is not in the group.", id)
+			return "", metadata.Refuse(kerr.UnknownMemberID, "Member %s is not in the group.", id)
 		}
 		return id, nil
 	}
 	switch current := c.static(*instance); {
 	case current == "":
-		return "", refuse(kerr.UnknownMemberID, "Instance %s is not in the group.", *instance)
+		return "", metadata.Refuse(kerr.UnknownMemberID, "Instance %s is not in the group.", *instance)
 	case id != "" && id != current:
-		return "", refuse(kerr.FencedInstanceID, "Instance %s now belongs to member %s.", *instance, current)
+		return "", metadata.Refuse(kerr.FencedInstanceID, "Instance %s now belongs to member %s.", *instance, current)
 	default:
 		return current, nil
 	}
@@ -151,7 +152,8 @@ func (g *group) removeConsumers(ids ...string) (w write) {
 
 // watchMember restarts a member's session.
 func (s *Shard) watchMember(key memberKey) {
-	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-session", ID: key.group, Member: key.member}, s.cfg.ConsumerSessionTimeout,
+	_, session := s.cfg.ConsumerTimes(key.group)
+	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-session", ID: key.group, Member: key.member}, session,
 		func() write { return s.evictIf(key, func(progress) bool { return true }) })
 }
 
@@ -201,8 +203,8 @@ func (c *consumerGroup) subscribed() func(string) bool {
 
 // resolve finds the topics that each member subscribes to, and hashes them all.
 // A regular expression matches only topics that are visible.
-func resolve(members map[string]subscription, topics Topics, visible func(topic string) bool) ([]*candidate, int64) {
-	matches, all := map[string][]string{"": nil}, map[string]TopicInfo{}
+func resolve(members map[string]subscription, topics *metadata.Topics, visible func(topic string) bool) ([]*candidate, int64) {
+	matches, all := map[string][]string{"": nil}, map[string]*metadata.Topic{}
 	var candidates []*candidate
 	for id, m := range members {
 		if _, known := matches[m.regex]; !known {
@@ -212,7 +214,7 @@ func resolve(members map[string]subscription, topics Topics, visible func(topic 
 		slices.Sort(names)
 		c := &candidate{id: id, instance: m.instanceID}
 		for _, name := range slices.Compact(names) {
-			if t, ok := topics.ByName(name); ok {
+			if t := topics.ByName(name); t != nil {
 				c.topics, all[name] = append(c.topics, t), t
 			}
 		}
@@ -220,32 +222,29 @@ func resolve(members map[string]subscription, topics Topics, visible func(topic 
 	}
 	hash := fnv.New64a()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		hash.Write(kbin.AppendInt32(kbin.AppendUuid(nil, all[name].ID), all[name].Partitions))
+		hash.Write(kbin.AppendInt32(kbin.AppendUuid(nil, all[name].ID), int32(len(all[name].Partitions))))
 	}
 	return candidates, int64(hash.Sum64())
 }
 
-func matching(expr string, topics Topics, visible func(string) bool) (names []string) {
+func matching(expr string, topics *metadata.Topics, visible func(string) bool) (names []string) {
 	pattern, err := compileSubscription(expr)
 	if err != nil {
 		return nil // heartbeats refuse such an expression
 	}
-	for name := range topics.Names() {
-		if pattern.MatchString(name) && visible(name) {
-			names = append(names, name)
+	for _, t := range topics.All() {
+		if pattern.MatchString(t.Name) && visible(t.Name) {
+			names = append(names, t.Name)
 		}
 	}
 	return names
 }
 
 // electAssignor returns the assignor that most members ask for.
-func electAssignor(members map[string]subscription) string {
+func electAssignor(offered []string, members map[string]subscription) string {
 	votes := map[string]int{}
 	for _, m := range members {
 		votes[m.assignor]++
 	}
-	if votes[rangeAssignor] > votes[uniformAssignor] {
-		return rangeAssignor
-	}
-	return uniformAssignor
+	return slices.MaxFunc(offered, func(a, b string) int { return votes[a] - votes[b] })
 }

@@ -7,18 +7,20 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // A beat is a ConsumerGroupHeartbeat with what the broker knows at its arrival.
 type beat struct {
 	*kmsg.ConsumerGroupHeartbeatRequest
 	client  client
-	topics  Topics
+	image   *metadata.Image
 	visible func(topic string) bool
 }
 
 // checkBeat refuses a heartbeat that no group could accept.
-func checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int16) error {
+func (cfg Config) checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int16) error {
 	joins := req.MemberEpoch == joinEpoch
 	for _, rule := range []struct {
 		broken  bool
@@ -36,15 +38,15 @@ func checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int16) error {
 		{joins && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil, "A joining member must subscribe."},
 	} {
 		if rule.broken {
-			return refusal{kerr.InvalidRequest, rule.message}
+			return metadata.Refuse(kerr.InvalidRequest, "%s", rule.message)
 		}
 	}
-	if a := req.ServerAssignor; a != nil && *a != uniformAssignor && *a != rangeAssignor {
-		return refuse(kerr.UnsupportedAssignor, "There is no assignor %s. Use %s or %s.", *a, uniformAssignor, rangeAssignor)
+	if a := req.ServerAssignor; a != nil && !slices.Contains(cfg.Assignors, *a) {
+		return metadata.Refuse(kerr.UnsupportedAssignor, "There is no assignor %s. The broker has %v.", *a, cfg.Assignors)
 	}
 	if req.SubscribedTopicRegex != nil {
 		if _, err := compileSubscription(*req.SubscribedTopicRegex); err != nil {
-			return refuse(kerr.InvalidRegularExpression, "The subscription is not a valid regular expression: %v.", err)
+			return metadata.Refuse(kerr.InvalidRegularExpression, "The subscription is not a valid regular expression: %v.", err)
 		}
 	}
 	return nil
@@ -55,10 +57,10 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 	g := s.group(latest, b.Group)
 	if g == nil || !g.isConsumer(latest) {
 		if g == nil && b.MemberEpoch != joinEpoch {
-			return write{}, nil, refuse(kerr.GroupIDNotFound, "Consumer group %s not found.", b.Group)
+			return write{}, nil, metadata.Refuse(kerr.GroupIDNotFound, "Consumer group %s not found.", b.Group)
 		}
 		if g != nil && (b.MemberEpoch != joinEpoch || !s.isEmpty(g)) {
-			return write{}, nil, refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", b.Group)
+			return write{}, nil, metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", b.Group)
 		}
 	}
 	if b.MemberEpoch < joinEpoch {
@@ -70,7 +72,7 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 		return write{}, nil, err
 	}
 	member, regroup := st.subscribe()
-	targetEpoch, target := st.retarget(member, regroup)
+	targetEpoch, target := st.retarget(s.cfg.Assignors, member, regroup)
 
 	before, _ := st.progress.Get(latest, st.formerID)
 	after := before
@@ -87,9 +89,10 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 	}
 	s.watchMember(st.key)
 
+	interval, _ := s.cfg.ConsumerTimes(b.Group)
 	resp := &kmsg.ConsumerGroupHeartbeatResponse{
 		MemberID: new(st.key.member), MemberEpoch: after.epoch,
-		HeartbeatIntervalMillis: int32(s.cfg.ConsumerHeartbeatInterval.Milliseconds()),
+		HeartbeatIntervalMillis: int32(interval.Milliseconds()),
 	}
 	// A client sends every field again when it may have missed an answer.
 	complete := b.RebalanceTimeoutMillis >= 0 && b.Topics != nil && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
@@ -135,7 +138,7 @@ func (st *step) admit(maxMembers int) (err error) {
 		_, extra := st.owned.partitions.split(p.assigned)
 		missedAnswer := st.MemberEpoch == p.previousEpoch && p.epoch > 0 && st.owned.stated && len(extra) == 0
 		if st.MemberEpoch != p.epoch && !missedAnswer {
-			return refuse(kerr.FencedMemberEpoch, "The member is at epoch %d, not %d. It must give up its partitions and rejoin.", p.epoch, st.MemberEpoch)
+			return metadata.Refuse(kerr.FencedMemberEpoch, "The member is at epoch %d, not %d. It must give up its partitions and rejoin.", p.epoch, st.MemberEpoch)
 		}
 		return nil
 	}
@@ -145,13 +148,13 @@ func (st *step) admit(maxMembers int) (err error) {
 	}
 	if holder != "" && holder != st.key.member {
 		if p, _ := st.progress.Get(latest, holder); p.epoch != staticLeaveEpoch || st.formerID != "" {
-			return refuse(kerr.UnreleasedInstanceID, "Instance %s still belongs to member %s.", *st.InstanceID, holder)
+			return metadata.Refuse(kerr.UnreleasedInstanceID, "Instance %s still belongs to member %s.", *st.InstanceID, holder)
 		}
 		st.formerID = holder
 		st.records = memberTombstones(memberKey{st.Group, holder})
 	}
 	if st.formerID == "" && st.members.Len(latest) >= maxMembers {
-		return refuse(kerr.GroupMaxSizeReached, "The group is full at %d members.", maxMembers)
+		return metadata.Refuse(kerr.GroupMaxSizeReached, "The group is full at %d members.", maxMembers)
 	}
 	return nil
 }
@@ -181,26 +184,26 @@ func (st *step) subscribe() (m subscription, regroup bool) {
 
 // retarget raises the group epoch if members or topics have changed, brings the
 // target assignment up to that epoch, and returns the sender's part of it.
-func (st *step) retarget(sender subscription, regroup bool) (int32, assignment) {
+func (st *step) retarget(assignors []string, sender subscription, regroup bool) (int32, assignment) {
 	current := *cmp.Or(st.epoch.Get(latest), new(groupEpoch))
 	target, _ := st.targets.Get(latest, st.formerID)
 	if st.formerID != "" && st.formerID != st.key.member {
 		st.records = append(st.records, targetRecord{st.key, new(target)})
 	}
 	behind := st.targetEpoch.Get(latest) < current.epoch
-	if !regroup && !behind && st.checked.epoch == current.epoch && st.checked.version == st.topics.Version() {
+	if !regroup && !behind && st.checked.epoch == current.epoch && st.checked.version == st.image.Offset {
 		return current.epoch, target
 	}
 
 	members := maps.Collect(st.members.All(latest))
 	delete(members, st.formerID)
 	members[st.key.member] = sender
-	candidates, hash := resolve(members, st.topics, st.visible)
+	candidates, hash := resolve(members, &st.image.Topics, st.visible)
 	if regroup || hash != current.topicsHash {
 		current, behind = groupEpoch{current.epoch + 1, hash}, true
 		st.records = append(st.records, groupEpochRecord{st.Group, &current})
 	}
-	st.checked.epoch, st.checked.version = current.epoch, st.topics.Version()
+	st.checked.epoch, st.checked.version = current.epoch, st.image.Offset
 	if !behind {
 		return current.epoch, target
 	}
@@ -210,7 +213,7 @@ func (st *step) retarget(sender subscription, regroup bool) (int32, assignment) 
 			c.previous = target
 		}
 	}
-	targets := assign(electAssignor(members), candidates)
+	targets := assign(electAssignor(assignors, members), candidates)
 	for _, c := range candidates {
 		if next := targets[c.id]; !slices.Equal(next, c.previous) {
 			st.records = append(st.records, targetRecord{memberKey{st.Group, c.id}, &next})

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 func (s *Shard) list(v view) []kmsg.ListGroupsResponseGroup {
@@ -23,7 +25,9 @@ func (s *Shard) list(v view) []kmsg.ListGroupsResponseGroup {
 	return listed
 }
 
-func notFound(id string) error { return refusal{kerr.GroupIDNotFound, "Group " + id + " not found."} }
+func notFound(id string) error {
+	return metadata.Refuse(kerr.GroupIDNotFound, "Group %s not found.", id)
+}
 
 // describeClassic fills in d, which names the group. While the group
 // rebalances, its members show the assignments of the last generation.
@@ -33,7 +37,7 @@ func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) err
 		return notFound(d.Group)
 	}
 	if g.isConsumer(v) {
-		return refusal{kerr.GroupIDNotFound, "Group " + d.Group + " is not a classic group."}
+		return metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a classic group.", d.Group)
 	}
 	c := s.classicOf(v, g)
 	d.State, d.ProtocolType = string(c.state), c.protocolType
@@ -50,17 +54,17 @@ func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) err
 }
 
 // describeConsumer fills in d, which names the group.
-func (s *Shard) describeConsumer(v view, topics Topics, d *kmsg.ConsumerGroupDescribeResponseGroup) error {
+func (s *Shard) describeConsumer(v view, topics *metadata.Topics, d *kmsg.ConsumerGroupDescribeResponseGroup) error {
 	g := s.group(v, d.Group)
 	if g == nil {
 		return notFound(d.Group)
 	}
 	if !g.isConsumer(v) {
-		return refusal{kerr.GroupIDNotFound, "Group " + d.Group + " is not a consumer group."}
+		return metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", d.Group)
 	}
 	c := g.consumer
 	members := maps.Collect(c.members.All(v))
-	d.State, d.AssignorName = string(c.state(v)), electAssignor(members)
+	d.State, d.AssignorName = string(c.state(v)), electAssignor(s.cfg.Assignors, members)
 	d.Epoch, d.AssignmentEpoch = c.epoch.Get(v).epoch, c.targetEpoch.Get(v)
 	for _, id := range slices.Sorted(maps.Keys(members)) {
 		m := members[id]
@@ -77,9 +81,9 @@ func (s *Shard) describeConsumer(v view, topics Topics, d *kmsg.ConsumerGroupDes
 }
 
 // named leaves out the topics that no longer exist.
-func (a assignment) named(topics Topics) (named kmsg.Assignment) {
+func (a assignment) named(topics *metadata.Topics) (named kmsg.Assignment) {
 	for _, t := range a.byTopic() {
-		if info, ok := topics.ByID(t.TopicID); ok {
+		if info := topics.ByID(t.TopicID); info != nil {
 			named.TopicPartitions = append(named.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: t.TopicID, Topic: info.Name, Partitions: t.Partitions})
 		}
 	}

@@ -2,6 +2,7 @@ package group
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // maxIDBytes is the longest string that a record can hold, less the suffix
@@ -25,12 +27,11 @@ type Service struct {
 	Config    Config
 	Runtime   *Runtime
 	Authorize api.Authorizer
-	// Topics returns the broker's present view of the topics.
-	Topics func() Topics
-	// Partitions returns the partition count of [Topic].
+	Image     func() *metadata.Image
+	// Partitions returns the partition count of the offsets log.
 	Partitions func() int32
 	// VerifyTransaction asks a transaction's coordinator whether the
-	// transaction is open and holds a partition of [Topic].
+	// transaction is open and holds a partition of the offsets log.
 	VerifyTransaction func(id string, producer coordinator.Producer, partition int32, done func(code int16))
 }
 
@@ -161,6 +162,15 @@ func codeFor(r *api.Request, err error) int16 {
 		r.Misroute()
 	}
 	return code
+}
+
+// messageOf returns the text of an error that says more than its code.
+func messageOf(err error) *string {
+	if errors.Unwrap(err) == nil {
+		return nil
+	}
+	_, message := metadata.Wire(err)
+	return message
 }
 
 func (s *Service) mayGroup(r *api.Request, action kmsg.ACLOperation, id string) bool {
