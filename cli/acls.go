@@ -175,4 +175,3 @@ func findACLs(ctx context.Context, s *session, resources []admin.ACLFilter) ([]a
 	}
 	return s.admin.DescribeACLs(ctx, admin.ACLFilter{Pattern: pattern})
 }
-

@@ -80,13 +80,17 @@ type problem struct {
 	Broker  *int32  `json:"broker"`
 	Code    string  `json:"code"`
 	Message string  `json:"message"`
+
+	order resolver.Item
 }
 
 // problemsOf lists the failed items in err, sorted, without repeats.
 func problemsOf(err error) []problem {
 	problems := appendProblems([]problem{}, err)
-	slices.SortStableFunc(problems, func(a, b problem) int { return cmp.Compare(a.item(), b.item()) })
-	return slices.CompactFunc(problems, func(a, b problem) bool { return a.item() == b.item() && a.cause() == b.cause() })
+	slices.SortStableFunc(problems, func(a, b problem) int {
+		return cmp.Or(a.order.Compare(b.order), cmp.Compare(a.cause(), b.cause()))
+	})
+	return slices.CompactFunc(problems, func(a, b problem) bool { return a.order == b.order && a.cause() == b.cause() })
 }
 
 func appendProblems(problems []problem, err error) []problem {
@@ -103,7 +107,7 @@ func appendProblems(problems []problem, err error) []problem {
 		}
 		return problems
 	case *resolver.ItemError:
-		p := problem{Broker: known(e.Broker), Code: resolver.Code(e.Err), Message: e.Err.Error()}
+		p := problem{Broker: known(e.Broker), Code: resolver.Code(e.Err), Message: e.Err.Error(), order: e.Item}
 		if e.Item.String() != "" {
 			p.Item = new(e.Item.String())
 		}
@@ -127,13 +131,6 @@ func appendProblems(problems []problem, err error) []problem {
 		return problems
 	}
 	return append(problems, problem{Code: resolver.Code(err), Message: err.Error()})
-}
-
-func (p problem) item() string {
-	if p.Item == nil {
-		return ""
-	}
-	return *p.Item
 }
 
 func (p problem) cause() string {

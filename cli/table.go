@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ const (
 	// Beyond this many rows tablewriter is too slow: it takes seconds for 100,000.
 	smallTableRows = 2000
 )
+
+// repeatedReset matches where tablewriter ends a colour again after a cell's padding.
+var repeatedReset = regexp.MustCompile(`(\x1b\[0m *)\x1b\[0m`)
 
 // A table collects rows until the widths of its columns are known.
 type table struct {
@@ -83,7 +87,7 @@ func (t *table) writeSmall(w *bufio.Writer) error {
 		return err
 	}
 	for line := range strings.Lines(buf.String()) {
-		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+		fmt.Fprintln(w, strings.TrimRight(repeatedReset.ReplaceAllString(line, "$1"), " \n"))
 	}
 	return nil
 }

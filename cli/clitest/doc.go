@@ -36,6 +36,7 @@
 //	transaction ID TOPIC PARTITION        write one record and leave the transaction open
 //	settle                                wait for every broker to learn the metadata
 //	expand FILE…                          replace variables such as $ID in the files
+//	dead-address NAME                     set $NAME to an address that refuses connections
 //	[kafka] apache TOOL ARGS…             run, say, kafka-topics against the cluster
 //
 // A [Target] may add more. The lab's are in cli/script_test.go.

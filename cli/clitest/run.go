@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,7 +69,7 @@ func Run(t *testing.T, target Target) {
 		"harmless": harmless, "guard": guard, "json": checkJSON, "capture": capture,
 		"topic": createTopic, "produce": produce, "commit": commit, "consumer": consumer,
 		"stop-consumers": stopConsumers, "transaction": transaction, "settle": settle,
-		"expand": expand, "apache": target.apache,
+		"expand": expand, "dead-address": deadAddress, "apache": target.apache,
 	}
 	maps.Copy(commands, target.Commands)
 	testscript.Run(t, testscript.Params{
@@ -161,4 +162,18 @@ func expand(ts *testscript.TestScript, _ bool, files []string) {
 	for _, file := range files {
 		ts.Check(os.WriteFile(ts.MkAbs(file), []byte(os.Expand(ts.ReadFile(file), ts.Getenv)), 0o600))
 	}
+}
+
+// deadAddress holds the dialling end of a connection open. Its port refuses
+// connections, and unlike a closed one cannot go to another test's listener.
+func deadAddress(ts *testscript.TestScript, _ bool, args []string) {
+	needs(ts, args, 1)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	ts.Defer(func() { listener.Close() })
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	conn, err := dialer.Dial("tcp", listener.Addr().String())
+	ts.Check(err)
+	ts.Defer(func() { conn.Close() })
+	ts.Setenv(args[0], conn.LocalAddr().String())
 }

@@ -189,7 +189,9 @@ func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 		})
 	}
 	// Kafka records each Fetch a second time, by who sent it.
-	if slices.ContainsFunc(result.Requests, func(r diagnose.RequestTimes) bool { return r.Request == "FetchConsumer" || r.Request == "FetchFollower" }) {
+	if slices.ContainsFunc(result.Requests, func(r diagnose.RequestTimes) bool {
+		return r.Request == "FetchConsumer" || r.Request == "FetchFollower"
+	}) {
 		result.Requests = slices.DeleteFunc(result.Requests, func(r diagnose.RequestTimes) bool { return r.Request == "Fetch" })
 	}
 	return result, nil
