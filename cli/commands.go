@@ -11,10 +11,12 @@ func commands() []*command {
 		groupCommands(),
 
 		// Topics, configs and the cluster
+		topicCommands(), recordCommands(), configCommands(), clusterCommands(),
 
 		// Balance
 
 		// Transactions
+		transactionCommands(),
 
 		// Access
 		aclCommands(), quotaCommands(), userCommands(),

@@ -72,3 +72,23 @@ func parseProperties(path string, data []byte) (*settings, error) {
 	}
 	return p, nil
 }
+
+// Property is one entry of a properties file.
+type Property struct {
+	Key, Value string
+	Line       int
+}
+
+// ParseProperties reads any Java properties file as [Load] does, and gives the
+// keys no meaning. Its errors name path and a line, and never show a value.
+func ParseProperties(path string, data []byte) ([]Property, error) {
+	p, err := parseProperties(path, data)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Property, len(p.entries))
+	for i, e := range p.entries {
+		entries[i] = Property{Key: e.key, Value: e.value, Line: e.line}
+	}
+	return entries, nil
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+func describeLogDirsCommand() *command {
+	return &command{
+		name: "describe-log-dirs", category: categoryCluster, operands: "[TOPIC…]",
+		summary:  "Show what each broker's log directories hold",
+		details:  "The table has a row for each directory, or for each replica if topics are named or --replicas is given. JSON always has both.",
+		examples: []string{"kroute describe-log-dirs", "kroute describe-log-dirs orders --broker 2"},
+		flags: selectionFlags(
+			&cli.StringSliceFlag{Name: "broker", Aliases: []string{"broker-list"}, Usage: "only these `BROKER` ids"},
+			stringFlag("topic-list", "only these topics, as a `LIST` with commas"),
+			boolFlag("replicas", "show a row for each replica"),
+		),
+		run: runDescribeLogDirs,
+	}
+}
+
+type logDir struct {
+	Broker     int32           `json:"broker"`
+	Dir        string          `json:"dir"`
+	Offline    bool            `json:"offline"`
+	Cordoned   bool            `json:"cordoned"`
+	Size       *int64          `json:"size"`
+	Total      *int64          `json:"total_bytes"`
+	Usable     *int64          `json:"usable_bytes"`
+	Partitions []logDirReplica `json:"partitions"`
+}
+
+type logDirReplica struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Size      int64  `json:"size"`
+	OffsetLag *int64 `json:"offset_lag"`
+	Future    bool   `json:"future"`
+}
+
+func runDescribeLogDirs(ctx context.Context, s *session) error {
+	set, setErr := s.selection()
+	brokers, err := s.idList("broker")
+	if err = cmp.Or(setErr, err); err != nil {
+		return err
+	}
+	for _, topic := range strings.FieldsFunc(s.flags.String("topic-list"), func(r rune) bool { return r == ',' || r == ' ' }) {
+		set.Add(topic)
+	}
+	var all kadm.DescribedAllLogDirs
+	if len(brokers) > 0 {
+		all, err = s.admin.DescribeLogDirs(ctx, set, brokers...)
+	} else {
+		all, err = s.admin.DescribeAllLogDirs(ctx, set)
+	}
+	var dirs []logDir
+	for _, d := range all.Sorted() {
+		dir := logDir{Broker: d.Broker, Dir: d.Dir, Offline: d.Err != nil, Cordoned: d.IsCordoned, Total: known(d.TotalBytes), Usable: known(d.UsableBytes)}
+		if d.Err == nil {
+			dir.Size, dir.Partitions = new(d.Size()), []logDirReplica{}
+		}
+		for _, p := range d.Topics.Sorted() {
+			dir.Partitions = append(dir.Partitions, logDirReplica{p.Topic, p.Partition, p.Size, known(p.OffsetLag), p.IsFuture})
+		}
+		dirs = append(dirs, dir)
+	}
+	if len(set) == 0 && !s.flags.Bool("replicas") {
+		return s.print(tableReport(dirs, []string{"BROKER", "DIR", "STATE", "REPLICAS", "SIZE", "FREE", "CAPACITY"}, logDir.row), err)
+	}
+	r := newReport(dirs, func(p *page) {
+		p.table("BROKER", "DIR", "TOPIC", "PARTITION", "SIZE", "OFFSET-LAG", "FUTURE")
+		for _, d := range dirs {
+			for _, r := range d.Partitions {
+				p.row(number(d.Broker), text(d.Dir), text(r.Topic), number(r.Partition), byteSize(r.Size), optional(r.OffsetLag), yesNo(r.Future))
+			}
+		}
+	})
+	if !slices.ContainsFunc(dirs, func(d logDir) bool { return len(d.Partitions) > 0 }) {
+		r.answered = 0
+	}
+	return s.print(r, err)
+}
+
+func (d logDir) row() []cell {
+	state, replicas := text("online"), number(len(d.Partitions))
+	if d.Offline {
+		state, replicas = text("offline").in(toneBad), unknown()
+	} else if d.Cordoned {
+		state = text("cordoned").in(toneWarn)
+	}
+	return []cell{number(d.Broker), text(d.Dir), state, replicas, optionalBytes(d.Size), optionalBytes(d.Usable), optionalBytes(d.Total)}
+}
+
+func optionalBytes(n *int64) cell {
+	if n == nil {
+		return unknown()
+	}
+	return byteSize(*n)
+}
+
+func alterLogDirsCommand() *command {
+	return &command{
+		name: "alter-log-dirs", category: categoryCluster, operands: "[TOPIC…]", effect: writes,
+		summary: "Move replicas to another log directory of their broker",
+		details: "A topic without partitions means those of its partitions that the broker holds. " +
+			"Moving a replica to the directory that it is in cancels a move in progress.",
+		examples: []string{"kroute alter-log-dirs orders:0,1 --broker 2 --dir /data/disk2 --wait"},
+		flags: selectionFlags(
+			listFlag("broker", "the `BROKER` whose replicas move"),
+			stringFlag("dir", "the `PATH` to move them to, as describe-log-dirs shows it"),
+			boolFlag("wait", "wait until the data is copied"),
+			waitTimeoutFlag(),
+		),
+		run: runAlterLogDirs,
+	}
+}
+
+// A dirChange is one replica on its way to another directory.
+type dirChange struct {
+	Broker    int32      `json:"broker"`
+	Topic     string     `json:"topic"`
+	Partition int32      `json:"partition"`
+	Old       string     `json:"old_dir"`
+	New       string     `json:"dir"`
+	Status    itemStatus `json:"status"`
+}
+
+func runAlterLogDirs(ctx context.Context, s *session) error {
+	moves, err := s.planLogDirs(ctx)
+	if err != nil {
+		return err
+	}
+	changes := make([]dirChange, len(moves))
+	for i, m := range moves {
+		if changes[i] = (dirChange{m.Broker, m.Topic, m.Partition, m.From, m.To, itemPlanned}); m.Done() {
+			changes[i].Status = itemUnchanged
+		}
+	}
+	show := func() report {
+		return statusReport(changes, []string{"BROKER", "TOPIC", "PARTITION", "OLD", "NEW"}, func(c dirChange) (itemStatus, []cell) {
+			return c.Status, []cell{number(c.Broker), text(c.Topic), number(c.Partition), text(c.Old), text(c.New)}
+		})
+	}
+	return s.apply(show(), nil, "", func(ctx context.Context) error {
+		moves = slices.DeleteFunc(moves, admin.DirMove.Done)
+		err := s.admin.MoveDirs(ctx, moves)
+		failed, done := failedPartitions(err), itemMoving
+		if s.flags.Bool("wait") && err == nil {
+			if _, err = s.followMoves(nil, moves); err == nil {
+				done = itemMoved
+			}
+		}
+		for i, c := range changes {
+			if c.Status == itemPlanned {
+				changes[i].Status = statusAfter(failed.of(c.Topic, c.Partition), done)
+			}
+		}
+		return s.print(show(), err)
+	})
+}
+
+func (s *session) planLogDirs(ctx context.Context) ([]admin.DirMove, error) {
+	set, setErr := s.selection()
+	brokers, err := s.idList("broker")
+	if err = cmp.Or(setErr, err); err != nil {
+		return nil, err
+	}
+	if len(set) == 0 || len(brokers) != 1 || !s.flags.IsSet("dir") {
+		return nil, usageErrorf("name the topics, one --broker and a --dir")
+	}
+	partitions, err := s.selectedPartitions(ctx, set)
+	var moves []admin.DirMove
+	for _, p := range partitions {
+		if slices.Contains(p.Replicas, brokers[0]) {
+			moves = append(moves, admin.DirMove{Broker: brokers[0], Topic: p.Topic, Partition: p.Partition, To: s.flags.String("dir")})
+		} else if set.Lookup(p.Topic, p.Partition) {
+			err = errors.Join(err, partitionError(p.Topic, p.Partition, refusalf(kerr.ReplicaNotAvailable, "broker %d holds no replica of it", brokers[0])))
+		}
+	}
+	if err == nil && len(moves) == 0 {
+		err = refusalf(kerr.ReplicaNotAvailable, "broker %d holds no replica of those topics", brokers[0])
+	}
+	if err == nil {
+		moves, err = s.admin.PlanDirMoves(ctx, moves)
+	}
+	if err != nil {
+		return nil, s.nothingChanged(err)
+	}
+	return moves, nil
+}
