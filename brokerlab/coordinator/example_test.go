@@ -35,7 +35,6 @@ func (countCodec) Decode(key, value []byte) (c count, err error) {
 
 type counters struct {
 	values *coordinator.Map[string, int]
-	loaded chan struct{}
 }
 
 func (s *counters) Replay(_ coordinator.Origin, c count) error {
@@ -44,17 +43,17 @@ func (s *counters) Replay(_ coordinator.Origin, c count) error {
 }
 
 func (s *counters) ReplayMarker(coordinator.Marker) error { return nil }
-func (s *counters) OnLoaded()                             { s.loaded <- struct{}{} }
+func (s *counters) OnLoaded()                             {}
 func (s *counters) OnUnloaded()                           {}
 
 // A counter outlives its shard, because the next shard replays the log.
 func Example() {
-	log, loaded := coordtest.NewLog(), make(chan struct{}, 1)
+	ctx, log := context.Background(), coordtest.NewLog()
 	loader := coordinator.NewLoader(coordinator.LoaderConfig[count]{Reader: log, Codec: countCodec{}})
 	defer loader.Close()
 	rt := coordinator.New(coordinator.Config[*counters, count]{
 		NewShard: func(_ int32, host coordinator.Host[count]) *counters {
-			return &counters{coordinator.NewMap[string, int](host.Timeline()), loaded}
+			return &counters{coordinator.NewMap[string, int](host.Timeline())}
 		},
 		Codec: countCodec{}, Writer: log, Loader: loader,
 	})
@@ -65,17 +64,17 @@ func Example() {
 			n, _ := s.values.Get(coordinator.Latest, "visits")
 			r.Records, r.Response = []count{{"visits", n + 1}}, n+1
 			return r, nil
-		}).Wait(context.Background())
+		}).Wait(ctx)
 		fmt.Println(n, coordinator.ErrorCode(err))
 	}
 
 	rt.Load(0, 1)
-	<-loaded
+	_ = rt.AwaitLoads(ctx)
 	increment()
 	rt.Unload(0, 2)
 	increment() // NOT_COORDINATOR
 	rt.Load(0, 3)
-	<-loaded
+	_ = rt.AwaitLoads(ctx)
 	increment()
 	// Output:
 	// 1 0

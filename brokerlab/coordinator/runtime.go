@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -30,7 +31,7 @@ type Config[S Shard[R], R any] struct {
 }
 
 // A Runtime runs the shards of the partitions that one broker leads. Its
-// methods are safe for concurrent use, and only Close blocks.
+// methods are safe for concurrent use, and only AwaitLoads and Close block.
 type Runtime[S Shard[R], R any] struct {
 	cfg     Config[S, R]
 	workers []*worker[S, R]
@@ -41,9 +42,10 @@ type Runtime[S Shard[R], R any] struct {
 // A worker runs all events of its share of the partitions.
 type worker[S Shard[R], R any] struct {
 	*queue
-	shards map[int32]*shardHost[S, R]
-	closed bool
-	now    time.Time // when the current event began
+	shards  map[int32]*shardHost[S, R]
+	settled []*Future[struct{}] // waiting until no shard is loading
+	closed  bool
+	now     time.Time // when the current event began
 }
 
 // New starts a runtime with no shards. Call Close to stop it.
@@ -111,6 +113,33 @@ func (rt *Runtime[S, R]) Unload(partition, epoch int32) {
 			h.close()
 		}
 	}))
+}
+
+// AwaitLoads blocks until the earlier calls of Load have taken effect and no
+// shard is loading.
+func (rt *Runtime[S, R]) AwaitLoads(ctx context.Context) error {
+	for _, w := range rt.workers {
+		settled := new(Future[struct{}])
+		if !w.push(func() { w.settled = append(w.settled, settled); w.announceIfSettled() }) {
+			continue
+		}
+		if _, err := settled.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker[S, R]) announceIfSettled() {
+	for _, h := range w.shards {
+		if h.state == Loading {
+			return
+		}
+	}
+	for _, settled := range w.settled {
+		settled.Complete(struct{}{}, nil)
+	}
+	w.settled = nil
 }
 
 func (rt *Runtime[S, R]) workerOf(partition int32) *worker[S, R] {

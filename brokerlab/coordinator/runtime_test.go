@@ -36,8 +36,6 @@ func (s *testShard) Replay(at coordinator.Origin, c count) error {
 	return s.counters.Replay(at, c)
 }
 
-func (s *testShard) OnLoaded() {}
-
 type rig struct {
 	*coordinator.Runtime[*testShard, count]
 	t     *testing.T

@@ -137,6 +137,7 @@ func (h *shardHost[S, R]) enter(state State) {
 		status.Load = h.summary
 	}
 	h.rt.stats.shard(status)
+	h.worker.announceIfSettled()
 }
 
 // reload starts a new generation from the log.
