@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kroute/kroute/resolver"
 )
 
@@ -107,7 +109,7 @@ func appendProblems(problems []problem, err error) []problem {
 		}
 		return problems
 	case *resolver.ItemError:
-		p := problem{Broker: known(e.Broker), Code: resolver.Code(e.Err), Message: e.Err.Error(), order: e.Item}
+		p := problem{Broker: known(e.Broker), Code: codeOf(e.Err), Message: e.Err.Error(), order: e.Item}
 		if e.Item.String() != "" {
 			p.Item = new(e.Item.String())
 		}
@@ -130,7 +132,15 @@ func appendProblems(problems []problem, err error) []problem {
 		}
 		return problems
 	}
-	return append(problems, problem{Code: resolver.Code(err), Message: err.Error()})
+	return append(problems, problem{Code: codeOf(err), Message: err.Error()})
+}
+
+// codeOf is resolver.Code, but does not blame the server for an error of our own.
+func codeOf(err error) string {
+	if code := resolver.Code(err); code != kerr.UnknownServerError.Message || isError[*kerr.Error](err) {
+		return code
+	}
+	return "FAILED"
 }
 
 func (p problem) cause() string {
