@@ -1,10 +1,12 @@
 package group
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -60,6 +62,21 @@ func (s *Service) TopicsDeleted(deleted map[string]bool) {
 			return result[struct{}]{Write: sh.forgetTopics(deleted)}, nil
 		})
 	}
+}
+
+// IDs returns the groups of the active shards, sorted.
+func (s *Service) IDs() (ids []string) {
+	for _, shard := range s.Runtime.Stats().Shards {
+		// A shard that is loading or gone fails the read, and so adds nothing.
+		listed, _ := coordinator.ScheduleReadOperation(s.Runtime, shard.Partition, func(sh *Shard, v view) ([]kmsg.ListGroupsResponseGroup, error) {
+			return sh.list(v), nil
+		}).Wait(context.Background())
+		for _, g := range listed {
+			ids = append(ids, g.Group)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 type result[T any] = coordinator.Result[Record, T]
