@@ -39,7 +39,7 @@ type Delta struct {
 	Assigned []Assignment
 	// Complete says that Assigned lists every replica, so other logs are stale.
 	Complete bool
-	// BrokersChanged says that a broker was fenced or unfenced, or has a new throttle.
+	// BrokersChanged says that a broker was fenced or unfenced.
 	BrokersChanged bool
 }
 
@@ -134,6 +134,7 @@ func (m *Manager) drop(p *Partition) int32 {
 	delete(m.byKey, p.key)
 	if p.traffic.replicas--; p.traffic.replicas == 0 {
 		delete(m.traffic, p.id.Topic)
+		m.pastTraffic.add(p.traffic.load())
 	}
 	m.mu.Unlock()
 	p.mu.Lock()

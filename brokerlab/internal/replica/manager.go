@@ -72,11 +72,12 @@ type Manager struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu         sync.RWMutex
-	partitions map[ID]*Partition
-	byKey      map[key]*Partition
-	traffic    map[string]*traffic
-	sessions   map[int32]*session // by follower
+	mu          sync.RWMutex
+	partitions  map[ID]*Partition
+	byKey       map[key]*Partition
+	traffic     map[string]*traffic
+	pastTraffic Traffic            // of topics that are gone
+	sessions    map[int32]*session // by follower
 
 	fetchers  map[int32]*fetcher // by leader; only Apply and Close use it
 	listeners []func(RoleChange)

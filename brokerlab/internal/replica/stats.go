@@ -12,15 +12,27 @@ type traffic struct {
 // counting replication.
 type Traffic struct{ BytesIn, BytesOut, MessagesIn int64 }
 
-// Traffic returns the totals of each topic that this broker hosts.
-func (m *Manager) Traffic() map[string]Traffic {
+func (t *traffic) load() Traffic {
+	return Traffic{t.bytesIn.Load(), t.bytesOut.Load(), t.messagesIn.Load()}
+}
+
+func (t *Traffic) add(more Traffic) {
+	t.BytesIn += more.BytesIn
+	t.BytesOut += more.BytesOut
+	t.MessagesIn += more.MessagesIn
+}
+
+// Traffic returns the totals of each topic that this broker hosts, and of all
+// that it has ever hosted.
+func (m *Manager) Traffic() (byTopic map[string]Traffic, total Traffic) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	totals := make(map[string]Traffic, len(m.traffic))
+	byTopic, total = make(map[string]Traffic, len(m.traffic)), m.pastTraffic
 	for topic, t := range m.traffic {
-		totals[topic] = Traffic{t.bytesIn.Load(), t.bytesOut.Load(), t.messagesIn.Load()}
+		byTopic[topic] = t.load()
+		total.add(byTopic[topic])
 	}
-	return totals
+	return byTopic, total
 }
 
 // Stats counts a broker's replicas.

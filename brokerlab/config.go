@@ -1,0 +1,99 @@
+package brokerlab
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+)
+
+const (
+	defaultBrokers     = 3
+	maxBrokers         = 100
+	defaultMaxLogBytes = 1 << 30
+)
+
+// Config describes a lab. The zero value is three brokers on free loopback ports.
+type Config struct {
+	// Brokers is the number of brokers, at most 100. Their ids start at 1.
+	Brokers int
+	// InMemory puts the brokers on a network in memory, which only [Lab.Dial]
+	// reaches and which works under testing/synctest.
+	InMemory bool
+	// Port is the port of broker 1, with the others following. Zero picks free ports.
+	Port int
+	// KRaft makes every broker forward controller requests and name a random
+	// broker as the controller. Otherwise all but the controller answer
+	// NOT_CONTROLLER, as in a cluster with ZooKeeper.
+	KRaft bool
+	// Racks are dealt to the brokers in turn.
+	Racks []string
+
+	// Settings are broker configs under Kafka's names, such as num.io.threads.
+	Settings map[string]string
+	// BrokerSettings override Settings for single brokers, by id.
+	BrokerSettings map[int32]map[string]string
+
+	// TLS makes clients speak TLS. The subject of a verified client certificate
+	// becomes the connection's principal.
+	TLS *tls.Config
+
+	// MaxVersions caps the versions of APIs, and RemovedAPIs takes APIs away,
+	// to stand in for an older or a managed cluster.
+	MaxVersions map[kmsg.Key]int16
+	RemovedAPIs []kmsg.Key
+
+	// MaxLogBytes caps the memory of all replicas' logs together. Beyond it,
+	// producers get KAFKA_STORAGE_ERROR. The default is 1 GiB.
+	MaxLogBytes int64
+	// Logger gets the brokers' logs. By default they are discarded.
+	Logger *slog.Logger
+}
+
+// checked returns c with its defaults filled in, or what is wrong with it.
+func (c Config) checked() (Config, error) {
+	c.Brokers = cmp.Or(c.Brokers, defaultBrokers)
+	c.MaxLogBytes = cmp.Or(c.MaxLogBytes, defaultMaxLogBytes)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Settings = maps.Clone(c.Settings)
+	switch {
+	case c.Brokers < 1 || c.Brokers > maxBrokers:
+		return c, fmt.Errorf("a lab has 1 to %d brokers, not %d", maxBrokers, c.Brokers)
+	case c.Port < 0 || c.Port > math.MaxUint16-c.Brokers+1:
+		return c, fmt.Errorf("%d brokers do not fit in the ports from %d to %d", c.Brokers, c.Port, math.MaxUint16)
+	case c.MaxLogBytes < 0:
+		return c, errors.New("MaxLogBytes is negative")
+	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
+		return c, errors.New("the TLS config has no certificate")
+	}
+	if err := metadata.CheckStatic(c.Settings); err != nil {
+		return c, err
+	}
+	for id := range c.BrokerSettings {
+		if id < 1 || int(id) > c.Brokers {
+			return c, fmt.Errorf("BrokerSettings names broker %d, and the lab has brokers 1 to %d", id, c.Brokers)
+		}
+		if err := metadata.CheckStatic(c.settingsOf(id)); err != nil {
+			return c, fmt.Errorf("broker %d: %w", id, err)
+		}
+	}
+	return c, nil
+}
+
+// settingsOf returns a fresh copy of one broker's static settings.
+func (c Config) settingsOf(id int32) map[string]string {
+	settings := map[string]string{"log.dirs": "/brokerlab/data"}
+	if len(c.Racks) > 0 {
+		settings["broker.rack"] = c.Racks[int(id-1)%len(c.Racks)]
+	}
+	maps.Copy(settings, c.Settings)
+	maps.Copy(settings, c.BrokerSettings[id])
+	return settings
+}

@@ -1,0 +1,97 @@
+package dataplane
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/record"
+	"github.com/kroute/kroute/brokerlab/internal/replica"
+)
+
+// markerTimeout is Kafka's default request.timeout.ms, which bounds a marker's replication.
+const markerTimeout = 30 * time.Second
+
+func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersRequest) {
+	allowed := h.mayOnCluster(r, kmsg.ACLOperationAlter) || h.mayOnCluster(r, kmsg.ACLOperationClusterAction)
+	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	var pending atomic.Int32
+	written := func() {
+		if pending.Add(-1) == 0 {
+			r.Reply(resp)
+		}
+	}
+	pending.Store(1)
+	for _, in := range body.Markers {
+		marker := record.Marker{ProducerID: in.ProducerID, ProducerEpoch: in.ProducerEpoch, CoordinatorEpoch: in.CoordinatorEpoch, Commit: in.Committed}
+		out := kmsg.WriteTxnMarkersResponseMarker{ProducerID: in.ProducerID}
+		for _, named := range in.Topics {
+			t := topic{h: h, request: r, meta: h.Image().Topics.ByName(named.Topic)}
+			if !allowed {
+				t.code = kerr.ClusterAuthorizationFailed.Code
+			}
+			outs := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(named.Partitions))
+			out.Topics = append(out.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: named.Topic, Partitions: outs})
+			for i, partition := range named.Partitions {
+				pending.Add(1)
+				h.writeMarker(t, partition, marker, func(code int16) {
+					outs[i].Partition, outs[i].ErrorCode = partition, code
+					written()
+				})
+			}
+		}
+		resp.Markers = append(resp.Markers, out)
+	}
+	written()
+}
+
+// writeMarker appends a marker with acks=all, and calls done when that has ended.
+func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, done func(code int16)) {
+	p, code := t.replica(partition)
+	if code != 0 {
+		done(code)
+		return
+	}
+	if p == nil {
+		t.redirect(partition, kerr.NotLeaderForPartition.Code)
+		done(kerr.UnknownTopicOrPartition.Code)
+		return
+	}
+	if t.meta.Name == metadata.OffsetsTopic && h.OffsetsMarker != nil {
+		h.OffsetsMarker(partition, marker, done)
+		return
+	}
+	var wait replicaWait
+	if wait.at, code = p.Append(marker.Batch(time.Now().UnixMilli()), replica.AppendOptions{AcksAll: true}); code != 0 {
+		t.redirect(partition, code)
+		done(code)
+		return
+	}
+	h.Replicas.Produces.Park([]replica.ID{p.ID()}, markerTimeout, func() bool { return wait.poll(p, &code) }, func() { done(code) })
+}
+
+func (h *Handlers) describeProducers(r *api.Request, body *kmsg.DescribeProducersRequest) {
+	resp := kmsg.NewPtrDescribeProducersResponse()
+	for _, in := range body.Topics {
+		t := h.topicByName(r, in.Topic, kmsg.ACLOperationRead)
+		if metadata.CheckTopicName(in.Topic) != nil {
+			t.code = kerr.InvalidTopicException.Code
+		}
+		out := kmsg.DescribeProducersResponseTopic{Topic: in.Topic}
+		for _, partition := range in.Partitions {
+			described := kmsg.DescribeProducersResponseTopicPartition{Partition: partition}
+			var p *replica.Partition
+			if p, described.ErrorCode = t.replica(partition); described.ErrorCode == 0 {
+				described.ActiveProducers, described.ErrorCode = p.Producers()
+				t.redirect(partition, described.ErrorCode)
+			}
+			out.Partitions = append(out.Partitions, described)
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	r.Reply(resp)
+}

@@ -1,0 +1,133 @@
+package brokerlab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	"github.com/kroute/kroute/brokerlab/internal/codes"
+	"github.com/kroute/kroute/brokerlab/internal/controller"
+	"github.com/kroute/kroute/brokerlab/internal/memnet"
+	"github.com/kroute/kroute/brokerlab/internal/replica"
+)
+
+// ErrClosed is the error of every control of a lab that has been closed.
+var ErrClosed = errors.New("the lab is closed")
+
+// Lab is a running cluster. Its methods are safe for concurrent use.
+type Lab struct {
+	cfg   Config
+	ctl   *controller.Controller
+	nodes []*node
+	space replica.Space
+
+	memory     memnet.Network
+	memoryPort atomic.Int32 // how many ports in memory have been handed out
+
+	faults  faults
+	journal journal
+	codes   codes.Reader
+
+	// turn is held by the control that is running. It is a channel because
+	// controls wait, and testing/synctest cannot see a wait for a mutex.
+	turn   chan struct{}
+	closed bool // guarded by turn
+}
+
+// Start starts a cluster, which is ready when Start returns. It must be closed.
+func Start(cfg Config) (*Lab, error) {
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, fmt.Errorf("configuring the lab: %w", err)
+	}
+	l := &Lab{cfg: cfg, ctl: controller.New(cfg.Settings), turn: make(chan struct{}, 1)}
+	l.space.Limit = cfg.MaxLogBytes
+	for id := range int32(cfg.Brokers) {
+		l.nodes = append(l.nodes, newNode(l, id+1))
+	}
+	for _, n := range l.nodes {
+		if err := n.start(); err != nil {
+			l.Close()
+			return nil, err
+		}
+	}
+	l.Settle()
+	return l, nil
+}
+
+// Close stops every broker and waits for all the lab's goroutines. The data is gone afterwards.
+func (l *Lab) Close() {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	l.closed = true
+	l.ctl.Close()
+	for _, n := range l.nodes {
+		n.cancelFence()
+		n.stop()
+	}
+}
+
+// Addrs returns the host:port of each broker, in order of id. A stopped broker
+// keeps its address.
+func (l *Lab) Addrs() []string {
+	addrs := make([]string, len(l.nodes))
+	for i, n := range l.nodes {
+		addrs[i] = n.address().String()
+	}
+	return addrs
+}
+
+// Addr returns the host:port of one broker, or "" if there is no such broker.
+func (l *Lab) Addr(id int32) string {
+	n, err := l.node(id)
+	if err != nil {
+		return ""
+	}
+	return n.address().String()
+}
+
+// Dial connects to a broker, in memory or over TCP as the lab is configured.
+// It does not speak TLS. It fits kgo.Dialer.
+func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if l.cfg.InMemory {
+		return l.memory.Dial(ctx, address)
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// Settle waits until the brokers have applied all that the controller has
+// committed so far. It skips brokers that hang or whose metadata is delayed.
+func (l *Lab) Settle() {
+	offset := l.ctl.Image().Offset
+	for _, b := range l.running() {
+		b.updates.await(offset)
+	}
+}
+
+func (l *Lab) node(id int32) (*node, error) {
+	if id < 1 || int(id) > len(l.nodes) {
+		return nil, fmt.Errorf("there is no broker %d: the lab has brokers 1 to %d", id, len(l.nodes))
+	}
+	return l.nodes[id-1], nil
+}
+
+// broker returns the current run of a broker.
+func (l *Lab) broker(id int32) (*broker, error) {
+	n, err := l.node(id)
+	if err != nil {
+		return nil, err
+	}
+	return n.broker()
+}
+
+// running returns the brokers that are not stopped, in order of id.
+func (l *Lab) running() []*broker {
+	brokers := make([]*broker, len(l.nodes))
+	for i, n := range l.nodes {
+		brokers[i] = n.run.Load()
+	}
+	return slices.DeleteFunc(brokers, func(b *broker) bool { return b == nil })
+}

@@ -1,0 +1,154 @@
+package brokerlab
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/network"
+	"github.com/kroute/kroute/brokerlab/internal/pause"
+	"github.com/kroute/kroute/brokerlab/internal/replica"
+)
+
+// Ports in memory lie above the range that Linux hands out, so a client that
+// forgets Lab.Dial is unlikely to reach anything.
+const firstMemoryPort, memoryPorts = 61001, 4500
+
+// node is the machine of one broker: what outlives the broker's stops and starts.
+type node struct {
+	id       int32
+	lab      *Lab
+	settings map[string]string
+	disk     *replica.Disk
+	run      atomic.Pointer[broker] // nil while stopped
+
+	brakes        network.Brakes
+	replicaBrakes replica.Brakes
+	metadataDelay pause.Delay
+
+	mu         sync.Mutex
+	port       uint16 // zero asks for a free one
+	pinned     bool   // the user chose the port
+	advertised *metadata.Broker
+	fencing    *time.Timer
+}
+
+func newNode(l *Lab, id int32) *node {
+	n := &node{id: id, lab: l, settings: l.cfg.settingsOf(id), pinned: l.cfg.Port != 0}
+	if n.pinned {
+		n.port = uint16(l.cfg.Port + int(id) - 1)
+	}
+	dirs := metadata.StaticConfig(n.settings).List("log.dirs")
+	n.disk = replica.NewDisk(&l.space, slices.Compact(dirs))
+	return n
+}
+
+func loopback(port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+}
+
+func (n *node) address() netip.AddrPort {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return loopback(n.port)
+}
+
+func (n *node) broker() (*broker, error) {
+	if b := n.run.Load(); b != nil {
+		return b, nil
+	}
+	return nil, fmt.Errorf("broker %d is stopped", n.id)
+}
+
+// listen opens a port, or with zero a free one.
+func (l *Lab) listen(port uint16) (net.Listener, error) {
+	if !l.cfg.InMemory {
+		return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
+	}
+	if port == 0 {
+		port = uint16(firstMemoryPort + (l.memoryPort.Add(1)-1)%memoryPorts)
+	}
+	return l.memory.Listen(loopback(port))
+}
+
+// start runs the broker on its port. If the lab picked that port and something
+// else has taken it since, the broker gets another.
+func (n *node) start() error {
+	listener, err := n.lab.listen(n.address().Port())
+	if err != nil && !n.pinned {
+		listener, err = n.lab.listen(0)
+	}
+	if err != nil {
+		return fmt.Errorf("starting broker %d: %w", n.id, err)
+	}
+	return n.startOn(listener)
+}
+
+func (n *node) startOn(listener net.Listener) error {
+	n.mu.Lock()
+	n.port, n.advertised = listener.Addr().(*net.TCPAddr).AddrPort().Port(), nil
+	n.mu.Unlock()
+	n.cancelFence()
+	n.lab.ctl.Fence(n.id) // ends the session of a run that was killed
+	b, err := newBroker(n)
+	if err != nil {
+		listener.Close()
+		return fmt.Errorf("starting broker %d: %w", n.id, err)
+	}
+	n.run.Store(b)
+	n.register()
+	b.serve(listener)
+	return nil
+}
+
+func (n *node) stop() {
+	if b := n.run.Swap(nil); b != nil {
+		b.close()
+		n.brakes.Hang.Open()
+	}
+}
+
+// register tells the controller that the broker is alive, and where.
+func (n *node) register() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	b := metadata.Broker{Host: loopback(0).Addr().String(), Port: int32(n.port)}
+	if n.advertised != nil {
+		b = *n.advertised
+	}
+	b.ID, b.Rack = n.id, n.settings["broker.rack"]
+	n.lab.ctl.Register(b)
+}
+
+// fenceLater stands in for heartbeats that have stopped: the controller fences
+// the broker when its session ends.
+func (n *node) fenceLater() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.fencing != nil {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(metadata.StaticConfig(n.settings).Duration("broker.session.timeout.ms"), func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if n.fencing == timer {
+			n.lab.ctl.Fence(n.id)
+		}
+	})
+	n.fencing = timer
+}
+
+func (n *node) cancelFence() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.fencing != nil {
+		n.fencing.Stop()
+		n.fencing = nil
+	}
+}

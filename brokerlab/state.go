@@ -1,0 +1,138 @@
+package brokerlab
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/replica"
+)
+
+// State is the truth about a lab, read without a request. Its parts are read
+// one after another while the lab runs.
+type State struct {
+	ClusterID string
+	// Controller is -1 when no broker is left.
+	Controller int32
+	Brokers    []BrokerState
+	Topics     []TopicState
+}
+
+// BrokerState is one broker and the load on its pipeline.
+type BrokerState struct {
+	ID   int32
+	Addr string
+	Rack string
+	// Running is false after a stop or a kill. The load is zero then.
+	Running bool
+	Hung    bool
+	// Fenced says that the controller counts the broker as gone.
+	Fenced            bool
+	ReplicationPaused bool
+
+	Connections, NetworkThreads        int
+	RequestQueue, RequestQueueCapacity int
+	Handlers, BusyHandlers             int
+	ParkedProduces, ParkedFetches      int
+	ResponseQueue                      int
+
+	// Produces counts the Produce requests since the broker started, and
+	// ProduceTime sums their stages.
+	Produces    int64
+	ProduceTime Stages
+}
+
+// TopicState is one topic as the controller has it.
+type TopicState struct {
+	Name     string
+	ID       [16]byte
+	Internal bool
+	// Configs holds the topic's own configs, without defaults.
+	Configs    map[string]string
+	Partitions []PartitionState
+}
+
+// PartitionState is one partition as the controller and its leader have it.
+type PartitionState struct {
+	Partition int32
+	// Leader is -1 while the partition is offline.
+	Leader, LeaderEpoch int32
+	Replicas, ISR       []int32
+	// Adding and Removing are set during a reassignment.
+	Adding, Removing []int32
+	// The leader's offsets and size in bytes. All are -1 if no running broker
+	// holds the leader's log.
+	Start, HighWatermark, LastStable, End, Size int64
+}
+
+// State returns the brokers and topics, sorted by id and by name.
+func (l *Lab) State() State {
+	image := l.ctl.Image()
+	s := State{ClusterID: image.ClusterID, Controller: image.Controller, Brokers: l.Brokers()}
+	for _, t := range image.Topics.All() {
+		s.Topics = append(s.Topics, l.topicState(t))
+	}
+	return s
+}
+
+// Brokers returns the brokers' part of [Lab.State], whose cost does not grow
+// with the number of partitions.
+func (l *Lab) Brokers() []BrokerState {
+	image, states := l.ctl.Image(), make([]BrokerState, len(l.nodes))
+	for i, n := range l.nodes {
+		static := metadata.StaticConfig(n.settings)
+		s := &states[i]
+		*s = BrokerState{
+			ID: n.id, Addr: n.address().String(), Rack: n.settings["broker.rack"],
+			Hung: n.brakes.Hang.IsShut(), Fenced: !image.Alive(n.id), ReplicationPaused: n.replicaBrakes.Pause.IsShut(),
+			NetworkThreads:       int(static.Int("num.network.threads")),
+			RequestQueueCapacity: int(static.Int("queued.max.requests")),
+			Handlers:             int(static.Int("num.io.threads")),
+		}
+		b := n.run.Load()
+		if b == nil {
+			continue
+		}
+		load := b.server.Stats()
+		s.Running, s.Connections, s.BusyHandlers = true, load.Connections, load.BusyHandlers
+		s.RequestQueue, s.ResponseQueue = load.RequestQueue, load.ResponseQueue
+		s.ParkedProduces, _ = b.replicas.Produces.Size()
+		s.ParkedFetches, _ = b.replicas.ParkedFetches()
+		count, sums := b.requests.ProduceTotals()
+		s.Produces, s.ProduceTime = count, Stages(sums)
+	}
+	return states
+}
+
+// Topic returns one topic's part of [Lab.State], and whether the topic exists.
+func (l *Lab) Topic(name string) (TopicState, bool) {
+	t := l.ctl.Image().Topics.ByName(name)
+	if t == nil {
+		return TopicState{}, false
+	}
+	return l.topicState(t), true
+}
+
+func (l *Lab) topicState(t *metadata.Topic) TopicState {
+	s := TopicState{Name: t.Name, ID: t.ID, Internal: metadata.IsInternal(t.Name), Configs: maps.Clone(t.Overrides)}
+	for i, p := range t.Partitions {
+		log, _ := l.describeReplica(p.Leader, t.Name, int32(i))
+		s.Partitions = append(s.Partitions, PartitionState{
+			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
+			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR),
+			Adding: slices.Clone(p.Adding), Removing: slices.Clone(p.Removing),
+			Start: log.Start, HighWatermark: log.HighWatermark, LastStable: log.LastStable, End: log.End, Size: log.Size,
+		})
+	}
+	return s
+}
+
+// describeReplica returns a replica on a running broker, or -1 throughout.
+func (l *Lab) describeReplica(id int32, topic string, partition int32) (replica.Description, bool) {
+	if b, err := l.broker(id); err == nil {
+		if d, code := b.replicas.Partition(replica.ID{Topic: topic, Partition: partition}).Describe(); code == 0 {
+			return d, true
+		}
+	}
+	return replica.Description{Offsets: replica.Offsets{Start: -1, HighWatermark: -1, LastStable: -1, End: -1}, Size: -1}, false
+}
