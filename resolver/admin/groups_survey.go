@@ -29,8 +29,10 @@ type survey struct {
 	ctx context.Context
 
 	withOffsets bool
-	// stable waits for offsets that are being committed in a transaction.
-	stable bool
+	// exact waits for offsets that are being committed in a transaction, and
+	// keeps their metadata. Otherwise commits may be left packed.
+	exact  bool
+	packer commitPacker
 	// onProgress, if set, is called when groups have been added to ready, and
 	// when there can be no more.
 	onProgress func()
@@ -45,6 +47,7 @@ type survey struct {
 type surveyed struct {
 	GroupLag
 	commits []kmsg.OffsetFetchResponseGroupTopic
+	packed  *packedCommits // in place of commits
 	// shareLags is what the broker counts for each partition of a share group.
 	shareLags map[resolver.Item]int64
 
@@ -107,7 +110,11 @@ func (s *survey) complete() bool { return !s.listing && s.unready == 0 }
 // add takes in groups that a broker listed or, from no broker, bare names.
 func (s *survey) add(listed []kmsg.ListGroupsResponseGroup, broker int32) {
 	if s.groups == nil {
-		s.groups = make(map[string]*surveyed, len(listed))
+		expected := len(listed)
+		if s.listing {
+			expected *= len(s.r.Snapshot().Brokers())
+		}
+		s.groups, s.ready = make(map[string]*surveyed, expected), make([]*surveyed, 0, expected)
 	}
 	slab := make([]surveyed, len(listed))
 	next := questions{}
@@ -178,9 +185,19 @@ func describerOf(kind GroupType) uint8 {
 	return 0
 }
 
+func (g *surveyed) commitCount() (n int) {
+	if g.packed != nil {
+		return g.packed.count
+	}
+	for i := range g.commits {
+		n += len(g.commits[i].Partitions)
+	}
+	return n
+}
+
 func (g *surveyed) conclude() {
 	switch {
-	case g.found || len(g.commits) > 0 && g.describeErr == nil:
+	case g.found || g.commitCount() > 0 && g.describeErr == nil:
 		g.Err = g.offsetsErr
 	case g.describeErr != nil || g.offsetsErr != nil:
 		g.Err = cmp.Or(g.describeErr, g.offsetsErr)
@@ -191,6 +208,10 @@ func (g *surveyed) conclude() {
 
 func (s *survey) ask(next questions) {
 	for question, groups := range next {
+		var opts []resolver.Option
+		if question == askCommits && !s.exact {
+			opts = append(opts, resolver.Decode(s.packer.decode))
+		}
 		s.send(s.ctx, s.request(question, groups), func(part resolver.Part) {
 			next := questions{}
 			s.read(question, part, next)
@@ -204,7 +225,7 @@ func (s *survey) ask(next questions) {
 				}
 			}
 			s.ask(next)
-		})
+		}, opts...)
 	}
 	s.onProgress()
 }
@@ -212,7 +233,7 @@ func (s *survey) ask(next questions) {
 func (s *survey) request(question uint8, groups []*surveyed) kmsg.Request {
 	switch question {
 	case askCommits:
-		return &kmsg.OffsetFetchRequest{RequireStable: s.stable, Groups: convertEach(groups, func(g **surveyed) kmsg.OffsetFetchRequestGroup {
+		return &kmsg.OffsetFetchRequest{RequireStable: s.exact, Groups: convertEach(groups, func(g **surveyed) kmsg.OffsetFetchRequestGroup {
 			return kmsg.OffsetFetchRequestGroup{Group: (*g).Group, MemberEpoch: -1}
 		})}
 	case askShareOffsets:
@@ -279,8 +300,13 @@ func (s *survey) read(question uint8, part resolver.Part, next questions) {
 	}
 	switch resp := part.Response.(type) {
 	case *kmsg.OffsetFetchResponse:
-		for _, fetched := range resp.Groups {
-			answer(fetched.Group, fetched.ErrorCode, nil, func(g *surveyed) { g.commits = fetched.Topics })
+		packed := s.packer.take(resp)
+		for i, fetched := range resp.Groups {
+			answer(fetched.Group, fetched.ErrorCode, nil, func(g *surveyed) {
+				if g.commits = fetched.Topics; packed[i].count > 0 {
+					g.packed = &packed[i]
+				}
+			})
 		}
 	case *kmsg.DescribeShareGroupOffsetsResponse:
 		for _, fetched := range resp.Groups {
@@ -306,7 +332,7 @@ func (g *surveyed) enterDescription(d DescribedGroup, broker int32) {
 
 // enterShareOffsets puts start offsets where other groups have commits.
 func (g *surveyed) enterShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
-	g.commits, g.offsetsErr, g.shareLags = nil, nil, map[resolver.Item]int64{}
+	g.commits, g.packed, g.offsetsErr, g.shareLags = nil, nil, nil, map[resolver.Item]int64{}
 	for _, t := range topics {
 		commits := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {

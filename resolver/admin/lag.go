@@ -56,6 +56,7 @@ type lagReader struct {
 	*survey
 	topics    []string
 	gathering bool
+	unpacker  commitUnpacker
 	failed    map[resolver.Item]*resolver.ItemError
 }
 
@@ -96,12 +97,7 @@ func (l *lagReader) wave() {
 	l.ready, l.gathering = nil, false
 	size := 0
 	for _, g := range groups {
-		if len(l.topics) > 0 {
-			g.commits = slices.DeleteFunc(g.commits, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return l.skips(t.Topic) })
-		}
-		for i := range g.commits {
-			size += len(g.commits[i].Partitions)
-		}
+		size += g.commitCount()
 	}
 	logs, rows := partitionLogs{}, make([]PartitionLag, 0, size)
 	for _, g := range groups {
@@ -122,9 +118,16 @@ func (l *lagReader) skips(topic string) bool {
 }
 
 func (l *lagReader) appendCommits(rows []PartitionLag, g *surveyed, logs partitionLogs) []PartitionLag {
-	slices.SortFunc(g.commits, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
-	for i := range g.commits {
-		t := &g.commits[i]
+	topics := g.commits
+	if g.packed != nil {
+		topics = l.unpacker.unpack(*g.packed)
+	}
+	slices.SortFunc(topics, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
+	for i := range topics {
+		t := &topics[i]
+		if l.skips(t.Topic) {
+			continue
+		}
 		slices.SortFunc(t.Partitions, func(a, b kmsg.OffsetFetchResponseGroupTopicPartition) int {
 			return cmp.Compare(a.Partition, b.Partition)
 		})

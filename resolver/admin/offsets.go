@@ -29,7 +29,7 @@ func (c *Client) DescribeGroupOffsets(ctx context.Context, groups ...string) ([]
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	s := c.newSurvey(ctx)
-	s.withOffsets, s.stable = true, true
+	s.withOffsets, s.exact = true, true
 	found, failed := s.of(groups)
 	described := make([]GroupOffsets, len(found))
 	for i, g := range found {
