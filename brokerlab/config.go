@@ -44,6 +44,9 @@ type Config struct {
 	// TLS makes clients speak TLS. The subject of a verified client certificate
 	// becomes the connection's principal.
 	TLS *tls.Config
+	// Users maps names to passwords. With any, clients must log in with SASL
+	// PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, and act as "User:" and their name.
+	Users map[string]string
 
 	// MaxVersions caps the versions of APIs, and RemovedAPIs takes APIs away,
 	// to stand in for an older or a managed cluster.
@@ -62,7 +65,7 @@ func (c Config) checked() (Config, error) {
 	c.Brokers = cmp.Or(c.Brokers, defaultBrokers)
 	c.MaxLogBytes = cmp.Or(c.MaxLogBytes, defaultMaxLogBytes)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.Settings = maps.Clone(c.Settings)
+	c.Settings, c.Users = maps.Clone(c.Settings), maps.Clone(c.Users)
 	switch {
 	case c.Brokers < 1 || c.Brokers > maxBrokers:
 		return c, fmt.Errorf("a lab has 1 to %d brokers, not %d", maxBrokers, c.Brokers)

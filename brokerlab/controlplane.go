@@ -1,16 +1,23 @@
 package brokerlab
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/internal/admin"
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/controller"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/sasl"
 )
 
-// wireControlPlane registers the metadata, admin and security handlers.
+// wireControlPlane gives the broker its authorizer, its admin APIs and SASL.
 func (b *broker) wireControlPlane() error {
-	policy := metadata.PolicyOf(metadata.StaticConfig(b.settings))
+	static := metadata.StaticConfig(b.settings)
+	policy := metadata.PolicyOf(static)
 	b.authorize = func(s *api.Session, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 		return s.Internal || b.image().Authorize(policy, metadata.Client{Principal: s.Principal, Host: s.Host}, op, kind, name)
 	}
@@ -19,5 +26,25 @@ func (b *broker) wireControlPlane() error {
 		Authorize: b.authorize, KRaft: b.lab.cfg.KRaft, Settle: b.lab.Settle,
 	})
 	b.onStop(handlers.Wait)
+	sasl.Register(b.mux, sasl.Listener{Passwords: b.lab.cfg.Users, Config: static, Image: b.image})
 	return nil
+}
+
+// enrollUsers stores SCRAM credentials for the users of the lab's config.
+func (l *Lab) enrollUsers() (err error) {
+	for user, password := range l.cfg.Users {
+		if user == "" || password == "" || strings.ContainsRune(user+password, 0) {
+			return fmt.Errorf("user %q needs a name and a password, without NUL characters", user)
+		}
+		for _, mechanism := range []metadata.Mechanism{metadata.ScramSHA256, metadata.ScramSHA512} {
+			credential, saltErr := sasl.CredentialFor(mechanism, password, controller.MinIterations)
+			if saltErr != nil {
+				return fmt.Errorf("user %q: %w", user, saltErr)
+			}
+			l.ctl.Commit(func(e *controller.Edit) {
+				err = errors.Join(err, e.SetCredential(metadata.CredentialKey{User: user, Mechanism: mechanism}, credential))
+			})
+		}
+	}
+	return err
 }

@@ -45,6 +45,9 @@ func Start(cfg Config) (*Lab, error) {
 	}
 	l := &Lab{cfg: cfg, ctl: controller.New(cfg.Settings), turn: make(chan struct{}, 1)}
 	l.space.Limit = cfg.MaxLogBytes
+	if err := l.enrollUsers(); err != nil {
+		return nil, fmt.Errorf("configuring the lab: %w", err)
+	}
 	for id := range int32(cfg.Brokers) {
 		l.nodes = append(l.nodes, newNode(l, id+1))
 	}
