@@ -10,6 +10,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/dataplane"
+	"github.com/kroute/kroute/brokerlab/internal/group"
 	"github.com/kroute/kroute/brokerlab/internal/memnet"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 	"github.com/kroute/kroute/brokerlab/internal/metrics"
@@ -37,6 +38,9 @@ type broker struct {
 	updates  *updates
 	replicas *replica.Manager
 	data     *dataplane.Handlers
+
+	groups       *group.Service
+	coordinators map[string]shardRuntime // by internal topic
 
 	requests   *metrics.Requests
 	collectors []prometheus.Collector

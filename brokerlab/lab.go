@@ -11,6 +11,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/codes"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
 	"github.com/kroute/kroute/brokerlab/internal/memnet"
+	"github.com/kroute/kroute/brokerlab/internal/pause"
 	"github.com/kroute/kroute/brokerlab/internal/replica"
 )
 
@@ -30,6 +31,9 @@ type Lab struct {
 	faults  faults
 	journal journal
 	codes   codes.Reader
+
+	loadHold  pause.Gate
+	loadDelay pause.Delay
 
 	// turn is held by the control that is running. It is a channel because
 	// controls wait, and testing/synctest cannot see a wait for a mutex.

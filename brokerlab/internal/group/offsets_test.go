@@ -59,8 +59,8 @@ func TestTransactionalOffsets(t *testing.T) {
 func TestOffsetsThatWouldHangAreRefused(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.commit("", -1, "orders", 1, nil)
-		r.verdict = func(done func(int16)) { done(kerr.TransactionAbortable.Code) }
-		r.txnCommit(7, 2, kerr.TransactionAbortable)
+		r.verdict = func(done func(int16)) { done(kerr.InvalidTxnState.Code) }
+		r.txnCommit(7, 2, kerr.InvalidTxnState)
 
 		var verdict func(int16)
 		r.verdict = func(done func(int16)) { verdict = done }

@@ -117,11 +117,13 @@ func (c *markerCourier) sendTo(leader int32, d delivery, partitions []topicParti
 }
 
 // Verify asks an id's coordinator whether producer's open transaction holds a
-// partition. done gets 0, TRANSACTION_ABORTABLE if it does not, the producer's
+// partition. done gets 0, INVALID_TXN_STATE if it does not, the producer's
 // own error, or COORDINATOR_LOAD_IN_PROGRESS if the question should be asked again.
 func (s *Service) Verify(id string, producer coordinator.Producer, topic string, partition int32, done func(code int16)) {
 	started := s.spawn(func() {
 		switch code := s.askCoordinator(id, producer, topic, partition); code {
+		case kerr.TransactionAbortable.Code:
+			done(kerr.InvalidTxnState.Code)
 		case kerr.ProducerFenced.Code:
 			done(kerr.InvalidProducerEpoch.Code)
 		case kerr.ConcurrentTransactions.Code, kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.UnknownTopicOrPartition.Code:
