@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// networkDelay is the round-trip time that the rows "at 20 ms" add.
+const networkDelay = 20 * time.Millisecond
+
+func (b *bench) lag(ctx context.Context, s *server) error {
+	if err := s.grow(ctx, usualGroups); err != nil {
+		return err
+	}
+	want := s.wantLag(s.groups)
+	if err := b.lagNearby(ctx, s, want); err != nil {
+		return err
+	}
+
+	p, err := newPair(s.seeds, networkDelay)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	scores, err := race(ctx, 4*time.Second, want, p.lag()...)
+	if err != nil {
+		return err
+	}
+	b.faster(lagTable, "Warm, at 20 ms", s.name, scores[0], scores[1], 2.5)
+	if scores, err = race(ctx, 4*time.Second, want, p.cold(p.lag())...); err != nil {
+		return err
+	}
+	b.faster(lagTable, "Cold, at 20 ms", s.name, scores[0], scores[1], 2)
+	return nil
+}
+
+// lagNearby races all four clients with no added delay.
+func (b *bench) lagNearby(ctx context.Context, s *server, want digest) error {
+	p, err := newPair(s.seeds, 0)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	sarama, err := newSarama(s.seeds, p.dial)
+	if err != nil {
+		return err
+	}
+	defer sarama.Close()
+	java, stop, err := b.javaLag(ctx, s.seeds)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	scores, err := race(ctx, 8*time.Second, want, append(p.lag(), saramaLag(sarama), java)...)
+	if err != nil {
+		return err
+	}
+	b.faster(lagTable, "Warm", s.name, scores[0], scores[1], 2.5)
+	b.faster(lagTable, "Warm", s.name, scores[0], scores[2], 0)
+	b.faster(lagTable, "Warm", s.name, scores[0], scores[3], 0)
+	b.leaner(lagTable, "Warm, bytes allocated", s.name, scores[0], scores[1], 4)
+	return nil
+}
+
+func (b *bench) lagWithMembers(ctx context.Context, s *server) error {
+	if err := s.grow(ctx, usualGroups); err != nil {
+		return err
+	}
+	if err := s.addMembers(ctx); err != nil {
+		return fmt.Errorf("adding members: %w", err)
+	}
+	for _, rtt := range []time.Duration{0, networkDelay} {
+		p, err := newPair(s.seeds, rtt)
+		if err != nil {
+			return err
+		}
+		scores, err := race(ctx, 2*time.Second, s.wantLag(s.groups), p.lag()...)
+		p.close()
+		if err != nil {
+			return err
+		}
+		b.faster(lagTable, "Warm, a tenth with members"+atDelay(rtt), s.name, scores[0], scores[1], 0)
+	}
+	return nil
+}
+
+func atDelay(rtt time.Duration) string {
+	if rtt == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", at %d ms", rtt.Milliseconds())
+}
+
+// scale compares kroute with itself, on two labs that differ tenfold in one size.
+func (b *bench) scale(ctx context.Context) error {
+	if !b.wants("scale") {
+		return nil
+	}
+	for _, c := range []struct {
+		work         string
+		small, large dataset
+	}{
+		{"Lag of 100,000 groups", dataset{500, 12, usualGroups}, dataset{500, 12, 10 * usualGroups}},
+		{"Lag over 100,000 partitions", dataset{1000, 10, 500}, dataset{10_000, 10, 5000}},
+	} {
+		scores, err := raceSizes(ctx, c.small, c.large)
+		if err != nil {
+			return fmt.Errorf("scale: %w", err)
+		}
+		small, large := scores[0], scores[1]
+		slower, larger := float64(large.elapsed)/float64(small.elapsed), float64(large.memory)/float64(small.memory)
+		b.add(row{scaleTable, c.work, "lab", duration(large.elapsed), "a tenth of it", duration(small.elapsed), times(slower), atMost(slower, 12, "×")})
+		b.add(row{scaleTable, c.work + ", bytes allocated", "lab", megabytes(large.memory), "a tenth of it", megabytes(small.memory), times(larger), atMost(larger, 12, "×")})
+	}
+	return nil
+}
+
+func raceSizes(ctx context.Context, sizes ...dataset) ([]score, error) {
+	var entrants []entrant
+	for _, size := range sizes {
+		s, err := startChild(ctx, "lab", dataset{topics: size.topics, partitions: size.partitions},
+			"offsets.topic.replication.factor=1", noLinger)
+		if err != nil {
+			return nil, err
+		}
+		defer s.close()
+		if err := s.grow(ctx, size.groups); err != nil {
+			return nil, err
+		}
+		p, err := newPair(s.seeds, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer p.close()
+		e := p.lag()[0]
+		e.want = s.wantLag(s.groups)
+		entrants = append(entrants, e)
+	}
+	return race(ctx, 6*time.Second, digest{}, entrants...)
+}
