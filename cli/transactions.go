@@ -58,15 +58,9 @@ func runListTransactions(ctx context.Context, s *session) error {
 }
 
 func (s *session) transactionFilter() (f admin.TransactionFilter, err error) {
-	states := []string{"Empty", "Ongoing", "PrepareCommit", "PrepareAbort", "CompleteCommit", "CompleteAbort", "PrepareEpochFence", "Dead"}
-	for _, list := range s.flags.StringSlice("state") {
-		for state := range strings.SplitSeq(list, ",") {
-			at := slices.IndexFunc(states, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(state)) })
-			if at < 0 {
-				return f, usageErrorf("--state is one of %s, not %q", strings.Join(states, ", "), state)
-			}
-			f.States = append(f.States, states[at])
-		}
+	f.States, err = s.choices("state", "Empty", "Ongoing", "PrepareCommit", "PrepareAbort", "CompleteCommit", "CompleteAbort", "PrepareEpochFence", "Dead")
+	if err != nil {
+		return f, err
 	}
 	for _, value := range s.flags.StringSlice("producer-id") {
 		id, err := strconv.ParseUint(value, 10, 63)

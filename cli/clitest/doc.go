@@ -30,6 +30,7 @@
 //
 //	topic NAME PARTITIONS REPLICAS [KEY=VALUE…]
 //	produce TOPIC COUNT…                  a count for each partition
+//	fill TOPIC MEGABYTES                  bulk, in partition 0
 //	commit GROUP TOPIC OFFSET…            for each partition: 5, 5:metadata or - for none
 //	consumer [-848|-share] GROUP TOPIC    a live member that commits nothing
 //	stop-consumers

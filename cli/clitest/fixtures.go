@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -68,6 +69,17 @@ func produce(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ctx, client := connect(ts)
 	ts.Check(client.ProduceSync(ctx, records...).FirstErr())
+}
+
+// fill writes records that do not compress.
+func fill(ts *testscript.TestScript, _ bool, args []string) {
+	needs(ts, args, 2)
+	value := make([]byte, 256<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value) // never fails
+	ctx, client := connect(ts)
+	for range 4 * atoi(ts, args[1]) {
+		ts.Check(client.ProduceSync(ctx, &kgo.Record{Topic: args[0], Value: value}).FirstErr())
+	}
 }
 
 func commit(ts *testscript.TestScript, _ bool, args []string) {

@@ -69,7 +69,7 @@ func Run(t *testing.T, target Target) {
 		"harmless": harmless, "guard": guard, "json": checkJSON, "capture": capture,
 		"topic": createTopic, "produce": produce, "commit": commit, "consumer": consumer,
 		"stop-consumers": stopConsumers, "transaction": transaction, "settle": settle,
-		"expand": expand, "dead-address": deadAddress, "apache": target.apache,
+		"expand": expand, "fill": fill, "dead-address": deadAddress, "apache": target.apache,
 	}
 	maps.Copy(commands, target.Commands)
 	testscript.Run(t, testscript.Params{
