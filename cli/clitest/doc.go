@@ -22,7 +22,7 @@
 //
 // Checking the last stdout:
 //
-//	[!] json PATH VALUE    PATH is like results.0.lag, errors.# or results.*.topic;
+//	[!] json PATH VALUE    PATH is like results.0.lag, 'errors.#' or results.*.topic;
 //	                       VALUE is compact JSON, or a string without its quotes
 //	capture NAME REGEXP    set $NAME to the first group of the match
 //
