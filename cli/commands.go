@@ -14,6 +14,7 @@ func commands() []*command {
 		topicCommands(), recordCommands(), configCommands(), clusterCommands(),
 
 		// Balance
+		balanceCommands(),
 
 		// Transactions
 		transactionCommands(),
@@ -22,6 +23,7 @@ func commands() []*command {
 		aclCommands(), quotaCommands(), userCommands(),
 
 		// Lab
+		labCommands(),
 
 		// Shell
 		shellCommands(),

@@ -148,7 +148,7 @@ func displacedLeaders(c Cluster) []Finding {
 				Subject:  brokerNames([]int32{id}),
 				Summary:  "Other brokers lead partitions that prefer this one; an election returns them and copies nothing.",
 				Evidence: []string{fmt.Sprintf("it is in sync but not the leader on %d of its %s", displaced[id], plural(preferred[id], "preferred partition"))},
-				Next:     Command("elect-leaders", []string{"--all"}),
+				Next:     Command("elect-leaders", []string{"--all-topic-partitions"}),
 			})
 		}
 	}

@@ -1,0 +1,134 @@
+package labhttp
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kroute/kroute/brokerlab"
+)
+
+const maxDelay = time.Hour
+
+// Fault is one control of a lab that the API offers.
+type Fault struct {
+	Name string
+	// Operands names its arguments, as in "GROUP BROKER".
+	Operands string
+	Summary  string
+
+	apply func(*brokerlab.Lab, arguments) error
+}
+
+// arguments holds the operands of a fault, parsed.
+type arguments struct {
+	name              string // of a topic or a group
+	broker, partition int32
+	stage             brokerlab.Stage
+	delay             time.Duration
+}
+
+// Usage is the fault's name and operands.
+func (f Fault) Usage() string { return f.Name + " " + f.Operands }
+
+// Faults lists the controls.
+func Faults() []Fault {
+	type lab = brokerlab.Lab
+	onBroker := func(name, summary string, control func(*lab, int32) error) Fault {
+		return Fault{name, "BROKER", summary, func(l *lab, a arguments) error { return control(l, a.broker) }}
+	}
+	delay := func(name, summary string, control func(*lab, int32, time.Duration) error) Fault {
+		return Fault{name, "BROKER DURATION", summary, func(l *lab, a arguments) error { return control(l, a.broker, a.delay) }}
+	}
+	return []Fault{
+		onBroker("stop-broker", "shut it down, moving its leaders first", (*lab).StopBroker),
+		onBroker("kill-broker", "crash it", (*lab).KillBroker),
+		onBroker("start-broker", "start it again, with its logs", (*lab).StartBroker),
+		onBroker("hang-broker", "let it accept and never answer", (*lab).HangBroker),
+		onBroker("resume-broker", "end a hang", (*lab).ResumeBroker),
+		onBroker("readdress-broker", "restart it on another port", (*lab).ReaddressBroker),
+		onBroker("move-controller", "make it the controller", (*lab).MoveController),
+		{"move-leader", "TOPIC PARTITION BROKER", "make it the partition's leader", func(l *lab, a arguments) error {
+			return l.MoveLeader(a.name, a.partition, a.broker)
+		}},
+		{"move-coordinator", "GROUP BROKER", "make it the group's coordinator", func(l *lab, a arguments) error {
+			return l.MoveCoordinator(a.name, a.broker)
+		}},
+		onBroker("pause-replication", "stop it following", (*lab).PauseReplication),
+		onBroker("resume-replication", "let it follow again", (*lab).ResumeReplication),
+		delay("delay-replication", "make it a slow follower", (*lab).DelayReplication),
+		delay("delay-metadata", "make it learn of changes late", (*lab).DelayMetadata),
+		{"slow-stage", "BROKER STAGE DURATION", "slow its handler, network or send stage", func(l *lab, a arguments) error {
+			return l.SlowStage(a.broker, a.stage, a.delay)
+		}},
+		{"slow-loads", "DURATION", "slow each load of a coordinator", func(l *lab, a arguments) error {
+			l.SlowLoads(a.delay)
+			return nil
+		}},
+	}
+}
+
+// FaultRequest asks for one of the [Faults], with its operands as they would be typed.
+type FaultRequest struct {
+	Fault string   `json:"fault"`
+	Args  []string `json:"args"`
+}
+
+// Check says what is wrong with the request, as far as that shows without a lab.
+func (r FaultRequest) Check() error {
+	_, _, err := r.parse()
+	return err
+}
+
+func (r FaultRequest) parse() (Fault, arguments, error) {
+	var args arguments
+	all := Faults()
+	i := slices.IndexFunc(all, func(f Fault) bool { return f.Name == r.Fault })
+	if i < 0 {
+		names := make([]string, len(all))
+		for i, f := range all {
+			names[i] = f.Name
+		}
+		return Fault{}, args, fmt.Errorf("there is no fault %q; there are %s", r.Fault, strings.Join(names, ", "))
+	}
+	operands := strings.Fields(all[i].Operands)
+	if len(r.Args) != len(operands) {
+		return Fault{}, args, fmt.Errorf("the usage is: %s", all[i].Usage())
+	}
+	for j, operand := range operands {
+		if want := args.set(operand, r.Args[j]); want != "" {
+			return Fault{}, args, fmt.Errorf("%s must be %s, not %q; the usage is: %s", operand, want, r.Args[j], all[i].Usage())
+		}
+	}
+	return all[i], args, nil
+}
+
+// set stores one operand, or says what its text should have been.
+func (a *arguments) set(operand, text string) (want string) {
+	var err error
+	switch operand {
+	case "BROKER", "PARTITION":
+		n, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return "a number"
+		}
+		if operand == "BROKER" {
+			a.broker = int32(n)
+		} else {
+			a.partition = int32(n)
+		}
+	case "DURATION":
+		if a.delay, err = time.ParseDuration(text); err != nil || a.delay < 0 || a.delay > maxDelay {
+			return "from 0 to 1h, such as 50ms"
+		}
+	case "STAGE":
+		if a.stage = brokerlab.Stage(text); !slices.Contains([]brokerlab.Stage{brokerlab.StageHandler, brokerlab.StageNetwork, brokerlab.StageSend}, a.stage) {
+			return "handler, network or send"
+		}
+	default:
+		a.name = text
+	}
+	return ""
+}

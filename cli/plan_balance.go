@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/resolver/diagnose"
+)
+
+func planBalanceCommand() *command {
+	return &command{
+		name: "plan-balance", category: categoryBalance,
+		summary: "Write a reassignment that evens out the brokers, or drains some",
+		details: "It changes nothing. The plan goes to stdout as Apache's reassignment JSON, and a summary to stderr; " +
+			"-o json and -o tsv list the moves instead. Run the plan with reassign-partitions, then elect-leaders.\n\n" +
+			"It evens out leaders, traffic, replicas and bytes. It changes leaders before it moves replicas, copies as little as it can, " +
+			"and keeps each partition on as many racks. A drain copies the replicas of the drained brokers and no others.",
+		examples: []string{"kroute plan-balance --lab --scenario uneven > plan.json", "kroute plan-balance -b localhost:9092 --drain 4 > plan.json"},
+		flags: []cli.Flag{
+			listFlag("drain", "move every replica off this `BROKER`"),
+			intFlag("tolerance", 100*diagnose.DefaultTolerance, "leave brokers within this `PERCENT` of the mean"),
+			boolFlag("ignore-racks", "let a partition end up on fewer racks"),
+			trafficSampleFlag(),
+		},
+		run: runPlanBalance,
+	}
+}
+
+func runPlanBalance(ctx context.Context, s *session) error {
+	drain, err := parseBrokerList(s.flags.StringSlice("drain"))
+	if err = errors.Join(err, s.checkSample()); err != nil {
+		return err
+	}
+	tolerance := s.flags.Int64("tolerance")
+	if tolerance < 1 || tolerance > 100 {
+		return usageErrorf("--tolerance must be from 1 to 100")
+	}
+	// A reassignment that ends between these two reads is then still seen.
+	moving, err := s.admin.ListPartitionReassignments(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether a reassignment is running: %w", err)
+	}
+	v, err := s.newCensus(ctx)
+	if err != nil {
+		return err
+	}
+	v.markReassigning(moving)
+	gaps := gather(ctx, v.readSizes, v.readRates)
+	if err := s.untimed.Err(); err != nil {
+		return err
+	}
+	plan, err := diagnose.PlanBalance(v.Cluster, diagnose.PlanOptions{
+		Drain: drain, Tolerance: float64(tolerance) / 100, IgnoreRacks: s.flags.Bool("ignore-racks"),
+	})
+	if err != nil {
+		return fmt.Errorf("no plan: %w", err)
+	}
+	if err := draw(s.Err, pageFor(s.Err), func(p *page) { s.summarizePlan(p, plan) }); err != nil {
+		return err
+	}
+	return s.printPlan(plan, gaps)
+}
+
+func (s *session) printPlan(plan diagnose.Plan, gaps error) error {
+	r := tableReport(plan.Moves, []string{"TOPIC", "PARTITION", "FROM", "TO"}, func(m diagnose.Move) []cell {
+		return []cell{text(m.Topic), number(m.Partition), numbers(m.From), numbers(m.To)}
+	})
+	r.answered = 1 // an empty plan is an answer
+	if s.format == formatTable {
+		if _, err := s.Out.Write(planfile.FormatReassignments(reassignmentsOf(plan))); err != nil {
+			return fmt.Errorf("writing the plan: %w", err)
+		}
+		r.view = func(*page) {}
+	}
+	return s.print(r, gaps)
+}
+
+func reassignmentsOf(plan diagnose.Plan) []planfile.Reassignment {
+	var entries []planfile.Reassignment
+	for _, m := range plan.Moves {
+		if !slices.Equal(m.From, m.To) {
+			entries = append(entries, planfile.Reassignment{Topic: m.Topic, Partition: m.Partition, Replicas: m.To})
+		}
+	}
+	return entries
+}
+
+func (s *session) summarizePlan(p *page, plan diagnose.Plan) {
+	copies, elections := 0, 0
+	for _, m := range plan.Moves {
+		copies += m.Copies
+		if m.Election {
+			elections++
+		}
+	}
+	if len(plan.Moves) == 0 {
+		p.linef(toneGood, "Nothing to move.")
+	} else {
+		drawChanges(p, plan)
+		p.linef(toneStrong, "Leaders to change: %d. Replicas to copy: %d (%s).", elections, copies, bytesOrUnknown(plan.Bytes))
+	}
+	for _, note := range plan.Notes {
+		p.linef(toneWarn, "%s", note)
+	}
+	if len(reassignmentsOf(plan)) > 0 && s.format == formatTable {
+		p.linef(tonePlain, "Save the plan as plan.json, then run:")
+		p.linef(tonePlain, "  %s", s.suggest("reassign-partitions", []string{"--reassignment-json-file", "plan.json", "--wait"}))
+	}
+	if elections > 0 {
+		p.linef(tonePlain, "  %s", s.suggest("elect-leaders", []string{"--all-topic-partitions"}))
+	}
+}
+
+func drawChanges(p *page, plan diagnose.Plan) {
+	p.table("BROKER", "LEADERS", "REPLICAS", "BYTES", "TRAFFIC (ESTIMATE)")
+	for _, was := range plan.Before {
+		now := diagnose.Load{Bytes: new(int64), Traffic: new(float64)} // for a drained broker that is down
+		if i := slices.IndexFunc(plan.After, func(l diagnose.Load) bool { return l.Broker == was.Broker }); i >= 0 {
+			now = plan.After[i]
+		}
+		p.row(number(was.Broker),
+			measuref("%d → %d", was.Leaders, now.Leaders),
+			measuref("%d → %d", was.Replicas, now.Replicas),
+			measuref("%s → %s", bytesOrUnknown(was.Bytes), bytesOrUnknown(now.Bytes)),
+			measuref("%s → %s", rateOrUnknown(was.Traffic), rateOrUnknown(now.Traffic)))
+	}
+}
+
+func bytesOrUnknown(n *int64) string {
+	if n == nil {
+		return "unknown"
+	}
+	return byteSize(*n).String()
+}
+
+func rateOrUnknown(rate *float64) string {
+	if rate == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("%.0f/s", math.Round(*rate))
+}
