@@ -11,14 +11,18 @@ import (
 // keys are all in it waits for it; the others gather into the next one.
 type batcher[K comparable, V any] struct {
 	tasks *tasks
-	fetch func(context.Context, []K) (map[K]V, error)
+	fetch fetcher[K, V]
 
 	mu           sync.Mutex
 	flying, next *batch[K, V]
 }
 
+// fetcher looks up a batch. More keys may join until it calls seal for them.
+type fetcher[K comparable, V any] func(ctx context.Context, seal func() []K) (map[K]V, error)
+
 type batch[K comparable, V any] struct {
 	keys    map[K]struct{}
+	sealed  bool
 	waiters int
 	// ctx belongs to no caller, and ends when the last of them has left.
 	ctx    context.Context
@@ -29,7 +33,7 @@ type batch[K comparable, V any] struct {
 	err    error
 }
 
-func newBatcher[K comparable, V any](t *tasks, fetch func(context.Context, []K) (map[K]V, error)) *batcher[K, V] {
+func newBatcher[K comparable, V any](t *tasks, fetch fetcher[K, V]) *batcher[K, V] {
 	return &batcher[K, V]{tasks: t, fetch: fetch}
 }
 
@@ -48,15 +52,14 @@ func (b *batcher[K, V]) get(ctx context.Context, keys []K) (map[K]V, error) {
 func (b *batcher[K, V]) join(keys []K) *batch[K, V] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if f := b.flying; f != nil && f.waiters > 0 && f.covers(keys) {
-		f.waiters++
-		return f
+	joined := b.flying
+	if joined == nil || joined.waiters == 0 || joined.sealed && !joined.covers(keys) {
+		if b.next == nil {
+			b.next = &batch[K, V]{keys: make(map[K]struct{}, len(keys)), done: make(chan struct{})}
+			b.next.ctx, b.next.cancel = context.WithCancel(b.tasks.ctx)
+		}
+		joined = b.next
 	}
-	if b.next == nil {
-		b.next = &batch[K, V]{keys: make(map[K]struct{}, len(keys)), done: make(chan struct{})}
-		b.next.ctx, b.next.cancel = context.WithCancel(b.tasks.ctx)
-	}
-	joined := b.next
 	joined.waiters++
 	for _, key := range keys {
 		joined.keys[key] = struct{}{}
@@ -92,7 +95,12 @@ func (b *batcher[K, V]) launch() {
 		return
 	}
 	b.tasks.start(func() {
-		f.values, f.err = b.fetch(f.ctx, slices.Collect(maps.Keys(f.keys)))
+		f.values, f.err = b.fetch(f.ctx, func() []K {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			f.sealed = true
+			return slices.AppendSeq(make([]K, 0, len(f.keys)), maps.Keys(f.keys))
+		})
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		close(f.done)

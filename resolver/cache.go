@@ -60,11 +60,14 @@ func (c *cache) change(edit func(*Snapshot)) {
 	c.snapshot.Store(&next)
 }
 
-func (s *Snapshot) checkCluster(id *string) error {
-	if id == nil || s.clusterID == "" || *id == s.clusterID {
+// checkCluster refuses a reply from another cluster. A broker that is not ready
+// names neither brokers nor a cluster.
+func (s *Snapshot) checkCluster(resp *kmsg.MetadataResponse) error {
+	id := *cmp.Or(resp.ClusterID, new(""))
+	if s.clusterID == "" || id == s.clusterID || id == "" && len(resp.Brokers) == 0 {
 		return nil
 	}
-	return fmt.Errorf("reached cluster %q, expected %q: %w", *id, s.clusterID, kerr.InconsistentClusterID)
+	return fmt.Errorf("reached cluster %q, expected %q: %w", id, s.clusterID, kerr.InconsistentClusterID)
 }
 
 // learnMetadata takes in a reply, and returns the addresses that fell out of use.
@@ -76,7 +79,7 @@ func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, er
 	slices.SortFunc(brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
 
 	c.change(func(s *Snapshot) {
-		if err = s.checkCluster(resp.ClusterID); err != nil || len(brokers) == 0 {
+		if err = s.checkCluster(resp); err != nil || len(brokers) == 0 {
 			return
 		}
 		if resp.ClusterID != nil {

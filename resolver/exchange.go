@@ -3,7 +3,6 @@ package resolver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -74,28 +73,28 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m message) outcome {
 	return out
 }
 
-// checkBeforeWrite spends a round trip to keep a write from going astray. With
-// a pinned cluster id, it checks the id on this very connection. Otherwise, for
-// a write that cannot be repeated, it checks that a used connection still
-// lives: a write into a dead one would end as "outcome unknown" for nothing.
+// checkBeforeWrite spends a round trip to keep a write from going astray. A used
+// connection must still live, or a write that cannot be repeated would end as
+// "outcome unknown" for nothing. A new one must lead to the same cluster, and
+// with a pinned cluster id so must every one.
 func (r *Resolver) checkBeforeWrite(ctx context.Context, c *conn, req kmsg.Request) error {
-	route := routing.Of(kmsg.Key(req.Key()))
-	if route.Mutates && r.cfg.ClusterID != "" {
-		check := kmsg.NewPtrMetadataRequest()
-		check.Topics = []kmsg.MetadataRequestTopic{}
-		resp, _, err := c.roundTrip(ctx, message{req: check, versions: versionRange{2, check.MaxVersion()}})
-		if err != nil {
+	route, pinned := routing.Of(kmsg.Key(req.Key())), r.cfg.ClusterID != ""
+	if !route.Mutates {
+		return nil
+	}
+	if !route.ResendSafe && !pinned && c.answered.Load() {
+		if _, _, err := c.roundTrip(ctx, message{req: kmsg.NewPtrApiVersionsRequest(), versions: versionRange{0, 0}}); err != nil {
 			return err
 		}
-		id := resp.(*kmsg.MetadataResponse).ClusterID
-		if id == nil {
-			return fmt.Errorf("the broker names no cluster, expected %q: %w", r.cfg.ClusterID, kerr.InconsistentClusterID)
-		}
-		return r.Snapshot().checkCluster(id)
 	}
-	if !route.ResendSafe && c.answered.Load() {
-		_, _, err := c.roundTrip(ctx, message{req: kmsg.NewPtrApiVersionsRequest(), versions: versionRange{0, 0}})
+	if !pinned && (c.answered.Load() || r.Snapshot().clusterID == "") {
+		return nil
+	}
+	check := kmsg.NewPtrMetadataRequest()
+	check.Topics = []kmsg.MetadataRequestTopic{}
+	resp, _, err := c.roundTrip(ctx, message{req: check, versions: versionsOf(check)})
+	if err != nil {
 		return err
 	}
-	return nil
+	return r.Snapshot().checkCluster(resp.(*kmsg.MetadataResponse))
 }

@@ -181,16 +181,6 @@ func (c *call) lookUp(ctx context.Context, p pending) (hits routes, misses []unl
 func nowhere() target { return target{Broker: Broker{ID: NoBroker}} }
 
 func (c *call) lookUpCoordinators(ctx context.Context, p pending) (func(Item) (target, error), error) {
-	// Learn the brokers first, or the client would be lost with its seeds.
-	if len(c.r.Snapshot().brokers) == 0 {
-		cluster, err := c.r.refreshBrokers(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if !c.route.Mutates && !c.explain && c.r.preconnected.CompareAndSwap(false, true) {
-			c.r.preconnect(cluster)
-		}
-	}
 	ids := convert(p.items, func(i int) string { return c.shape.items[i].Name })
 	found, err := c.r.coordinators[c.route.Coordinator].get(ctx, ids)
 	return func(item Item) (target, error) {

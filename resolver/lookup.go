@@ -53,8 +53,8 @@ func (r *Resolver) rebootstrap() {
 }
 
 // fetchMetadata is the batch look-up of topics, by name or id.
-func (r *Resolver) fetchMetadata(ctx context.Context, keys []Item) (map[Item]located, error) {
-	topics := slices.DeleteFunc(keys, func(key Item) bool { return key == theCluster() })
+func (r *Resolver) fetchMetadata(ctx context.Context, seal func() []Item) (map[Item]located, error) {
+	topics := slices.DeleteFunc(seal(), func(key Item) bool { return key == theCluster() })
 	slices.SortFunc(topics, Item.Compare)
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
@@ -95,7 +95,16 @@ func (r *Resolver) fetchMetadata(ctx context.Context, keys []Item) (map[Item]loc
 }
 
 // findCoordinators is the batch look-up of coordinators.
-func (r *Resolver) findCoordinators(ctx context.Context, kind routing.CoordinatorKind, ids []string) (map[string]located, error) {
+func (r *Resolver) findCoordinators(ctx context.Context, kind routing.CoordinatorKind, seal func() []string) (map[string]located, error) {
+	// Learn the brokers first, or the client would be lost with its seeds.
+	if len(r.Snapshot().brokers) == 0 {
+		cluster, err := r.refreshBrokers(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.preconnect(cluster)
+	}
+	ids := seal()
 	slices.Sort(ids)
 	answers, err := r.askCoordinators(ctx, kind, ids)
 	if errors.Is(err, errVersionTooLow) {

@@ -27,12 +27,16 @@ func (r *Resolver) candidates() []string {
 			addrs = append(addrs, addr)
 		}
 	}
-	if favourite := r.favourite.Load(); favourite != nil && !slices.Contains(s.suspects, s.at(*favourite).ID) {
-		add(*favourite)
+	start := 0
+	if favourite := r.favourite.Load(); favourite != nil {
+		b := s.at(*favourite)
+		if start = max(0, slices.Index(s.brokers, b)); !slices.Contains(s.suspects, b.ID) {
+			add(b.Addr)
+		}
 	}
 	for _, suspect := range []bool{false, true} {
-		for _, b := range s.brokers {
-			if slices.Contains(s.suspects, b.ID) == suspect {
+		for i := range s.brokers {
+			if b := s.brokers[(start+i)%len(s.brokers)]; slices.Contains(s.suspects, b.ID) == suspect {
 				add(b.Addr)
 			}
 		}

@@ -22,8 +22,7 @@ type Resolver struct {
 	// favourite is the address that last answered a request for any broker.
 	favourite atomic.Pointer[string]
 	// reached is set once the cluster has answered, which proves the settings.
-	reached      atomic.Bool
-	preconnected atomic.Bool
+	reached atomic.Bool
 
 	tasks *tasks
 }
@@ -38,8 +37,8 @@ func New(cfg Config) (*Resolver, error) {
 	r.pool = newPool(&r.cfg, r.tasks)
 	r.metadata = newBatcher(r.tasks, r.fetchMetadata)
 	for _, kind := range []routing.CoordinatorKind{routing.Group, routing.Transaction} {
-		r.coordinators[kind] = newBatcher(r.tasks, func(ctx context.Context, ids []string) (map[string]located, error) {
-			return r.findCoordinators(ctx, kind, ids)
+		r.coordinators[kind] = newBatcher(r.tasks, func(ctx context.Context, seal func() []string) (map[string]located, error) {
+			return r.findCoordinators(ctx, kind, seal)
 		})
 	}
 	return r, nil

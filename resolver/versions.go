@@ -51,7 +51,7 @@ func versionsOf(req kmsg.Request) versionRange {
 	case *kmsg.AddPartitionsToTxnRequest:
 		switchAt(4, len(q.Transactions) > 0) // the batched form is for brokers
 	case *kmsg.MetadataRequest:
-		need(q.Topics != nil, 1)
+		need(true, 2) // which first names the cluster
 		need(len(q.Topics) > 0 && !q.AllowAutoTopicCreation, 4)
 		need(slices.ContainsFunc(q.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil }), 12)
 	case *kmsg.FindCoordinatorRequest:

@@ -1,0 +1,120 @@
+package resolver_test
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/routing"
+)
+
+func produce(topic string) *kmsg.ProduceRequest {
+	record := kmsg.Record{Length: 6}
+	batch := (&kmsg.RecordBatch{
+		Magic: 2, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: 1, Records: record.AppendTo(nil),
+	}).AppendTo(nil)
+	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
+	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
+	return &kmsg.ProduceRequest{Acks: 1, TimeoutMillis: 1000, Topics: []kmsg.ProduceRequestTopic{
+		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
+	}}
+}
+
+// aim makes a message about group g, transactional id x and partition t/0.
+func aim(v reflect.Value) {
+	if defaulted, ok := v.Addr().Interface().(interface{ Default() }); ok {
+		defaulted.Default()
+	}
+	names := map[string]string{"Group": "g", "Groups": "g", "TransactionalID": "x", "TransactionalIDs": "x", "Topic": "t", "MemberID": "m"}
+	for i := range v.NumField() {
+		field, name := v.Field(i), v.Type().Field(i).Name
+		if field.Kind() == reflect.Slice && slices.Contains([]string{"Groups", "TransactionalIDs", "Topics", "Partitions", "Markers", "Protocols", "Deletions"}, name) {
+			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+			if field = field.Index(0); field.Kind() == reflect.Struct {
+				aim(field)
+			}
+		}
+		switch text := names[name]; {
+		case text != "" && field.Kind() == reflect.String:
+			field.SetString(text)
+		case text != "" && field.Kind() == reflect.Pointer:
+			field.Set(reflect.ValueOf(&text))
+		case name == "SessionTimeoutMillis", name == "TransactionTimeoutMillis":
+			field.SetInt(10000)
+		}
+	}
+}
+
+func sample(key kmsg.Key) kmsg.Request {
+	req := key.Request()
+	aim(reflect.ValueOf(req).Elem())
+	switch q := req.(type) {
+	case *kmsg.ProduceRequest:
+		return produce("t")
+	case *kmsg.DeleteTopicsRequest:
+		q.Topics[0].Topic = new("absent")
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		q.MemberEpoch, q.Topics = 1, nil
+	case *kmsg.OffsetFetchRequest:
+		return fetchOffsets("g")
+	}
+	return req
+}
+
+// Each role is on a broker of its own, and the lab, which does not know the
+// table, says which brokers own each request. A row with any other class
+// predicts other brokers.
+func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
+	const controller, groups, transactions, leader = 1, 2, 3, 4
+	settings := map[string]string{"offsets.topic.replication.factor": "4", "transaction.state.log.replication.factor": "4"}
+	onLab(t, brokerlab.Config{Brokers: 4, Settings: settings}, func(g *rig) {
+		g.must(g.lab.CreateTopic("filler", 3, 1, nil), g.lab.CreateTopic("t", 1, 1, nil), g.lab.MoveController(controller),
+			g.lab.MoveCoordinator("g", groups), g.lab.MoveTransactionCoordinator("x", transactions))
+		if state, _ := g.lab.Topic("t"); state.Partitions[0].Leader != leader {
+			g.Fatalf("t is on %v", state.Partitions[0].Replicas)
+		}
+		// A broker cannot tell that it is the wrong one for these, so their class
+		// shows only in what the resolver does with no broker named.
+		callers := map[kmsg.Key]int{kmsg.AlterReplicaLogDirs: 0, kmsg.DescribeLogDirs: 4}
+
+		for _, api := range g.do(kmsg.NewPtrApiVersionsRequest()).Response.(*kmsg.ApiVersionsResponse).ApiKeys {
+			key := kmsg.Key(api.ApiKey)
+			route := routing.Of(key)
+			if key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate || route.Internal {
+				continue
+			}
+			plan, _ := g.r.Explain(g.Context(), sample(key)) // a refusal has no legs
+			if legs, ok := callers[key]; ok {
+				if route.Selector != routing.Caller || len(plan.Legs) != legs {
+					g.Errorf("%s is %v, with legs %v", key.Name(), route, plan.Legs)
+				}
+				continue
+			}
+
+			owners := []int32{1, 2, 3, 4}
+			g.forget()
+			for _, id := range owners {
+				g.do(sample(key), resolver.ToBroker(id))
+			}
+			for _, wrong := range g.lab.Misroutes() {
+				owners = slices.DeleteFunc(owners, func(id int32) bool { return id == wrong.Broker })
+			}
+			want := []int32{1, 2, 3, 4}
+			if route.Class != routing.Any {
+				want = nil
+				for _, leg := range plan.Legs {
+					want = append(want, leg.Broker.ID)
+				}
+			}
+			if !slices.Equal(owners, want) {
+				g.Errorf("%s is %v and goes to %v, but its owners are %v", key.Name(), route, want, owners)
+			}
+		}
+	})
+}

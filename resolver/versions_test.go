@@ -1,0 +1,73 @@
+package resolver_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+)
+
+func TestOldBrokersGetOneGroupARequest(t *testing.T) {
+	old := map[kmsg.Key]int16{kmsg.FindCoordinator: 3, kmsg.OffsetFetch: 7}
+	onLab(t, brokerlab.Config{MaxVersions: old}, func(g *rig) {
+		g.threeGroups()
+		g.group("g4", 1)
+		g.forget()
+		g.wantOffsets("g1", "g2", "g3", "g4")
+		if lookups, fetches := len(g.asked(kmsg.FindCoordinator)), len(g.asked(kmsg.OffsetFetch)); lookups != 4 || fetches != 4 {
+			g.Errorf("%d look-ups and %d fetches", lookups, fetches)
+		}
+	})
+}
+
+func TestOldFormsWorkOnNewBrokers(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		fetched, err := (&kmsg.OffsetFetchRequest{Group: "g2"}).RequestWith(g.Context(), g.r)
+		if g.must(err); fetched.Version < 8 || len(fetched.Topics) != 1 || fetched.Topics[0].Partitions[0].Offset != 7 {
+			g.Errorf("got %+v", fetched)
+		}
+		g.do(&kmsg.DeleteTopicsRequest{TopicNames: []string{"t"}, TimeoutMillis: 1000})
+		if _, exists := g.lab.Topic("t"); exists {
+			g.Error("t is still there")
+		}
+	})
+}
+
+func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
+	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListOffsets: 1}
+	onLab(t, brokerlab.Config{MaxVersions: old}, func(g *rig) {
+		g.spread("t", 1)
+		committed := endOffsets("t", 0)
+		committed.IsolationLevel = 1
+		for _, req := range []kmsg.Request{&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, committed} {
+			g.fails(g.Context(), resolver.ErrUnsupported, req)
+			g.wantAsked(kmsg.Key(req.Key()))
+		}
+		if v := g.do(endOffsets("t", 0)).Response.GetVersion(); v != 1 {
+			g.Errorf("sent v%d", v)
+		}
+	})
+}
+
+func TestAMissingAPIFailsAtOnceByName(t *testing.T) {
+	onLab(t, brokerlab.Config{RemovedAPIs: []kmsg.Key{kmsg.DescribeACLs}}, func(g *rig) {
+		var err error
+		d := took(func() { err = g.fails(g.Context(), resolver.ErrUnsupported, kmsg.NewPtrDescribeACLsRequest()) })
+		if d != 0 || !strings.Contains(err.Error(), "DescribeAcls") || resolver.Code(err) != "UNSUPPORTED" {
+			g.Errorf("after %v: %v", d, err)
+		}
+	})
+}
+
+func TestTheCallersRequestIsLeftAlone(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		req := metadata()
+		if v := g.do(req, resolver.MaxVersion(9)).Response.GetVersion(); v != 9 || req.Version != 0 {
+			g.Errorf("sent v%d, and left v%d", v, req.Version)
+		}
+	})
+}
