@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+// workingGroup has a member, and a partition for each pair of commit and end.
+// An end of -1 is one that could not be read.
+func workingGroup(name string, pairs ...int64) admin.GroupLag {
+	g := admin.GroupLag{DescribedGroup: admin.DescribedGroup{Group: name, State: "Stable", Members: make([]admin.GroupMember, 1)}}
+	for pair := range slices.Chunk(pairs, 2) {
+		p := admin.PartitionLag{
+			PartitionLog: &admin.PartitionLog{Topic: "t", Partition: int32(len(g.Partitions)), End: pair[1]},
+			Committed:    pair[0], Lag: pair[1] - pair[0], Member: &g.Members[0],
+		}
+		if p.End < 0 {
+			p.Lag, p.Err = -1, errors.New("refused")
+		}
+		g.Partitions = append(g.Partitions, p)
+	}
+	return g
+}
+
+// everyTwoSeconds diagnoses one group's samples in turn, and returns the last report.
+func everyTwoSeconds(samples ...admin.GroupLag) LagReport {
+	var reports []LagReport
+	for i, g := range samples {
+		reports = Lag(LagFacts{At: time.Unix(int64(2*i), 0), Groups: []admin.GroupLag{g}, Previous: reports})
+	}
+	return reports[0]
+}
+
+func TestLagPutsTheWorstFirst(t *testing.T) {
+	var names []string
+	for _, r := range Lag(LagFacts{Groups: []admin.GroupLag{
+		workingGroup("b", 0, 5), workingGroup("a", 0, 5), workingGroup("big", 0, 50), workingGroup("unknown", 0, -1),
+	}}) {
+		names = append(names, r.Group.Group)
+	}
+	if want := []string{"unknown", "big", "a", "b"}; !slices.Equal(names, want) {
+		t.Errorf("got %q, want %q", names, want)
+	}
+}
+
+func TestLagTrend(t *testing.T) {
+	g := func(pairs ...int64) admin.GroupLag { return workingGroup("g", pairs...) }
+	for name, tc := range map[string]struct {
+		samples []admin.GroupLag
+		want    *LagTrend
+	}{
+		"one sample":     {[]admin.GroupLag{g(0, 100)}, nil},
+		"catching up":    {[]admin.GroupLag{g(0, 100), g(0, 110), g(60, 120)}, &LagTrend{5, 15, []int64{100, 110, 60}, 6 * time.Second}},
+		"falling behind": {[]admin.GroupLag{g(0, 100), g(2, 110)}, &LagTrend{5, 1, []int64{100, 108}, -1}},
+		"rewound":        {[]admin.GroupLag{g(100, 100), g(0, 100)}, &LagTrend{0, 0, []int64{0, 100}, -1}},
+		"a leader returns": {
+			[]admin.GroupLag{g(0, 10, 900, -1), g(10, 10, 900, 900)}, &LagTrend{0, 5, []int64{-1, 0}, 0},
+		},
+	} {
+		if diff := cmp.Diff(tc.want, everyTwoSeconds(tc.samples...).Trend); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
+func TestStallNeedsRecordsWaitingAllAlong(t *testing.T) {
+	idle, behind := workingGroup("g", 5, 5), workingGroup("g", 5, 9)
+	times := func(n int, g admin.GroupLag) []admin.GroupLag { return slices.Repeat([]admin.GroupLag{g}, n) }
+	for name, tc := range map[string]struct {
+		samples []admin.GroupLag
+		stalled bool
+	}{
+		"for 8 s":                 {times(5, behind), false},
+		"for 10 s":                {times(6, behind), true},
+		"for longer than a trend": {times(3*lagWindow, behind), true},
+		"records just arrived":    {append(times(20, idle), behind, behind), false},
+		"then it commits":         {append(times(20, behind), workingGroup("g", 6, 9)), false},
+	} {
+		r := everyTwoSeconds(tc.samples...)
+		if stalled := len(r.Findings) > 0 && r.Findings[0].Cause == CauseStalled; stalled != tc.stalled || len(r.Trend.Lags) > lagWindow {
+			t.Errorf("%s: got %+v", name, r)
+		}
+	}
+}
