@@ -153,10 +153,12 @@ func (c *call) fail(p pending, err error) {
 	if p.maybeApplied {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
+	failed := convert(p.items, func(i int) *ItemError { return &ItemError{Item: c.shape.items[i], Broker: p.broker.ID, Err: err} })
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, i := range p.items {
-		c.failed = append(c.failed, &ItemError{Item: c.shape.items[i], Broker: p.broker.ID, Err: err})
+	c.failed = append(c.failed, failed...)
+	c.mu.Unlock()
+	if c.opts.onFailed != nil {
+		c.opts.onFailed(failed)
 	}
 }
 

@@ -52,6 +52,7 @@ type options struct {
 	addr     string
 	versions versionRange
 	onPart   func(Part)
+	onFailed func([]*ItemError)
 	decode   decoder
 }
 
@@ -76,6 +77,9 @@ func MaxVersion(v int16) Option { return func(o *options) { o.versions.atMost(v)
 // for the slowest broker. Calls run concurrently, each on a goroutine that fn
 // may keep for further requests. Do returns after the last of them.
 func OnPart(fn func(Part)) Option { return func(o *options) { o.onPart = fn } }
+
+// OnFailed is [OnPart] for the items that fail, which still end in Result.Failed.
+func OnFailed(fn func([]*ItemError)) Option { return func(o *options) { o.onFailed = fn } }
 
 // Decode has fn read each reply in place of its ReadFrom, for a caller that
 // wants a leaner form than kmsg's. The version of resp is set, and fn may keep

@@ -38,6 +38,11 @@ func (p *pipeline) send(ctx context.Context, req kmsg.Request, onPart func(resol
 	}()
 }
 
+// onFailed is an option for send, with which fn hears of failed items at once.
+func (p *pipeline) onFailed(fn func([]*resolver.ItemError)) resolver.Option {
+	return resolver.OnFailed(func(failed []*resolver.ItemError) { p.events <- func() { fn(failed) } })
+}
+
 // after has fn called in d, if requests are still running then. It replaces any
 // call that was arranged before.
 func (p *pipeline) after(d time.Duration, fn func()) { p.alarm, p.onAlarm = time.After(d), fn }
