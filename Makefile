@@ -35,7 +35,7 @@ bench:
 	@cd brokerlab/conformance && go run ./cmd/bench $(BENCH)
 
 chaos:
-	go test -count=1 -timeout 60m -v ./resolver/internal/chaos -seeds $(CHAOS_SEEDS) -kadm
+	go test -count=1 -timeout 60m -tags synctests -v ./resolver/internal/chaos -seeds $(CHAOS_SEEDS) -kadm
 
 docs:
 	go test ./routing ./cli -run 'Docs|Reference' -update
