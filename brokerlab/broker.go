@@ -73,6 +73,9 @@ func newBroker(n *node) (*broker, error) {
 		Brakes:          &n.brakes,
 		Log:             b.log,
 	})
+	b.onImage(func(_, image *metadata.Image) {
+		b.server.SetHandlers(int(image.BrokerConfig(b.id, b.settings).Int("num.io.threads")))
+	})
 	b.data = &dataplane.Handlers{Broker: b.id, Replicas: b.replicas, Image: b.image, FetchMaxBytes: int32(static.Int("fetch.max.bytes"))}
 	b.data.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.apiVersions)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -76,24 +77,36 @@ func (c Config) checked() (Config, error) {
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
 		return c, errors.New("the TLS config has no certificate")
 	}
-	if err := metadata.CheckStatic(c.Settings); err != nil {
+	if err := checkSettings(c.settingsOf(0)); err != nil {
 		return c, err
 	}
 	for id := range c.BrokerSettings {
 		if id < 1 || int(id) > c.Brokers {
 			return c, fmt.Errorf("BrokerSettings names broker %d, and the lab has brokers 1 to %d", id, c.Brokers)
 		}
-		if err := metadata.CheckStatic(c.settingsOf(id)); err != nil {
+		if err := checkSettings(c.settingsOf(id)); err != nil {
 			return c, fmt.Errorf("broker %d: %w", id, err)
 		}
 	}
 	return c, nil
 }
 
-// settingsOf returns a fresh copy of one broker's static settings.
+func checkSettings(settings map[string]string) error {
+	if err := metadata.CheckStatic(settings); err != nil {
+		return err
+	}
+	dirs := metadata.StaticConfig(settings).List("log.dirs")
+	if slices.Sort(dirs); len(dirs) == 0 || dirs[0] == "" || len(slices.Compact(dirs)) < len(dirs) {
+		return fmt.Errorf("log.dirs must name one or more different directories, not %q", settings["log.dirs"])
+	}
+	return nil
+}
+
+// settingsOf returns a fresh copy of one broker's static settings, or with
+// zero of those that all share.
 func (c Config) settingsOf(id int32) map[string]string {
 	settings := map[string]string{"log.dirs": "/brokerlab/data"}
-	if len(c.Racks) > 0 {
+	if len(c.Racks) > 0 && id > 0 {
 		settings["broker.rack"] = c.Racks[int(id-1)%len(c.Racks)]
 	}
 	maps.Copy(settings, c.Settings)

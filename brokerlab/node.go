@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,8 +42,7 @@ func newNode(l *Lab, id int32) *node {
 	if n.pinned {
 		n.port = uint16(l.cfg.Port + int(id) - 1)
 	}
-	dirs := metadata.StaticConfig(n.settings).List("log.dirs")
-	n.disk = replica.NewDisk(&l.space, slices.Compact(dirs))
+	n.disk = replica.NewDisk(&l.space, metadata.StaticConfig(n.settings).List("log.dirs"))
 	return n
 }
 

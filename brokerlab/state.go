@@ -94,7 +94,7 @@ func (l *Lab) Brokers() []BrokerState {
 			continue
 		}
 		load := b.server.Stats()
-		s.Running, s.Connections, s.BusyHandlers = true, load.Connections, load.BusyHandlers
+		s.Running, s.Connections, s.Handlers, s.BusyHandlers = true, load.Connections, load.Handlers, load.BusyHandlers
 		s.RequestQueue, s.ResponseQueue = load.RequestQueue, load.ResponseQueue
 		s.ParkedProduces, _ = b.replicas.Produces.Size()
 		s.ParkedFetches, _ = b.replicas.ParkedFetches()

@@ -12,9 +12,15 @@ import (
 func Refuse(req kmsg.Request, code int16) kmsg.Response {
 	resp := req.ResponseKind()
 	mirror(reflect.ValueOf(resp).Elem(), reflect.ValueOf(normalized(req)).Elem(), code)
-	if fetch, ok := resp.(*kmsg.FetchResponse); ok && len(fetch.Topics) > 0 &&
-		code != kerr.FetchSessionIDNotFound.Code && code != kerr.InvalidFetchSessionEpoch.Code {
-		fetch.ErrorCode = 0 // clients take a code here for a broken session
+	switch resp := resp.(type) {
+	case *kmsg.FetchResponse:
+		if len(resp.Topics) > 0 && code != kerr.FetchSessionIDNotFound.Code && code != kerr.InvalidFetchSessionEpoch.Code {
+			resp.ErrorCode = 0 // clients take a code here for a broken session
+		}
+	case *kmsg.DescribeLogDirsResponse:
+		if req.GetVersion() < 3 { // these have no code of their own
+			resp.Dirs = []kmsg.DescribeLogDirsResponseDir{{ErrorCode: code}}
+		}
 	}
 	return resp
 }
@@ -60,6 +66,8 @@ func counterpart(from reflect.Value, name string) reflect.Value {
 	switch name {
 	case "Results":
 		candidates = append(candidates, "Creations", "Filters", "Users", "FeatureUpdates")
+	case "Groups":
+		candidates = append(candidates, "GroupIDs")
 	case "Coordinators":
 		candidates = append(candidates, "CoordinatorKeys")
 	case "TransactionStates":

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -59,10 +60,13 @@ func (c *conn) run(p *processor) {
 		return
 	}
 	in := bufio.NewReader(stream)
-	serves := func(key kmsg.Key, version int16) bool { return s.cfg.Broker.Serves(key, version, c.session.Internal) }
+	limit := s.cfg.MaxRequestBytes
+	if c.session.Internal {
+		limit = math.MaxInt32
+	}
 	var out []byte
 	for {
-		frame, err := readRequest(in, s.cfg.MaxRequestBytes, serves)
+		frame, err := readRequest(in, limit, c.serves)
 		if err != nil {
 			c.refuse(err)
 			return
@@ -81,6 +85,10 @@ func (c *conn) run(p *processor) {
 			out = nil
 		}
 	}
+}
+
+func (c *conn) serves(key kmsg.Key, version int16) bool {
+	return c.server.cfg.Broker.Serves(key, version, c.session.Internal)
 }
 
 // handshake returns the stream that carries frames, after TLS if there is any.

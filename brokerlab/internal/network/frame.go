@@ -82,7 +82,7 @@ func (c *Call) decode() error {
 		c.ClientID, rest = c.conn.clientID, rest[idLength:]
 	}
 	c.Body = c.Key.Request()
-	if c.Key == kmsg.ApiVersions && !c.conn.server.cfg.Broker.Serves(c.Key, c.Version, c.Session.Internal) {
+	if c.Key == kmsg.ApiVersions && !c.conn.serves(c.Key, c.Version) {
 		c.Body.SetVersion(0)
 		return nil
 	}

@@ -10,13 +10,21 @@ import (
 type pool struct {
 	server  *Server
 	queue   chan *Call // a nil call only wakes a handler
-	meters  []meter
 	running sync.WaitGroup
 
 	waiting       atomic.Bool // continuations is not empty
 	mu            sync.Mutex
 	continuations []continuation
 	closed        bool
+	handlers      []*handler
+	resized       time.Duration // when the pool last changed its size
+	idleBefore    time.Duration // the mean handler's idle time until then
+}
+
+type handler struct {
+	meter      meter
+	retired    chan struct{}
+	busyBefore time.Duration // at the last resize
 }
 
 type continuation struct {
@@ -25,16 +33,61 @@ type continuation struct {
 }
 
 func startPool(s *Server) *pool {
-	p := &pool{server: s, queue: make(chan *Call, s.cfg.QueueSize), meters: make([]meter, s.cfg.Handlers)}
-	for i := range p.meters {
-		p.running.Go(func() { p.handle(&p.meters[i]) })
-	}
+	p := &pool{server: s, queue: make(chan *Call, s.cfg.QueueSize)}
+	p.resize(s.cfg.Handlers)
 	return p
 }
 
-func (p *pool) handle(m *meter) {
-	s := p.server
-	for c := range p.queue {
+// SetHandlers changes the size of the handler pool, as a dynamic num.io.threads does.
+func (s *Server) SetHandlers(n int) { s.pool.resize(n) }
+
+func (p *pool) resize(n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || n == len(p.handlers) {
+		return
+	}
+	now := p.server.now()
+	p.idleBefore, _ = p.load(now)
+	p.resized = now
+	for len(p.handlers) > n {
+		close(p.handlers[0].retired)
+		p.handlers = p.handlers[1:]
+	}
+	for _, h := range p.handlers {
+		h.busyBefore = h.meter.read(now).busy
+	}
+	for len(p.handlers) < n {
+		h := &handler{retired: make(chan struct{})}
+		p.handlers = append(p.handlers, h)
+		p.running.Go(func() { p.handle(h) })
+	}
+}
+
+// load returns the mean handler's idle time since the start, and how many are busy.
+func (p *pool) load(now time.Duration) (idle time.Duration, busy int) {
+	if len(p.handlers) == 0 {
+		return now, 0
+	}
+	var worked time.Duration
+	for _, h := range p.handlers {
+		r := h.meter.read(now)
+		if worked += r.busy - h.busyBefore; r.working {
+			busy++
+		}
+	}
+	return p.idleBefore + now - p.resized - worked/time.Duration(len(p.handlers)), busy
+}
+
+func (p *pool) handle(h *handler) {
+	s, m := p.server, &h.meter
+	for {
+		var c *Call
+		select {
+		case c = <-p.queue:
+		case <-h.retired:
+			return
+		}
 		if c != nil && s.pass() {
 			c.taken = s.now()
 			m.begin(c.taken)
@@ -86,11 +139,12 @@ func (p *pool) pop() (continuation, bool) {
 	return next, true
 }
 
-// close must follow the end of the processors, which send on the queue.
 func (p *pool) close() {
 	p.mu.Lock()
 	p.closed = true
-	close(p.queue)
+	for _, h := range p.handlers {
+		close(h.retired)
+	}
 	p.mu.Unlock()
 	p.running.Wait()
 }

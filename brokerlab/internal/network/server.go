@@ -159,10 +159,10 @@ func (s *Server) pass() bool {
 
 // Stats is a pipeline's load at one moment.
 type Stats struct {
-	Connections   int
-	RequestQueue  int
-	ResponseQueue int // over all processors
-	BusyHandlers  int
+	Connections            int
+	RequestQueue           int
+	ResponseQueue          int // over all processors
+	Handlers, BusyHandlers int
 	// HandlerIdleTime is the mean time that a handler has waited since the start.
 	HandlerIdleTime time.Duration
 	// HandlerIdle is that time as a share of the whole, from 0 to 1.
@@ -185,16 +185,10 @@ func (s *Server) Stats() Stats {
 		st.ProcessorIdle += p.meter.read(now).recentIdle
 	}
 	st.ProcessorIdle /= float64(len(s.processors))
-	for i := range s.pool.meters {
-		r := s.pool.meters[i].read(now)
-		st.HandlerIdleTime += (now - r.busy) / time.Duration(len(s.pool.meters))
-		if r.working {
-			st.BusyHandlers++
-		}
-	}
-	st.HandlerIdle = 1
-	if now > time.Duration(len(s.pool.meters)) {
-		st.HandlerIdle = float64(st.HandlerIdleTime) / float64(now)
-	}
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	st.Handlers = len(s.pool.handlers)
+	st.HandlerIdleTime, st.BusyHandlers = s.pool.load(now)
+	st.HandlerIdle = max(0, float64(st.HandlerIdleTime)/float64(now))
 	return st
 }

@@ -1,0 +1,58 @@
+package codes
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// populate gives every list in a request one item.
+func populate(v reflect.Value) {
+	for i := range v.NumField() {
+		if f := v.Field(i); f.Kind() == reflect.Slice {
+			f.Set(reflect.MakeSlice(f.Type(), 1, 1))
+			if f.Index(0).Kind() == reflect.Struct {
+				populate(f.Index(0))
+			}
+		}
+	}
+}
+
+func TestRefusalCarriesItsCodeForEveryAPIAndVersion(t *testing.T) {
+	var reader Reader
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		req := key.Request()
+		if req == nil {
+			continue
+		}
+		populate(reflect.ValueOf(req).Elem())
+		for version := range req.MaxVersion() + 1 {
+			req.SetVersion(version)
+			decoded := req.ResponseKind()
+			if err := decoded.ReadFrom(Refuse(req, 42).AppendTo(nil)); err != nil {
+				t.Fatalf("%s v%d: %v", key.Name(), version, err)
+			}
+			if counts := reader.Append(nil, decoded); !strings.Contains(fmt.Sprint(counts), "{42 ") {
+				t.Errorf("%s v%d has the codes %v", key.Name(), version, counts)
+			}
+		}
+	}
+}
+
+func TestRefusalNamesEachItem(t *testing.T) {
+	groups := Refuse(&kmsg.DescribeGroupsRequest{Groups: []string{"a", "b"}}, 16).(*kmsg.DescribeGroupsResponse).Groups
+	if len(groups) != 2 || groups[1].Group != "b" || groups[1].ErrorCode != 16 || groups[1].State != "" {
+		t.Errorf("groups: %+v", groups)
+	}
+	topics := Refuse(&kmsg.DeleteTopicsRequest{TopicNames: []string{"t"}}, 41).(*kmsg.DeleteTopicsResponse).Topics
+	if len(topics) != 1 || *topics[0].Topic != "t" || topics[0].ErrorCode != 41 {
+		t.Errorf("topics: %+v", topics)
+	}
+	found := Refuse(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"g"}}, 15).(*kmsg.FindCoordinatorResponse).Coordinators
+	if len(found) != 1 || found[0].Key != "g" || found[0].NodeID != -1 {
+		t.Errorf("coordinators: %+v", found)
+	}
+}
