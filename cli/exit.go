@@ -116,7 +116,7 @@ func appendProblems(problems []problem, err error) []problem {
 		return append(problems, p)
 	case interface{ Unwrap() []error }:
 		// errors.Join puts each error on a line; fmt.Errorf makes one sentence.
-		if strings.Contains(err.Error(), "\n") {
+		if len(e.Unwrap()) == 1 || strings.Contains(err.Error(), "\n") {
 			for _, joined := range e.Unwrap() {
 				problems = appendProblems(problems, joined)
 			}
