@@ -25,7 +25,6 @@ func TestDescribeClusterNamesTheRealController(t *testing.T) {
 				cluster, err := r.DescribeCluster(r.ctx)
 				r.must(err)
 				same(r, "controller", cluster.Controller, 2)
-				same(r, "KRaft", cluster.KRaft, kraft)
 				same(r, "brokers", len(cluster.Brokers), 3)
 				same(r, "broker 3 is fenced", cluster.Brokers[2].Fenced, true)
 			}

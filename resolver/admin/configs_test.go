@@ -107,6 +107,6 @@ func TestConfigsHaveAResultForEachResource(t *testing.T) {
 		same(r, "minimums", minimums, map[string]int{"t1": 2})
 
 		r.must(r.lab.StopBroker(3))
-		r.failures(errOnly(r.AlterBrokerConfigs(r.ctx, setting("log.retention.ms", "1"), 2, 3)), "broker 3 UNREACHABLE")
+		r.failures(errOnly(r.client(resolver.Config{}).AlterBrokerConfigs(r.ctx, setting("log.retention.ms", "1"), 2, 3)), "broker 3 UNREACHABLE")
 	})
 }
