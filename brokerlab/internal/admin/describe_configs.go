@@ -103,7 +103,9 @@ func describeBrokerDefaults(image *metadata.Image) (entries []configEntry) {
 	config := image.BrokerConfig(metadata.NoBroker, nil)
 	for _, name := range slices.Sorted(maps.Keys(image.Overrides[metadata.BrokerDefaults()])) {
 		if d := config.Schema().Def(name); d != nil {
-			entries = append(entries, describe(config, d))
+			entry := describe(config, d)
+			entry.ConfigSynonyms = entry.ConfigSynonyms[:1]
+			entries = append(entries, entry)
 		} else {
 			entries = append(entries, describeUnknown(name, kmsg.ConfigSourceDynamicDefaultBrokerConfig))
 		}
@@ -136,14 +138,16 @@ func describe(config metadata.Config, d *metadata.Def) configEntry {
 		}
 		return &value
 	}
-	value, source, ok := config.Lookup(d.Name)
-	entry := configEntry{Name: d.Name, ReadOnly: d.ReadOnly, Source: source, IsSensitive: d.Sensitive(), ConfigType: d.Type}
-	if ok {
+	entry := configEntry{Name: d.Name, ReadOnly: d.ReadOnly, Source: kmsg.ConfigSourceDefaultConfig, IsSensitive: d.Sensitive(), ConfigType: d.Type}
+	if value, _, ok := config.Lookup(d.Name); ok {
 		entry.Value = shown(value)
 	}
 	for s := range config.Synonyms(d.Name) {
 		entry.ConfigSynonyms = append(entry.ConfigSynonyms,
 			kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: shown(s.Value), Source: s.Source})
+	}
+	if len(entry.ConfigSynonyms) > 0 {
+		entry.Source = entry.ConfigSynonyms[0].Source
 	}
 	return entry
 }

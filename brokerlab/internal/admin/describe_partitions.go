@@ -15,9 +15,13 @@ func (h *Handlers) describeTopicPartitions(r *api.Request, req *kmsg.DescribeTop
 	resp, image := kmsg.NewPtrDescribeTopicPartitionsResponse(), h.broker.Image()
 	defer r.Reply(resp)
 	refuse := func(name string, code *kerr.Error) {
-		resp.Topics = append(resp.Topics, kmsg.DescribeTopicPartitionsResponseTopic{
+		topic := kmsg.DescribeTopicPartitionsResponseTopic{
 			ErrorCode: code.Code, Topic: &name, IsInternal: metadata.IsInternal(name), AuthorizedOperations: operationsNotAsked,
-		})
+		}
+		if code == kerr.UnknownTopicOrPartition || code == kerr.InvalidTopicException {
+			topic.AuthorizedOperations = h.topicOperations(r, name)
+		}
+		resp.Topics = append(resp.Topics, topic)
 	}
 	names, named := requestedNames(req, image), len(req.Topics) > 0
 	var cursor kmsg.DescribeTopicPartitionsRequestCursor

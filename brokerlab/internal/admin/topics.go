@@ -120,7 +120,14 @@ func (h *Handlers) deleteTopics(r *api.Request, req *kmsg.DeleteTopicsRequest) {
 	}
 	resp, refused := kmsg.NewPtrDeleteTopicsResponse(), cmp.Or(h.checkController(r), h.checkDeletionEnabled(r))
 	h.edit(r, resp, false, func(e *controller.Edit) {
-		for ref, repeated := range distinct(refs, func(ref topicRef) topicRef { return ref }) {
+		// A topic given once by name and once by id is repeated too.
+		identity := func(ref topicRef) topicRef {
+			if t := e.Base().Topics.ByID(ref.id); t != nil && !ref.named {
+				return topicRef{name: t.Name, named: true}
+			}
+			return ref
+		}
+		for ref, repeated := range distinct(refs, identity) {
 			err := cmp.Or(refused, repeated)
 			if err == nil {
 				ref, err = h.deleteTopic(r, e, ref)

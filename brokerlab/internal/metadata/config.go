@@ -76,9 +76,23 @@ type Synonym struct {
 	Source      kmsg.ConfigSource
 }
 
-// Synonyms yields the values that bear on a config, the one in force first.
+// Synonyms yields the values that bear on a config, the one in force first. As
+// on Kafka, values in a coarser unit, such as log.retention.hours, show only
+// behind a broker's value in milliseconds.
 func (c Config) Synonyms(name string) iter.Seq[Synonym] {
-	return func(yield func(Synonym) bool) { c.walk(c.def(name), yield) }
+	d := c.def(name)
+	brokerName := name
+	if c.schema != brokerSchema {
+		brokerName = d.inherits
+	}
+	return func(yield func(Synonym) bool) {
+		exact := false
+		c.walk(d, func(s Synonym) bool {
+			own := c.schema != brokerSchema && s.Source == c.schema.source
+			exact = exact || !own && s.Name == brokerName
+			return (own || exact) && yield(s)
+		})
+	}
 }
 
 func (c Config) def(name string) *Def {

@@ -133,7 +133,7 @@ func serverDefs() []Def {
 		long("log.retention.check.interval.ms", 300000, 1),
 		integer("max.incremental.fetch.session.cache.slots", 1000, 0),
 		integer("max.request.partition.size.limit", 2000, 1),
-		integer("node.id", -1, -1),
+		integer("node.id", -1, -1).unset(),
 		integer("num.partitions", 1, 1),
 		integer("queued.max.requests", 500, 1).upTo(1<<20),
 		integer("replica.fetch.backoff.ms", 1000, 0),

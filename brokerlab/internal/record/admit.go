@@ -70,7 +70,7 @@ func (p Policy) checkHeader(data []byte) (Batch, *Refusal) {
 	case len(data) == 0:
 		return nil, refuse(kerr.InvalidRecord, "a partition must get one record batch, and got none")
 	case b == nil:
-		return nil, refuse(kerr.CorruptMessage, "the batch's length does not match its %d bytes", len(data))
+		return nil, refuse(kerr.InvalidRecord, "the batch's length does not match its %d bytes", len(data))
 	case len(b) < len(data):
 		return nil, refuse(kerr.InvalidRecord, "a partition must get exactly one record batch")
 	case b.BaseOffset() != 0:
