@@ -213,5 +213,9 @@ func (c *call) requeue(ctx context.Context, p pending, trouble int32, throttle t
 	case routing.Rebootstrap:
 		c.r.rebootstrap()
 	}
+	if c.shape.session {
+		c.fail(p, p.err)
+		return
+	}
 	c.retry(ctx, p, delayFor(action, p.retries, throttle))
 }

@@ -20,6 +20,9 @@ type shape struct {
 	merge func(into kmsg.Response, from []kmsg.Response)
 	// sparse is set if an item that a reply leaves out is finished all the same.
 	sparse bool
+	// session is set if a reply uses up the request's session epoch, so that a
+	// repeat could only fail and hide the first error.
+	session bool
 	// behind, if set, spots a reply from a broker that lags.
 	behind func(kmsg.Response) bool
 }

@@ -7,7 +7,7 @@ func partitionShape(req kmsg.Request) (shape, bool) {
 	case *kmsg.ProduceRequest:
 		return mayOmit(q.Acks == 0, produceShape(q)), true
 	case *kmsg.FetchRequest:
-		return mayOmit(q.SessionEpoch > 0, fetchShape(q)), true
+		return inSession(q.SessionEpoch > 0, mayOmit(q.SessionEpoch > 0, fetchShape(q))), true
 	case *kmsg.ListOffsetsRequest:
 		return listOffsetsShape(q), true
 	case *kmsg.DeleteRecordsRequest:
@@ -17,9 +17,9 @@ func partitionShape(req kmsg.Request) (shape, bool) {
 	case *kmsg.DescribeProducersRequest:
 		return describeProducersShape(q), true
 	case *kmsg.ShareFetchRequest:
-		return mayOmit(true, shareFetchShape(q)), true
+		return inSession(q.ShareSessionEpoch != 0, mayOmit(true, shareFetchShape(q))), true
 	case *kmsg.ShareAcknowledgeRequest:
-		return shareAcknowledgeShape(q), true
+		return inSession(true, shareAcknowledgeShape(q)), true
 	case *kmsg.WriteTxnMarkersRequest:
 		return markersShape(q), true
 	}
@@ -30,6 +30,11 @@ func partitionShape(req kmsg.Request) (shape, bool) {
 // with acks=0, or a fetch in a session that has nothing new for them.
 func mayOmit(sparse bool, s shape) shape {
 	s.sparse = sparse
+	return s
+}
+
+func inSession(session bool, s shape) shape {
+	s.session = session
 	return s
 }
 

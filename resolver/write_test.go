@@ -148,3 +148,14 @@ func TestAPinnedClusterIsCheckedBeforeEachWrite(t *testing.T) {
 		g.wantAsked(kmsg.CreateTopics, 1)
 	})
 }
+
+func TestARequestInASessionIsNotRepeated(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.spread("t", 1)
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Code: kerr.NotLeaderForPartition.Code})
+		fetch := sample(kmsg.Fetch).(*kmsg.FetchRequest)
+		fetch.SessionID, fetch.SessionEpoch = 1, 1
+		g.fails(g.Context(), kerr.NotLeaderForPartition, fetch)
+		g.wantAsked(kmsg.Fetch, 1)
+	})
+}
