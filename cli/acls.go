@@ -15,14 +15,14 @@ import (
 func aclCommands() []*command {
 	return []*command{{
 		name: "list-acls", category: categoryAccess,
-		summary:  "list access rules",
+		summary:  "List access rules",
 		details:  "For a named resource it lists every rule that applies: literal, prefixed and wildcard.",
 		examples: []string{"kroute list-acls --topic orders", "kroute list-acls --principal User:alice"},
 		flags:    slices.Concat(aclResourceFlags("match"), []cli.Flag{listFlag("principal", "only the rules for this `PRINCIPAL`")}),
 		run:      runListACLs,
 	}, {
 		name: "create-acls", category: categoryAccess, effect: writes,
-		summary: "add access rules",
+		summary: "Add access rules",
 		details: "It adds a rule for each combination of resource, principal, host and operation. The host is * unless given.",
 		examples: []string{
 			"kroute create-acls --allow-principal User:alice --consumer --topic orders --group billing",
@@ -32,7 +32,7 @@ func aclCommands() []*command {
 		run:   runCreateACLs,
 	}, {
 		name: "delete-acls", category: categoryAccess, effect: destroys,
-		summary: "remove access rules",
+		summary: "Remove access rules",
 		details: `It needs a resource or a principal, and whatever is left out matches anything.
 			It removes exactly the rules that its plan shows.`,
 		examples: []string{"kroute delete-acls --allow-principal User:alice --topic orders"},

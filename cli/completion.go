@@ -22,7 +22,7 @@ var completionScripts embed.FS
 func shellCommands() []*command {
 	return []*command{{
 		name: "completion", category: categoryShell, operands: "SHELL", offline: true,
-		summary:  "print the completion script for bash, zsh or fish",
+		summary:  "Print the completion script for bash, zsh or fish",
 		details:  "Group, topic and broker names come from the cluster named on the line being typed, or in the environment.",
 		examples: []string{"kroute completion bash"},
 		run: func(_ context.Context, s *session) error {
@@ -37,7 +37,7 @@ func shellCommands() []*command {
 		// The scripts pass the line up to the cursor. bash and zsh also pass the
 		// part that they will replace, which may begin after a "=" or ":".
 		name: "__complete", operands: "LINE [WORD]", offline: true, hidden: true,
-		summary: "print the candidates for the last word of a command line",
+		summary: "Print the candidates for the last word of a command line",
 		run:     runComplete,
 	}}
 }

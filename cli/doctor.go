@@ -14,7 +14,7 @@ import (
 func doctorCommands() []*command {
 	return []*command{{
 		name: "doctor", category: categoryRouting,
-		summary: "find out why a connection fails, step by step",
+		summary: "Find out why a connection fails, step by step",
 		details: `It connects to each seed and each advertised broker at once, and checks DNS, TCP, TLS, SASL and the
 			API versions. Then it checks that the brokers agree on the cluster id and the leaders, and that every
 			coordinator partition has a leader. Each address gets a third of --timeout. Any finding means exit code 1.`,

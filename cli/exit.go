@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func (s *session) finish(err error) int {
 	if s.untimed.Err() != nil {
 		// What a write did or left unknown still matters.
 		if s.command != nil && s.command.effect != reads {
-			s.noteProblems(problemsOf(err))
+			s.noteProblems(slices.DeleteFunc(problemsOf(err), func(p problem) bool { return p.Message == context.Canceled.Error() }))
 		}
 		s.notef("kroute: interrupted")
 		return exitInterrupted

@@ -46,7 +46,7 @@ func writeOverview(w io.Writer, all []*command) error {
 
 func writeHelp(w io.Writer, c *command) error {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "%s.\n\nUsage: %s [FLAG…]\n", capitalize(c.summary), c.usage())
+	fmt.Fprintf(&b, "%s.\n\nUsage: %s [FLAG…]\n", c.summary, c.usage())
 	if c.details != "" {
 		fmt.Fprintf(&b, "\n%s\n", wrap(c.details, 80))
 	}
@@ -102,8 +102,6 @@ func describeFlag(f cli.Flag) (spelling, usage string) {
 	}
 	return spelling + " " + placeholder(f), usage
 }
-
-func capitalize(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 
 // wrap fills each paragraph of s to width columns. Indented ones stay as they are.
 func wrap(s string, width int) string {

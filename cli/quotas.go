@@ -16,13 +16,13 @@ import (
 func quotaCommands() []*command {
 	return []*command{{
 		name: "describe-quotas", category: categoryAccess,
-		summary:  "show the quotas of users, client ids and IP addresses",
+		summary:  "Show the quotas of users, client ids and IP addresses",
 		examples: []string{"kroute describe-quotas", "kroute describe-quotas --user alice"},
 		flags:    quotaEntityFlags(),
 		run:      runDescribeQuotas,
 	}, {
 		name: "alter-quotas", category: categoryAccess, effect: writes,
-		summary: "set or remove quotas",
+		summary: "Set or remove quotas",
 		details: `Users and client ids have producer_byte_rate, consumer_byte_rate, request_percentage and
 			controller_mutation_rate. IP addresses have connection_creation_rate.`,
 		examples: []string{"kroute alter-quotas --user alice --set producer_byte_rate=1048576", "kroute alter-quotas --client-defaults --delete consumer_byte_rate"},

@@ -17,12 +17,12 @@ import (
 func routingCommands() []*command {
 	return []*command{{
 		name: "routes", category: categoryRouting, offline: true,
-		summary:  "print the routing table: which kind of broker serves each API",
+		summary:  "Print the routing table: which kind of broker serves each API",
 		examples: []string{"kroute routes"},
 		run:      runRoutes,
 	}, {
 		name: "route", category: categoryRouting, operands: "API [KEY…]",
-		summary: "show where a request would go now, and why",
+		summary: "Show where a request would go now, and why",
 		details: `API is a name or a number from kroute routes. A KEY is what the API is routed by: a group, a
 			transactional id, TOPIC or TOPIC/PARTITION, a broker id, or for configs broker/ID, broker-logger/ID,
 			topic/NAME or group/NAME. Only look-ups are sent, never the request itself.`,

@@ -38,6 +38,9 @@ func (t *table) add(cells []cell, colour bool) {
 	if len(cells) != len(t.headers) {
 		panic(fmt.Sprintf("a row of %d cells under the headers %q", len(cells), t.headers))
 	}
+	if cap(t.cells)-len(t.cells) < len(cells) {
+		t.cells = slices.Grow(t.cells, len(t.cells)) // append's own growth would copy five times as much
+	}
 	for i, c := range cells {
 		shown := c.String()
 		if colour {

@@ -19,12 +19,12 @@ import (
 func userCommands() []*command {
 	return []*command{{
 		name: "list-users", category: categoryAccess, operands: "[USER…]",
-		summary:  "list the users that have a SCRAM password",
+		summary:  "List the users that have a SCRAM password",
 		examples: []string{"kroute list-users"},
 		run:      runListUsers,
 	}, {
 		name: "alter-users", category: categoryAccess, operands: "USER", effect: destroys,
-		summary: "set or remove a user's SCRAM password",
+		summary: "Set or remove a user's SCRAM password",
 		details: `The password comes from a file, the environment or a prompt, never from an argument. Only its salted
 			hash is sent. Replacing or removing a password asks first.`,
 		examples: []string{"kroute alter-users alice --password-file alice.txt", "kroute alter-users alice --delete"},
@@ -157,11 +157,14 @@ func readPassword(s *session, user string) (string, error) {
 		return os.Getenv(variable), nil
 	case file != "":
 		data, err := s.readInput(file)
-		password := strings.Trim(string(data), "\r\n")
-		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n\x00")) {
-			err = usageErrorf("%s must hold the password on one line, and nothing else", file)
+		if err != nil {
+			return "", err
 		}
-		return password, err
+		lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\r' || r == '\n' || r == 0 })
+		if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); len(lines) != 1 {
+			return "", usageErrorf("%s must hold the password on one line of UTF-8, and nothing else", file)
+		}
+		return lines[0], nil
 	case s.dryRun():
 		return "", nil
 	}
