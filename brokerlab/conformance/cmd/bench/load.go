@@ -85,7 +85,8 @@ func (s *server) connect(ctx context.Context, w workload, replicas int16) (calle
 			group := groupName(int(p))
 			req = &kmsg.OffsetCommitRequest{Version: 8, Group: group, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{
 				Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: p, LeaderEpoch: -1}}}}}
-			if _, err := adm.FetchOffsets(ctx, group); err != nil { // It waits for the coordinator to load.
+			first := kadm.Offsets{topic: {p: {Topic: topic, Partition: p, LeaderEpoch: -1}}}
+			if err := adm.CommitAllOffsets(ctx, group, first); err != nil { // It waits for the coordinator to load.
 				return callers, err
 			}
 			broker = adm.FindGroupCoordinators(ctx, group)[group].NodeID

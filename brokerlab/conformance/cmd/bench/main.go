@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"syscall"
@@ -50,6 +51,7 @@ func main() {
 	names = append(names, "scale", "start", "throughput", "replication", "idle")
 	rows := flag.String("rows", strings.Join(names, ","), "what to measure")
 	servers := flag.String("servers", "lab,kafka", "where to measure the client")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of the clients to `file`, with the tag \"entrant\"")
 	serve := flag.String("serve", "", "internal: be the `server` process")
 	measure := flag.Bool("measure", false, "internal: run the operands as a command, and print its time and memory")
 	flag.Parse()
@@ -67,7 +69,7 @@ func main() {
 			flag.Usage()
 			os.Exit(2)
 		}
-		err = b.run()
+		err = b.run(*profile)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -84,13 +86,24 @@ func oneOf(given, known []string) error {
 	return nil
 }
 
-func (b *bench) run() (err error) {
+func (b *bench) run(profile string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if b.dir, err = os.MkdirTemp("", "kroute-bench-"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	if profile != "" {
+		file, err := os.Create(profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 
 	b.began = time.Now()
 	err = errors.Join(b.onLab(ctx), b.onKafka(ctx), b.scale(ctx), b.throughput(ctx))

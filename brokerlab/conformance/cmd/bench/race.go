@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"time"
 )
@@ -87,9 +88,12 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	began := time.Now()
-	out, err := e.call(ctx)
-	cost.elapsed = time.Since(began)
+	var out outcome
+	pprof.Do(ctx, pprof.Labels("entrant", e.name), func(ctx context.Context) {
+		began := time.Now()
+		out, err = e.call(ctx)
+		cost.elapsed = time.Since(began)
+	})
 	if err != nil {
 		return cost, got, err
 	}
