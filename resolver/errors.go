@@ -25,6 +25,15 @@ var (
 	ErrClosed = errors.New("resolver closed")
 )
 
+// reworded is a Kafka error whose stock description would mislead.
+type reworded struct {
+	code *kerr.Error
+	text string
+}
+
+func (e reworded) Error() string { return e.code.Message + ": " + e.text }
+func (e reworded) Unwrap() error { return e.code }
+
 // NoBroker stands for a broker whose id is not known, or for none.
 const NoBroker int32 = -1
 

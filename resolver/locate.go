@@ -13,7 +13,8 @@ import (
 )
 
 var (
-	errNoController = fmt.Errorf("no controller was advertised: %w", kerr.NotController)
+	errNoController = reworded{kerr.NotController, "no controller was advertised"}
+	errNoLeader     = reworded{kerr.LeaderNotAvailable, "the partition has no leader"}
 	errNotLive      = fmt.Errorf("%w: not among the cluster's live brokers", ErrUnreachable)
 )
 
@@ -207,7 +208,7 @@ func (c *call) lookUpLeaders(ctx context.Context, p pending) (func(Item) (target
 		}
 		b, ok := at.cluster.Broker(at.topic.leader(item.Partition))
 		if !ok {
-			return target{Broker: Broker{ID: at.topic.home(item.Partition)}}, kerr.LeaderNotAvailable
+			return target{Broker: Broker{ID: at.topic.home(item.Partition)}}, errNoLeader
 		}
 		return target{b, leader}, nil
 	}, err

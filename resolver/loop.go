@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -26,7 +25,7 @@ const (
 )
 
 // errNotYetKnown is a broker's ignorance of a topic that this client just created.
-var errNotYetKnown = fmt.Errorf("created, but the brokers do not show it yet: %w", kerr.UnknownTopicOrPartition)
+var errNotYetKnown = reworded{kerr.UnknownTopicOrPartition, "created, but the brokers do not show it yet"}
 
 // pending is some items of a call that share a history.
 type pending struct {
