@@ -59,6 +59,8 @@ type Request struct {
 	ClientID string
 	Body     kmsg.Request
 	Session  *Session
+	// Size is the length of the frame, into which the byte fields of Body point.
+	Size int
 	// Finisher is set by the pipeline, or by a test that stands in for it.
 	Finisher Finisher
 

@@ -103,6 +103,9 @@ func (p *production) admit(w *write, data []byte, now int64) (code int16) {
 		}
 		return refusal.Code
 	}
+	if 2*len(batch) < p.request.Size {
+		batch = slices.Clone(batch) // or the log would hold on to the whole frame
+	}
 	w.batch, w.stamped = batch, policy.LogAppendTime
 	if !batch.Transactional() {
 		return 0

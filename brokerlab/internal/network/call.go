@@ -20,8 +20,6 @@ type Stages struct {
 // Call is one request on its way through the pipeline.
 type Call struct {
 	api.Request
-	// Size is the length of the request's frame.
-	Size int
 	// Serial is free for the broker to number its calls with.
 	Serial uint64
 	// Divert, if set before the request ends, gets the outcome in place of the

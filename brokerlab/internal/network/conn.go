@@ -72,8 +72,8 @@ func (c *conn) run(p *processor) {
 			return
 		}
 		c.active.Store(int64(s.now()))
-		call := &Call{conn: c, frame: frame, Size: len(frame)}
-		call.Session, call.Finisher = &c.session, call
+		call := &Call{conn: c, frame: frame}
+		call.Size, call.Session, call.Finisher = len(frame), &c.session, call
 		p.push(&p.receives, call)
 		if _, open := <-c.answered; !open {
 			return

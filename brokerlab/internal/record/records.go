@@ -65,8 +65,8 @@ func (b Batch) Records() ([]Record, error) {
 	return all, err
 }
 
-// Rewrite returns a new batch with the same header and offsets that holds the
-// records that keep accepts, in the given codec.
+// Rewrite returns a batch with the same header and offsets that holds the
+// records that keep accepts, in the given codec. It does not change b.
 func (b Batch) Rewrite(codec Codec, keep func(Record) bool) (Batch, error) {
 	var kept []byte
 	var count uint32
@@ -79,6 +79,9 @@ func (b Batch) Rewrite(codec Codec, keep func(Record) bool) (Batch, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if int32(count) == b.Count() && codec == b.Codec() {
+		return b, nil
 	}
 	if count == 0 {
 		codec = None

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -26,12 +27,12 @@ func wantISR(t *testing.T, lab wt.Lab, want ...int32) {
 	wt.Want(t, "ISR", fmt.Sprint(slices.Sorted(slices.Values(lab.Partition().ISR))), fmt.Sprint(want))
 }
 
-// wantEverywhere checks the committed values of all three replicas.
+// wantEverywhere checks the committed values of every replica.
 func wantEverywhere(t *testing.T, lab wt.Lab, offset int64, want ...string) {
 	t.Helper()
 	lab.Sync()
 	time.Sleep(time.Second) // followers learn the high watermark when their poll ends
-	for id := int32(1); id <= 3; id++ {
+	for _, id := range lab.Partition().Replicas {
 		wt.Want(t, fmt.Sprint("log of broker ", id), fmt.Sprint(lab.Connect(id).Values(offset)), fmt.Sprint(want))
 	}
 }
@@ -189,12 +190,16 @@ func TestIdleFollowersStopPolling(t *testing.T) {
 	})
 }
 
+// brokers is one more than the replicas, so that the partition can be reassigned.
+const brokers = 4
+
 func TestAcknowledgedRecordsSurviveSeededFailures(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			wt.Run(t, brokerlab.Config{}, func(t *testing.T, lab wt.Lab) {
+			wt.Run(t, brokerlab.Config{Brokers: brokers}, func(t *testing.T, lab wt.Lab) {
 				lab.Create(3, "min.insync.replicas", "2")
 				acked := writeWhile(t, lab, func() { breakBrokers(lab, rand.New(rand.NewPCG(seed, 0))) })
+				time.Sleep(time.Minute)
 				lab.Sync()
 				log := lab.Connect(lab.Partition().Leader).Values(0)
 				if len(acked) == 0 {
@@ -216,15 +221,26 @@ func breakBrokers(lab wt.Lab, rng *rand.Rand) {
 	lag := func(id int32) error { return lab.DelayMetadata(id, time.Duration(rng.IntN(3))*time.Second) }
 	slow := func(id int32) error { return lab.DelayReplication(id, time.Duration(rng.IntN(3))*200*time.Millisecond) }
 	lead := func(id int32) error { return lab.MoveLeader(wt.Topic, 0, id) }
+	drain := func(id int32) error {
+		conn, err := lab.Dial(context.Background(), "tcp", lab.Addr(lab.Controller()))
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		others := slices.DeleteFunc([]int32{1, 2, 3, 4}, func(other int32) bool { return other == id })
+		return network.NewClient(conn, "admin").Send(&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
+			{Topic: wt.Topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: others}}},
+		}})
+	}
 	controls := []func(int32) error{
-		lab.StopBroker, lab.KillBroker, lab.HangBroker, lag, slow, lead, lead,
+		lab.StopBroker, lab.KillBroker, lab.HangBroker, lag, slow, lead, lead, drain,
 		lab.StartBroker, lab.StartBroker, lab.StartBroker, lab.StartBroker, lab.ResumeBroker, lab.ResumeBroker,
 	}
 	for range 40 {
 		time.Sleep(time.Duration(1+rng.IntN(8)) * 500 * time.Millisecond)
-		_ = controls[rng.IntN(len(controls))](1 + rng.Int32N(3))
+		_ = controls[rng.IntN(len(controls))](1 + rng.Int32N(brokers))
 	}
-	for id := int32(1); id <= 3; id++ {
+	for id := int32(1); id <= brokers; id++ {
 		lab.Must(lab.DelayMetadata(id, 0))
 		lab.Must(lab.DelayReplication(id, 0))
 		lab.Must(lab.StartBroker(id))
@@ -238,7 +254,7 @@ func writeWhile(t *testing.T, lab wt.Lab, run func()) map[string]int64 {
 	var mu sync.Mutex
 	var writers sync.WaitGroup
 	acked, done := map[string]int64{}, make(chan struct{})
-	for id := int32(1); id <= 3; id++ {
+	for id := int32(1); id <= brokers; id++ {
 		writers.Go(func() {
 			for n := 0; ; n++ {
 				value, acks := fmt.Sprint(id, "/", n), []int16{-1, -1, 1}[n%3]
