@@ -78,6 +78,11 @@ func runAlterConfigs(_ context.Context, s *session) error {
 	if err != nil {
 		return s.nothingChanged(err)
 	}
+	for _, c := range changes {
+		if c.Type == "broker" && c.Old == nil && c.New != nil && !strings.HasPrefix(c.Key, "listener.name.") && !strings.Contains(c.Key, ".throttled.") {
+			s.notef("Broker %s does not list a config named %s. Kafka takes any name, so check the spelling.", c.Name, c.Key)
+		}
+	}
 	scope := configScope{kind, mapEach(resources, func(r *configResource) string { return r.Name })}
 	if s.validates() {
 		validated, err := s.admin.ValidateAlterConfigs(ctx, kind, edits, scope.names...)

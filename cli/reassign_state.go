@@ -135,6 +135,7 @@ func (s *session) releaseThrottle(planPath string) error {
 			s.notef("The throttle was removed.")
 			return os.Remove(record.path)
 		}
+		s.notef("Part of the throttle could not be removed. If its broker is gone for good, delete %s", record.path)
 	}
 	s.notef("The throttle stays until the moves have ended and you run: %s", s.suggest("reassign-partitions", []string{"--verify"}, planPath))
 	return err

@@ -49,12 +49,16 @@ func (s *session) measureMoves(ctx context.Context, r *reassignment) (meter move
 // does not end the wait.
 func (s *session) followMoves(targets kadm.AlterPartitionAssignmentsReq, dirs []admin.DirMove) (*reassignment, error) {
 	last := &reassignment{}
+	var trouble string
 	var most int64 // A move that ends takes its bytes out of the meter.
 	err := s.wait(movePollInterval, func(ctx context.Context) (bool, error) {
 		now := &reassignment{targets: targets, dirs: dirs}
 		meter, err := s.measureMoves(ctx, now)
 		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, resolver.ErrUnreachable) {
-			s.notef("Still waiting, after: %v", err)
+			if err.Error() != trouble {
+				s.notef("A poll failed: %v", err)
+			}
+			trouble = err.Error()
 			return false, nil
 		}
 		last, most = now, max(most, meter.total)

@@ -71,6 +71,19 @@ func TestAReassignmentWhoseReplyIsLost(t *testing.T) {
 	})
 }
 
+func TestAThrottleSkipsABrokerThatIsDown(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1, 3})
+		r.must(r.lab.StopBroker(3))
+		moves, err := r.PlanReassignment(r.ctx, assignment("t1", 0, 1, 2))
+		r.must(err)
+		throttle, err := r.PlanThrottle(r.ctx, moves, admin.ThrottleLimits{Replication: 100}, admin.Throttle{})
+		r.must(err)
+		r.must(r.SetThrottle(r.ctx, throttle))
+		same(r, "rates, two for each live broker", len(throttle.Rates), 4)
+	})
+}
+
 func TestAThrottleTakesBackOnlyItsOwn(t *testing.T) {
 	const (
 		leaderRate, followerRate = "leader.replication.throttled.rate", "follower.replication.throttled.rate"

@@ -64,7 +64,15 @@ type ThrottleLimits struct {
 // earlier throttle is still set, pass it: the result then covers both, and
 // restores the values from before the first.
 func (c *Client) PlanThrottle(ctx context.Context, moves []Move, limits ThrottleLimits, earlier Throttle) (Throttle, error) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	live, err := c.ListBrokers(ctx)
+	if err != nil {
+		return Throttle{}, err
+	}
+	// Partitions are often moved off a broker that is down, and sends nothing.
 	want := wantedThrottle(moves, limits)
+	want.Rates = slices.DeleteFunc(want.Rates, func(r ThrottledRate) bool { return !slices.Contains(live.NodeIDs(), r.Broker) })
 	now, err := c.readThrottles(ctx, want, earlier)
 	if err != nil {
 		return Throttle{}, err

@@ -201,6 +201,21 @@ func TestStaleRoute_CreateFollowsTheController(t *testing.T) {
 	})
 }
 
+func TestStaleRoute_WatermarksComeFromTheNewLeader(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{2, 3, 1})
+		r.produce("t1", 0, 7)
+		for _, leader := range []int32{2, 3} {
+			ends, err := r.ListOffsets(r.ctx, admin.LatestOffset, partitionSet("t1", 0))
+			r.must(err)
+			same(r, "end", ends["t1"][0].Offset, 7)
+			asked := r.sent(kmsg.ListOffsets)
+			same(r, "broker", asked[len(asked)-1].Broker, leader)
+			r.must(r.lab.StopBroker(2))
+		}
+	})
+}
+
 func TestExpiredConnection_DescribeAfterIdling(t *testing.T) {
 	onRig(t, brokerlab.Config{Settings: map[string]string{"connections.max.idle.ms": "200"}}, func(r *rig) {
 		r.must(r.lab.CreateTopic("t1", 1, 1, nil))

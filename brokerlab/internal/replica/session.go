@@ -30,10 +30,11 @@ type session struct {
 	mu             sync.Mutex
 	id             int32
 	entries        map[key]*entry
-	dirty          []*entry // may have news
-	unconfirmed    []*entry // to be acknowledged again by the next request
-	urgent         bool     // the fetch should not wait
-	throttledUntil time.Time
+	dirty          []*entry  // may have news
+	unconfirmed    []*entry  // to be acknowledged again by the next request
+	urgent         bool      // the fetch should not wait
+	throttledAt    time.Time // when throttled data was last sent
+	throttledBytes int       // and how much
 }
 
 type entry struct {
@@ -229,7 +230,7 @@ func (s *session) read(v visit, budget int) Fetched {
 		return p.Fetch(q)
 	}
 	s.mu.Lock()
-	held := time.Now().Before(s.throttledUntil)
+	held := s.overRate(rate)
 	s.mu.Unlock()
 	if q.MaxBytes = int(min(int64(q.MaxBytes), rate)); held {
 		q.MaxBytes, q.AtLeastOne = 0, false
@@ -238,7 +239,7 @@ func (s *session) read(v visit, budget int) Fetched {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !held {
-		s.throttledUntil = time.Now().Add(time.Duration(len(got.RecordBatches)) * time.Second / time.Duration(rate))
+		s.throttledAt, s.throttledBytes = time.Now(), len(got.RecordBatches)
 	} else if s.entries[v.key] == v.entry {
 		// The follower goes on polling, and gets its turn at the end of a later wait.
 		s.markDirty(v.entry)
@@ -250,9 +251,21 @@ func (s *session) read(v visit, budget int) Fetched {
 // heldBack reports whether the throttle keeps a partition from being sent now.
 func (s *session) heldBack(k key) bool {
 	s.mu.Lock()
-	until := s.throttledUntil
+	sent := s.throttledBytes
 	s.mu.Unlock()
-	return !until.IsZero() && time.Now().Before(until) && s.manager.partitionByKey(k).throttleRate(s.follower) != math.MaxInt64
+	if sent == 0 {
+		return false
+	}
+	rate := s.manager.partitionByKey(k).throttleRate(s.follower)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overRate(rate)
+}
+
+// overRate judges the last throttled fetch by the rate in force now, so that
+// raising a throttle takes effect at once. The caller holds s.mu.
+func (s *session) overRate(rate int64) bool {
+	return time.Since(s.throttledAt) < time.Duration(s.throttledBytes)*time.Second/time.Duration(rate)
 }
 
 // throttleRate returns the bytes a second at which a follower may copy p, or
