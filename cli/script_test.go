@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 
 // TestScripts gives each script a lab of its own. Beside clitest's language, there is:
 //
-//	lab start [kraft] [brokers=N] [KEY=VALUE…]    replace the lab, with broker settings
+//	lab start [kraft] [brokers=N] [without=API] [KEY=VALUE…]    replace the lab, with broker settings
 //	lab stop|kill|restart|hang|resume BROKER
 //	lab pause|unpause BROKER                      its replication
 //	lab move-leader TOPIC PARTITION BROKER
@@ -68,6 +68,12 @@ func (l *scriptLab) start(args []string) (err error) {
 			if cfg.Brokers, err = strconv.Atoi(value); err != nil {
 				return err
 			}
+		case "without":
+			api, err := parseAPI(value)
+			if err != nil {
+				return err
+			}
+			cfg.RemovedAPIs = append(cfg.RemovedAPIs, api)
 		default:
 			cfg.Settings[key] = value
 		}
