@@ -26,6 +26,9 @@ func (b *broker) chooseAPIs() error {
 		if !ok || slices.Contains(b.lab.cfg.RemovedAPIs, key) {
 			continue
 		}
+		if v.Min = max(v.Min, b.lab.cfg.MinVersions[key]); v.Min > v.Max {
+			return fmt.Errorf("MinVersions asks for %s from version %d, and the lab serves it up to %d", key.Name(), v.Min, v.Max)
+		}
 		if limit, capped := b.lab.cfg.MaxVersions[key]; capped {
 			if limit < v.Min {
 				return fmt.Errorf("MaxVersions caps %s at %d, and the lab serves it from version %d: use RemovedAPIs", key.Name(), limit, v.Min)

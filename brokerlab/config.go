@@ -53,6 +53,8 @@ type Config struct {
 	// to stand in for an older or a managed cluster.
 	MaxVersions map[kmsg.Key]int16
 	RemovedAPIs []kmsg.Key
+	// MinVersions takes old versions away, to stand in for a stricter cluster.
+	MinVersions map[kmsg.Key]int16
 
 	// MaxLogBytes caps the memory of all replicas' logs together. Beyond it,
 	// producers get KAFKA_STORAGE_ERROR. The default is 1 GiB.
