@@ -86,7 +86,8 @@ func playEnforcedACLs(s *side) {
 	grant := func(op kmsg.ACLOperation, permission kmsg.ACLPermissionType) {
 		before := outline(guest.ask(1, describe), "AuthorizedOperations")
 		s.must(1, aclsRequest(topicACL(topic, parityGuest, op, permission)))
-		s.note("%v %v: %s", permission, op, outline(guest.await(1, describe, not(showing(before, "AuthorizedOperations"))), "AuthorizedOperations"))
+		guest.await(1, describe, not(showing(before, "AuthorizedOperations")))
+		guest.compare(fmt.Sprint(permission, " ", op), 1, describe, "AuthorizedOperations")
 		guest.compare("produce", 1, produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()))
 		guest.compare("fetch", 1, fetchRequest(topic, id, 0, 0))
 		guest.compare("list offsets", 1, listOffsetsRequest(topic, 0, -2))
@@ -131,11 +132,12 @@ func playWithoutRights(s *side) {
 		guest.compare(kmsg.NameForKey(req.Key()), 1, req)
 	}
 	for _, req := range []kmsg.Request{
-		createRequest(sizedTopic(s.name("new"), 1, 1)), growRequest(topic, 2), deleteRequest(kmsg.DeleteTopicsRequestTopic{Topic: &topic}),
+		growRequest(topic, 2), deleteRequest(kmsg.DeleteTopicsRequestTopic{Topic: &topic}),
 		electRequest(0, topic, 0), reassignRequest(topic, 0, []int32{2}), listReassignmentsRequest(topic, 0), s.upsertRequest("x", 1, 4096),
 	} {
 		guest.compare(kmsg.NameForKey(req.Key()), controller, req)
 	}
+	guest.at(4).compare("CreateTopics", controller, createRequest(sizedTopic(s.name("new"), 1, 1)))
 	guest.compare("cluster", 1, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}, "NodeID", "ClusterAuthorizedOperations")
 	s.note("listed among all: %t", showing(topic, "Topic")(guest.ask(1, &kmsg.MetadataRequest{})))
 }

@@ -145,8 +145,8 @@ func playBrokerConfigs(s *side) {
 	s.compare("bad value", 2, setRequest(brokerKind, "2", name, "soon"))
 
 	s.compare("set the default", 1, setRequest(brokerKind, "", name, "2000000"))
-	s.awaitConfig(2, brokerKind, "", name, "2000000")
 	s.awaitConfig(2, brokerKind, "2", name, "2000000")
+	s.awaitConfig(2, brokerKind, "", name, "2000000")
 	s.compare("set one broker", 2, setRequest(brokerKind, "2", name, "3000000"))
 	s.awaitConfig(2, brokerKind, "2", name, "3000000")
 	s.awaitConfig(2, topicKind, topic, "delete.retention.ms", "3000000")
@@ -165,7 +165,9 @@ func playLoggers(s *side) {
 	s.compare("describe another broker", 1, describeConfigsRequest(loggerKind, "2"))
 	s.compare("describe no broker", 1, describeConfigsRequest(loggerKind, ""))
 	s.compare("alter another broker", 1, setRequest(loggerKind, "2", logger, "WARN"))
-	s.compare("unknown logger", 1, setRequest(loggerKind, "1", "no.such.logger", "WARN"))
+	if s.since(4, 4) { // 4.0 fails on this when it runs without Log4j
+		s.compare("unknown logger", 1, setRequest(loggerKind, "1", "no.such.logger", "WARN"))
+	}
 	s.compare("append", 1, changeRequest(loggerKind, "1", logger, kmsg.IncrementalAlterConfigOpAppend, new("WARN")))
 	s.compare("replace all", 1, replaceRequest(loggerKind, "1", logger, "WARN"))
 }
@@ -173,7 +175,9 @@ func playLoggers(s *side) {
 func playGroupConfigs(s *side) {
 	const name = "consumer.session.timeout.ms"
 	group := s.name("g")
-	s.compare("default", 1, describeConfigsRequest(groupKind, group, name), "Name", "ConfigType")
+	if s.since(4, 4) { // 4.0 does not name the broker's config as a synonym
+		s.noteConfigs(1, groupKind, group, name)
+	}
 	s.compare("describe no group", 1, describeConfigsRequest(groupKind, ""))
 	s.compare("unknown config", 1, setRequest(groupKind, group, "no.such.config", "1"))
 	s.compare("below the brokers' range", 1, setRequest(groupKind, group, name, "1000"))

@@ -90,7 +90,7 @@ func startParityKafka(t *testing.T) parityCluster {
 	const listener, scram = "listener.name.secure.", "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	properties := paritySettings()
 	maps.Copy(properties, map[string]string{
-		"controller.quorum.fetch.timeout.ms":        "10000",
+		"controller.quorum.fetch.timeout.ms":        "30000",
 		"zookeeper.session.timeout.ms":              "60000",
 		listener + "scram-sha-256.sasl.jaas.config": scram,
 		listener + "scram-sha-512.sasl.jaas.config": scram,

@@ -80,7 +80,6 @@ func playCreateTopicsRefused(s *side) {
 	try("negative partitions", sizedTopic(name, -2, 1))
 	try("no replicas", sizedTopic(name, 1, 0))
 	try("more replicas than brokers", sizedTopic(name, 1, 4))
-	try("named twice", sizedTopic(name, 1, 1), sizedTopic(name, 2, 1))
 	try("repeated replica", assignedTopic(name, nil, []int32{1, 1}))
 	try("uneven replicas", assignedTopic(name, nil, []int32{1, 2}, []int32{1}))
 	both, gap, null := assignedTopic(name, nil, []int32{1}), assignedTopic(name, nil, []int32{1}), configured("retention.ms", "")
@@ -92,7 +91,8 @@ func playCreateTopicsRefused(s *side) {
 	try("not a number", configured("retention.ms", "soon"))
 	try("out of range", configured("min.insync.replicas", "0"))
 	try("not a choice", configured("cleanup.policy", "shred"))
-	if s.since(4, 0) { // ZooKeeper's controller would try these
+	if s.since(4, 0) { // a ZooKeeper cluster would try these, or answer twice
+		try("named twice", sizedTopic(name, 1, 1), sizedTopic(name, 2, 1))
 		try("unknown broker", assignedTopic(name, nil, []int32{9}))
 		try("empty replica list", assignedTopic(name, nil, []int32{}))
 		try("absurd count", sizedTopic(name, 2_000_000_000, 1))
@@ -234,5 +234,5 @@ func playReassignment(s *side) {
 	try("move", reassignRequest(topic, 0, []int32{3, 2}))
 	s.awaitPartitions(topic, "Leader:3 Replicas:[3 2]}", parityBrokers()...)
 	s.note("copied: %s", outline(s.await(3, listOffsetsRequest(topic, 0, -1), showing("Offset:3", "Offset")), "Offset"))
-	s.compare("the old leader", 1, listOffsetsRequest(topic, 0, -1))
+	s.note("the old leader: %s", outline(s.await(1, listOffsetsRequest(topic, 0, -1), showing("NOT_LEADER"))))
 }

@@ -22,13 +22,16 @@ func (h *Handlers) electLeaders(r *api.Request, req *kmsg.ElectLeadersRequest) {
 	if refused == nil && req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
 		refused = metadata.Refuse(kerr.InvalidRequest, "unknown election type %d", req.ElectionType)
 	}
-	resp.ErrorCode = metadata.Code(refused)
+	// A ZooKeeper cluster says NOT_CONTROLLER for each partition, and not at the top.
+	if !errors.Is(refused, kerr.NotController) {
+		resp.ErrorCode = metadata.Code(refused)
+	}
 	h.edit(r, resp, false, func(e *controller.Edit) {
 		elect := e.ElectPreferred
 		if req.ElectionType == uncleanElection {
 			elect = e.ElectUnclean
 		}
-		topics, all := req.Topics, req.Topics == nil && refused == nil
+		topics, all := req.Topics, req.Topics == nil && resp.ErrorCode == 0
 		if all {
 			for _, t := range e.Base().Topics.All() {
 				topics = append(topics, kmsg.ElectLeadersRequestTopic{Topic: t.Name, Partitions: partitionNumbers(t)})
@@ -64,6 +67,10 @@ func (h *Handlers) alterReassignments(r *api.Request, req *kmsg.AlterPartitionAs
 	resp, refused := kmsg.NewPtrAlterPartitionAssignmentsResponse(), h.checkControllerAndCluster(r, kmsg.ACLOperationAlter)
 	resp.ErrorCode, resp.ErrorMessage = metadata.Wire(refused)
 	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange || r.Version == 0
+	if errors.Is(refused, kerr.NotController) {
+		r.Reply(resp)
+		return
+	}
 	h.edit(r, resp, false, func(e *controller.Edit) {
 		for _, t := range req.Topics {
 			topic := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
