@@ -104,7 +104,7 @@ func TestDeleteRecordsWaitsForLiveReplicas(t *testing.T) {
 }
 
 func TestOpenAndAbortedTransactions(t *testing.T) {
-	wt.Run(t, brokerlab.Config{}, func(t *testing.T, lab wt.Lab) {
+	wt.RunInRealTime(t, brokerlab.Config{}, func(t *testing.T, lab wt.Lab) {
 		lab.Create(3)
 		producer := newClient(t, lab, kgo.TransactionalID("x"))
 		begin := func(value string) {

@@ -20,10 +20,11 @@ import (
 // Topic is the topic that the request builders name. They name partition 0.
 const Topic = "t"
 
-// Lab is a lab in a synctest bubble. Its helpers fail the test on any error.
+// Lab is a lab whose helpers fail the test on any error.
 type Lab struct {
 	*brokerlab.Lab
-	t *testing.T
+	t    *testing.T
+	rest func() // waits until the lab has nothing left to do, where that can be known
 }
 
 // Run calls test with a lab in memory, under virtual time.
@@ -31,8 +32,16 @@ func Run(t *testing.T, cfg brokerlab.Config, test func(*testing.T, Lab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cfg.InMemory = true
-		test(t, Lab{labtest.Start(t, cfg), t})
+		test(t, Lab{labtest.Start(t, cfg), t, synctest.Wait})
 	})
+}
+
+// RunInRealTime is Run for tests with a franz-go client, whose mutexes and
+// finalizers do not suit a synctest bubble. Nothing waits for rest there.
+func RunInRealTime(t *testing.T, cfg brokerlab.Config, test func(*testing.T, Lab)) {
+	t.Helper()
+	cfg.InMemory = true
+	test(t, Lab{labtest.Start(t, cfg), t, func() {}})
 }
 
 // Must fails the test if a control did.
@@ -52,13 +61,13 @@ func (l Lab) Create(replicas int16, configs ...string) {
 		settings[configs[i]] = configs[i+1]
 	}
 	l.Must(l.CreateTopic(Topic, 1, replicas, settings))
-	synctest.Wait()
+	l.rest()
 }
 
 // Partition returns partition 0 of [Topic], once the lab is at rest.
 func (l Lab) Partition() brokerlab.PartitionState {
 	l.t.Helper()
-	synctest.Wait()
+	l.rest()
 	topic, ok := l.Topic(Topic)
 	if !ok {
 		l.t.Fatalf("there is no topic %s", Topic)
@@ -68,7 +77,7 @@ func (l Lab) Partition() brokerlab.PartitionState {
 
 // Broker returns one broker's state, once the lab is at rest.
 func (l Lab) Broker(id int32) brokerlab.BrokerState {
-	synctest.Wait()
+	l.rest()
 	return l.Brokers()[id-1]
 }
 
