@@ -36,6 +36,13 @@ type stopAnswer struct {
 	Findings     []diagnose.Finding    `json:"findings"`
 }
 
+func (a stopAnswer) subject() string {
+	if len(a.Brokers) == 1 {
+		return fmt.Sprint("broker ", a.Brokers[0])
+	}
+	return fmt.Sprint("brokers ", numbers(a.Brokers))
+}
+
 type movedCoordinator struct {
 	diagnose.StopEffect
 	Groups []string `json:"groups"`
@@ -72,7 +79,7 @@ func runCheckStop(ctx context.Context, s *session) error {
 	switch {
 	case slices.ContainsFunc(check.Findings, func(f diagnose.Finding) bool { return f.Cause != diagnose.CauseMinISRUnknown }):
 		answer.Safe = new(false)
-		gaps = errors.Join(gaps, verdictf("not safe to stop %s now", numbers(stop)))
+		gaps = errors.Join(gaps, verdictf("not safe to stop %s now", answer.subject()))
 	case gaps == nil && len(check.Findings) == 0:
 		answer.Safe = new(true)
 	}
@@ -159,9 +166,9 @@ func (s *session) drawStop(p *page, a stopAnswer) {
 	s.drawFindings(p, a.Findings)
 	switch {
 	case a.Safe == nil:
-		p.linef(toneWarn, "Cannot tell whether it is safe to stop %s: some facts could not be read.", numbers(a.Brokers))
+		p.linef(toneWarn, "Cannot tell whether it is safe to stop %s: some facts could not be read.", a.subject())
 	case *a.Safe:
-		p.linef(toneGood, "Safe to stop %s: nothing goes offline or under min ISR. Leaders that move: %d.", numbers(a.Brokers), a.Elections)
+		p.linef(toneGood, "Safe to stop %s: nothing goes offline or under min ISR; %s would move.", a.subject(), counted(a.Elections, "leader"))
 	}
 }
 

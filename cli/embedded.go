@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"net"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labhttp"
@@ -22,7 +22,8 @@ func startEmbedded(ctx context.Context, name string) (cfg resolver.Config, stop 
 
 func startScenario(ctx context.Context, name string, cfg brokerlab.Config) (*scenario.Running, error) {
 	lab, err := scenario.Start(ctx, name, cfg)
-	if errors.Is(err, scenario.ErrUnknown) {
+	// Short of a port in use, what stops a lab from starting is its flags.
+	if err != nil && ctx.Err() == nil && !isError[*net.OpError](err) {
 		return nil, usageErrorf("%w", err)
 	}
 	return lab, err

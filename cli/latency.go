@@ -21,7 +21,8 @@ func diagnoseLatencyCommand() *command {
 		summary: "Name the stage that makes requests slow, from brokers' Prometheus endpoints",
 		details: "Give the URL of each broker's JMX exporter, or of a running lab, or use --lab. " +
 			"It shows the 99th percentile of TotalTimeMs and of its five parts, and both idle percentages. " +
-			"Percentiles do not add up. Remote time is normal for a long-polling Fetch.",
+			"Percentiles do not add up. Remote time is normal for a long-polling Fetch. " +
+			"A kind of request that a broker has served fewer than 50 times is not judged, and the table leaves it out.",
 		examples: []string{
 			"kroute diagnose-latency --lab --scenario slow-handlers",
 			"kroute diagnose-latency http://broker1:9404/metrics http://broker2:9404/metrics",
@@ -128,18 +129,17 @@ func judgeLatency(brokers []brokerLatency, slow time.Duration) {
 
 func (s *session) drawLatency(p *page, brokers []brokerLatency, slow time.Duration) {
 	p.linef(toneFaint, "The 99th percentile of each stage, in ms. Percentiles do not add up.")
-	p.table("BROKER", "REQUEST", "PER SEC", "TOTAL", "REQ QUEUE", "LOCAL", "REMOTE", "RESP QUEUE", "SEND")
+	// A broker has served dozens of kinds of request. People get Produce, and those that are judged.
+	showAll := p.tsv || s.flags.IsSet("request")
+	p.table("BROKER", "REQUEST", "REQ/S", "TOTAL", "REQ QUEUE", "LOCAL", "REMOTE", "RESP QUEUE", "SEND")
 	var found []diagnose.Finding
-	judged, hidden := 0, 0
+	judged := 0
 	for _, b := range brokers {
 		found = append(found, b.Findings...)
 		for _, r := range b.Requests {
-			if !rare(r) {
+			if r.Count == nil || *r.Count >= diagnose.MinRequests {
 				judged++
-			}
-			// A broker has served dozens of kinds. People get those that were judged, and Produce.
-			if !p.tsv && rare(r) && r.Request != "Produce" && len(b.Requests) > 3 {
-				hidden++
+			} else if !showAll && r.Request != "Produce" {
 				continue
 			}
 			rate := unknown()
@@ -162,12 +162,7 @@ func (s *session) drawLatency(p *page, brokers []brokerLatency, slow time.Durati
 	default:
 		p.linef(toneGood, "No request is slow (%v or more, leaving out waits that clients ask for).", slow)
 	}
-	if hidden > 0 {
-		p.linef(toneFaint, "Requests served fewer than %d times are not judged; --request shows one.", diagnose.MinRequests)
-	}
 }
-
-func rare(r diagnose.RequestTimes) bool { return r.Count != nil && *r.Count < diagnose.MinRequests }
 
 func millis(ms float64) cell {
 	if ms < 10 {
@@ -180,5 +175,5 @@ func idleShare(ratio *float64) cell {
 	if ratio == nil {
 		return unknown()
 	}
-	return measuref("%.0f%% %-10s", 100**ratio, bar(*ratio, 1, 10).text)
+	return measuref("%3.0f%% %-10s", 100**ratio, bar(*ratio, 1, 10).text)
 }

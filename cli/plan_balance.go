@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -108,7 +107,12 @@ func (s *session) summarizePlan(p *page, plan diagnose.Plan) {
 	for _, note := range plan.Notes {
 		p.linef(toneWarn, "%s", note)
 	}
-	if len(reassignmentsOf(plan)) > 0 && s.format == formatTable {
+	switch {
+	case s.format != formatTable || len(plan.Moves) == 0:
+		return
+	case len(reassignmentsOf(plan)) == 0:
+		p.linef(tonePlain, "No reassignment is needed. Run:")
+	default:
 		p.linef(tonePlain, "Save the plan as plan.json, then run:")
 		p.linef(tonePlain, "  %s", s.suggest("reassign-partitions", []string{"--reassignment-json-file", "plan.json", "--wait"}))
 	}
@@ -143,5 +147,5 @@ func rateOrUnknown(rate *float64) string {
 	if rate == nil {
 		return "unknown"
 	}
-	return fmt.Sprintf("%.0f/s", math.Round(*rate))
+	return fmt.Sprintf("%.0f/s", *rate)
 }

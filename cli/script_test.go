@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labhttp"
 	"github.com/kroute/kroute/cli/clitest"
 )
 
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 //	lab pause|unpause BROKER                      its replication
 //	lab move-leader TOPIC PARTITION BROKER
 //	lab move-coordinator GROUP BROKER
+//	lab http                                      serve it over HTTP, at $LAB_HTTP
 //	lab fault API CODE|drop-reply [BROKER]        every request gets CODE, or the next one loses its reply
 func TestScripts(t *testing.T) {
 	clitest.Run(t, clitest.Target{
@@ -108,6 +110,11 @@ func controlLab(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	case onBroker[verb] != nil && len(args) == 2:
 		ts.Check(onBroker[verb](id(1)))
+	case verb == "http":
+		server, err := labhttp.Serve(lab.Lab, 0)
+		ts.Check(err)
+		ts.Defer(server.Close)
+		ts.Setenv("LAB_HTTP", server.URL())
 	case verb == "move-leader" && len(args) == 4:
 		ts.Check(lab.MoveLeader(args[1], id(2), id(3)))
 	case verb == "move-coordinator" && len(args) == 3:

@@ -43,7 +43,7 @@ func (s *stage) feed(topic string, perTick ...int) step {
 			}
 		})
 		return nil
-	})
+	}, plainWrites())
 }
 
 // openTransaction writes counts[p] records to each partition p, and neither commits nor aborts.
@@ -74,7 +74,7 @@ func (s *stage) crowd(topic string, partition int32, producers int, acks kgo.Ack
 				}
 			})
 			return nil
-		}, kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite())
+		}, kgo.RequiredAcks(acks), plainWrites())
 	}
 	return inOrder(together(steps...), func() error {
 		return s.await(func() error {

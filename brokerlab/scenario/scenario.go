@@ -3,7 +3,6 @@ package scenario
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -14,9 +13,6 @@ import (
 
 // buildTimeout ends a build that cannot finish, as when a setting rules out what it needs.
 const buildTimeout = time.Minute
-
-// ErrUnknown means that no scenario has the name.
-var ErrUnknown = errors.New("no such scenario")
 
 // Scenario is a named state of a cluster.
 type Scenario struct {
@@ -29,7 +25,7 @@ type Scenario struct {
 	build    func(*stage) error // nil leaves the cluster as it starts
 }
 
-// Lookup returns the scenario with the name, or an error that wraps [ErrUnknown] and lists the names.
+// Lookup returns the scenario with the name, or an error that lists the names.
 func Lookup(name string) (Scenario, error) {
 	var names []string
 	for _, s := range All() {
@@ -38,7 +34,7 @@ func Lookup(name string) (Scenario, error) {
 		}
 		names = append(names, s.Name)
 	}
-	return Scenario{}, fmt.Errorf("%w as %q; there are %s", ErrUnknown, name, strings.Join(names, ", "))
+	return Scenario{}, fmt.Errorf("there is no scenario %q; there are %s", name, strings.Join(names, ", "))
 }
 
 // Running is a lab with a scenario's clients at work on it.
@@ -77,7 +73,7 @@ func Start(ctx context.Context, name string, cfg brokerlab.Config) (*Running, er
 	keep := context.AfterFunc(ctx, r.stage.cancel)
 	if err := s.build(r.stage); !keep() || err != nil {
 		r.Close()
-		return nil, fmt.Errorf("building scenario %s: %w", name, cmp.Or(err, ctx.Err()))
+		return nil, fmt.Errorf("building scenario %s: %w", name, cmp.Or(ctx.Err(), err))
 	}
 	return r, nil
 }

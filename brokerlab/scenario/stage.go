@@ -88,7 +88,7 @@ func (s *stage) with(id string, use func(*kgo.Client) error, opts ...kgo.Opt) st
 // setUp runs use with a client that is closed afterwards.
 func (s *stage) setUp(what string, use func(*kgo.Client) error) step {
 	return func() error {
-		client, err := s.client("scenario", nil)
+		client, err := s.client("scenario", []kgo.Opt{plainWrites()})
 		if err != nil {
 			return err
 		}
@@ -113,6 +113,10 @@ func clientOptions(addrs []string, dial func(context.Context, string, string) (n
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
 	}
 }
+
+// plainWrites turns idempotence off. kgo holds a mutex while it asks for a producer id, and a second
+// broker's writer that waits for it would stop the clock of a testing/synctest bubble.
+func plainWrites() kgo.Opt { return kgo.DisableIdempotentWrite() }
 
 // every calls act on each tick until the stage closes.
 func (s *stage) every(act func()) {

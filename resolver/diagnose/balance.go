@@ -211,10 +211,10 @@ func outliers(c Cluster, live []Load, canPlan bool) []Finding {
 func shares(more, less []string) string {
 	var parts []string
 	if len(more) > 0 {
-		parts = append(parts, "more than its share of "+strings.Join(more, ", "))
+		parts = append(parts, "more than its share of "+strings.Join(more, " and "))
 	}
 	if len(less) > 0 {
-		parts = append(parts, "less than its share of "+strings.Join(less, ", "))
+		parts = append(parts, "less than its share of "+strings.Join(less, " and "))
 	}
 	return strings.Join(parts, ", and ")
 }

@@ -129,9 +129,13 @@ func (s *series) collect(out sink, request string) {
 		out.counter(prefix+"errors_total", "Error codes in responses.", n, "request", request, "error", name)
 	}
 	if completed == 0 {
-		return
+		// Kafka shows zeros for every API. Produce alone is enough to tell an idle broker from one without these metrics.
+		if request != "Produce" {
+			return
+		}
+		recent = []sample{{}}
 	}
-	cutoff := recent[(completed-1)%reservoirSize].at.Add(-reservoirAge)
+	cutoff := recent[max(completed-1, 0)%reservoirSize].at.Add(-reservoirAge)
 	recent = slices.DeleteFunc(recent, func(x sample) bool { return x.at.Before(cutoff) })
 	values := make([]time.Duration, len(recent))
 	for _, stage := range stages() {

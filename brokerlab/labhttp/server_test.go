@@ -1,0 +1,200 @@
+package labhttp
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labtest"
+)
+
+func serve(t *testing.T) (*brokerlab.Lab, *Client) {
+	lab := labtest.Start(t, brokerlab.Config{})
+	server, err := Serve(lab, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Close)
+	client, err := NewClient(server.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lab, client
+}
+
+// ask sends a POST if there is a body. Headers come in pairs, and may include Host.
+func ask(t *testing.T, url, body string, headers ...string) (int, string) {
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if req.Close = true; body != "" {
+		req.Method = http.MethodPost
+		req.Header.Set("Content-Type", "application/json")
+	}
+	for pair := range slices.Chunk(headers, 2) {
+		req.Header.Set(pair[0], pair[1])
+	}
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return resp.StatusCode, string(reply)
+}
+
+func TestRefusalsChangeNothing(t *testing.T) {
+	lab, client := serve(t)
+	const stop = `{"fault": "stop-broker", "args": ["2"]}`
+	for _, tc := range []struct {
+		path, body string
+		headers    []string
+		want       int
+	}{
+		{"/", "", []string{"Host", "rebound.example"}, 403},
+		{"/metrics", "", []string{"Host", "127.0.0.1.example:80"}, 403},
+		{"/api/state", "", []string{"Origin", "http://other.example"}, 403},
+		{"/api/state", "", []string{"Sec-Fetch-Site", "cross-site"}, 403},
+		{"/api/faults", stop, []string{"Host", "rebound.example", "Origin", "http://rebound.example"}, 403},
+		{"/api/faults", stop, []string{"Origin", "http://127.0.0.1:1"}, 403},
+		{"/api/faults", stop, []string{"Origin", "null"}, 403},
+		{"/api/faults", stop, []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "document"}, 403},
+		{"/api/faults", stop, []string{"Content-Type", "text/plain"}, 415},
+		{"/api/faults", "", nil, 405},
+		{"/api/faults", `{"fault": "stop-broker", "broker": 2}`, nil, 400},
+		{"/api/faults", `{"fault": "stop-broker", "args": ["4294967298"]}`, nil, 400},
+		{"/api/faults", `{"fault": "delay-metadata", "args": ["2", "-1s"]}`, nil, 400},
+		{"/api/faults", `{"fault": "stop-broker", "args": ["9"]}`, nil, 409},
+		{"/metrics/9", "", nil, 404},
+
+		{"/", "", []string{"Host", "localhost:8080", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
+		{"/metrics/1", "", []string{"Host", "[::1]:8080"}, 200},
+	} {
+		if got, reply := ask(t, client.URL()+tc.path, tc.body, tc.headers...); got != tc.want {
+			t.Errorf("%+v: got %d %.100s", tc, got, reply)
+		}
+	}
+	if !lab.Brokers()[1].Running {
+		t.Fatal("a refused request stopped the broker")
+	}
+	if got, _ := ask(t, client.URL()+"/api/faults", stop, "Origin", client.URL()); got != 204 || lab.Brokers()[1].Running {
+		t.Errorf("the page's own request got %d", got)
+	}
+}
+
+func TestPageIsSelfContained(t *testing.T) {
+	_, client := serve(t)
+	_, html := ask(t, client.URL(), "")
+	if outside := regexp.MustCompile(`https?:|src=|@import|url\(|innerHTML|/\* page\.`).FindString(html); outside != "" || !strings.Contains(html, "/api/state") {
+		t.Errorf("the page holds %q, or lacks its script", outside)
+	}
+}
+
+func TestEveryFaultApplies(t *testing.T) {
+	lab, client := serve(t)
+	if err := lab.CreateTopic("orders", 1, 3, nil); err != nil {
+		t.Fatal(err)
+	}
+	broker := func(id int32) brokerlab.BrokerState { return lab.Brokers()[id-1] }
+	leader := func() int32 { topic, _ := lab.Topic("orders"); return topic.Partitions[0].Leader }
+	oldAddr, untried := lab.Addr(3), Faults()
+	for _, step := range []struct {
+		line string
+		took func() bool // nil for a delay, whose effect the lab's own tests measure
+	}{
+		{"move-leader orders 0 3", func() bool { return leader() == 3 }},
+		{"move-coordinator billing 2", func() bool { id, _ := lab.Coordinator("billing"); return id == 2 }},
+		{"move-controller 2", func() bool { return lab.Controller() == 2 }},
+		{"pause-replication 1", func() bool { return broker(1).ReplicationPaused }},
+		{"resume-replication 1", func() bool { return !broker(1).ReplicationPaused }},
+		{"hang-broker 1", func() bool { return broker(1).Hung }},
+		{"resume-broker 1", func() bool { return !broker(1).Hung }},
+		{"stop-broker 3", func() bool { return broker(3).Fenced && leader() != 3 }},
+		{"start-broker 3", func() bool { return broker(3).Running }},
+		{"readdress-broker 3", func() bool { return lab.Addr(3) != oldAddr }},
+		{"kill-broker 3", func() bool { return !broker(3).Running }},
+		{"delay-replication 1 1ms", nil}, {"delay-metadata 1 0", nil}, {"slow-stage 1 send 1ms", nil}, {"slow-loads 1ms", nil},
+	} {
+		words := strings.Fields(step.line)
+		untried = slices.DeleteFunc(untried, func(f Fault) bool { return f.Name == words[0] })
+		if err := client.Apply(t.Context(), FaultRequest{words[0], words[1:]}); err != nil || step.took != nil && !step.took() {
+			t.Errorf("%s had no effect: %v", step.line, err)
+		}
+	}
+	for _, f := range untried {
+		t.Errorf("%s has no step", f.Name)
+	}
+}
+
+func TestStateShowsLeadersAndMisroutes(t *testing.T) {
+	lab, client := serve(t)
+	if err := cmp.Or(lab.CreateTopic("orders", 6, 3, nil), lab.MoveCoordinator("billing", 2), lab.HangBroker(3)); err != nil {
+		t.Fatal(err)
+	}
+	kafka, err := kgo.NewClient(kgo.SeedBrokers(lab.Addr(1)), kgo.ClientID("lost"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer kafka.Close()
+	if _, err := kafka.SeedBrokers()[0].Request(t.Context(), &kmsg.HeartbeatRequest{Group: "billing"}); err != nil {
+		t.Fatal(err)
+	}
+	state, err := client.State(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, m := state.Brokers[0], state.Misroutes[0]
+	got := fmt.Sprint(first.Leads[0], first.Pipeline.Handlers, " ", state.Brokers[2].Status, " ", []string{m.ClientID, m.Request, m.Code}, m.Broker)
+	if want := "{orders 2} 8 hung [lost Heartbeat NOT_COORDINATOR] 1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestHistoryTakesMeansAndSurvivesARestart(t *testing.T) {
+	totals := func(n int64, local time.Duration) brokerlab.BrokerState {
+		return brokerlab.BrokerState{Produces: n, ProduceTime: brokerlab.Stages{Local: local}}
+	}
+	h := history{last: []brokerlab.BrokerState{totals(10, time.Second), totals(500, time.Minute)}}
+	h.add([]brokerlab.BrokerState{totals(13, time.Second+6*time.Millisecond), totals(1, 2*time.Millisecond)})
+	if got, want := h.recent()[0], (ProducePoint{4, [5]float64{1: 2}}); got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	for range 2 * historySeconds {
+		h.add(h.last)
+	}
+	if got := h.recent(); len(got) != historySeconds || got[0] != (ProducePoint{}) {
+		t.Errorf("after two quiet minutes: %v", got)
+	}
+}
+
+func TestClientTalksOnlyToALab(t *testing.T) {
+	for _, address := range []string{"http://broker.example:19080", "192.0.2.1:19080", "https://127.0.0.1:1", ""} {
+		if _, err := NewClient(address); err == nil { // which makes no connection
+			t.Errorf("%q was accepted", address)
+		}
+	}
+	for _, body := range []string{"<html>", `{"brokers": []}`, `{"server": "kroute lab", "brokers": [{"address": "broker.example:9092"}]}`} {
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		client, _ := NewClient(other.URL)
+		if _, err := client.State(t.Context()); err == nil || !strings.Contains(err.Error(), "is not a lab") {
+			t.Errorf("%s: %v", body, err)
+		}
+		other.Close()
+	}
+}
