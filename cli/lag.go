@@ -156,12 +156,18 @@ func (l *lagSampler) watch() error {
 func (l *lagSampler) waitUntilCaughtUp() error {
 	limit := l.flags.Int64("max-lag")
 	var most int64
+	var noted string
 	err := l.wait(l.flags.Duration("interval"), func(ctx context.Context) (bool, error) {
 		last := *l
 		if l.sample(ctx); l.err != nil && ctx.Err() != nil && l.answered < last.answered {
 			// --wait-timeout may have cut this sample short. Report the one before.
 			l.at, l.reports, l.answered, l.err = last.at, last.reports, last.answered, last.err
 			return false, nil
+		}
+		// Say what is wrong when it begins: a mistyped group would be waited for in silence.
+		if problems := problemsOf(l.err); len(problems) > 0 && problems[0].Code != noted {
+			noted = problems[0].Code
+			l.notef("Still waiting: %s", summarize(problems)[0])
 		}
 		var behind int64
 		for _, r := range l.reports {

@@ -87,9 +87,12 @@ func TestUndoFileKeepsEverything(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, cluster, err := parseUndoFile("u.json", data, plan.Group)
-	if diff := cmp.Diff(plan.Before(), got); err != nil || cluster != "c1" || diff != "" {
-		t.Errorf("cluster %q, %v\n%s", cluster, err, diff)
+	got, file, err := parseUndoFile("u.json", data, plan.Group)
+	if diff := cmp.Diff(plan.Before(), got); err != nil || diff != "" {
+		t.Fatalf("%v\n%s", err, diff)
+	}
+	if file.fits(plan) != nil || file.fits(&admin.ResetPlan{ClusterID: "c2"}) == nil || file.fits(&admin.ResetPlan{ClusterID: "c1", Type: admin.ShareGroup}) == nil {
+		t.Error("the file should fit its own cluster and kind of group, and no other")
 	}
 }
 

@@ -2,13 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
 
+	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
@@ -62,8 +66,13 @@ func resetOffsets(_ context.Context, s *session) error {
 		return usageErrorf("say which partitions to reset, with --topic or --all-topics")
 	}
 	plan, err := s.admin.PlanReset(s.work(), reset)
-	if plan != nil && target.clusterID != "" && target.clusterID != plan.ClusterID {
-		return usageErrorf("%s is from cluster %s, and this is %s", s.flags.String("undo"), target.clusterID, plan.ClusterID)
+	if plan != nil && target.undo != nil {
+		if err := target.undo.fits(plan); err != nil {
+			return usageErrorf("%s: %w", s.flags.String("undo"), err)
+		}
+	}
+	if missing, ok := errors.AsType[*resolver.ItemError](err); ok && missing.Item.Name == reset.Group && errors.Is(missing, kerr.GroupIDNotFound) {
+		err = fmt.Errorf("%w; if the name is right, add --create", err)
 	}
 	return s.changeOffsets(plan, err, target.instant, "Reset")
 }
@@ -83,6 +92,9 @@ func (s *session) changeOffsets(plan *admin.ResetPlan, planErr error, instant ti
 		}
 		s.notef("To undo: %s", s.suggest("reset-offsets", []string{"--undo", path}, plan.Group))
 		applied, err := s.admin.ApplyReset(ctx, plan)
+		if len(applied) == 0 && !errors.Is(err, resolver.ErrOutcomeUnknown) && !errors.Is(err, admin.ErrOverwritten) && os.Remove(path) == nil {
+			s.notef("No offset was changed, so that undo file is gone again.")
+		}
 		return s.print(offsetChangesReport(plan, applied, instant, true), err)
 	})
 }
@@ -152,7 +164,7 @@ type resetTarget struct {
 	to              admin.ResetTarget
 	namesPartitions bool      // it needs no --topic
 	instant         time.Time // of a reset by time
-	clusterID       string    // of an undo file
+	undo            *undoFile
 }
 
 func (s *session) resetTarget() (resetTarget, error) {
@@ -167,8 +179,8 @@ func (s *session) resetTarget() (resetTarget, error) {
 		offsets, err := s.readOffsetsFile(value, s.args[0])
 		return resetTarget{to: admin.ToOffsets(offsets), namesPartitions: true}, err
 	case "undo":
-		offsets, clusterID, err := s.readUndoFile(value, s.args[0])
-		return resetTarget{to: admin.Restore(offsets), namesPartitions: true, clusterID: clusterID}, err
+		offsets, file, err := s.readUndoFile(value, s.args[0])
+		return resetTarget{to: admin.Restore(offsets), namesPartitions: true, undo: file}, err
 	}
 	target, err := parseResetTarget(flag, value, time.Now())
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"time"
@@ -17,11 +18,24 @@ const undoFileVersion = 1
 
 // An undoFile holds a group's offsets as they were before a change.
 type undoFile struct {
-	Version   int          `json:"version"`
-	SavedAt   time.Time    `json:"saved_at"`
-	ClusterID string       `json:"cluster_id"`
-	Group     string       `json:"group"`
-	Offsets   []undoOffset `json:"offsets"`
+	Version   int             `json:"version"`
+	SavedAt   time.Time       `json:"saved_at"`
+	ClusterID string          `json:"cluster_id"`
+	Group     string          `json:"group"`
+	Type      admin.GroupType `json:"type"`
+	Offsets   []undoOffset    `json:"offsets"`
+}
+
+// fits refuses a file from another cluster, and a mix of a share group's start
+// offsets with another group's commits.
+func (f *undoFile) fits(plan *admin.ResetPlan) error {
+	if f.ClusterID != "" && f.ClusterID != plan.ClusterID {
+		return fmt.Errorf("it is from the cluster %s, and this is %s", f.ClusterID, plan.ClusterID)
+	}
+	if (f.Type == admin.ShareGroup) != (plan.Type == admin.ShareGroup) {
+		return fmt.Errorf("it is from a %s group, and this would be a %s group", f.Type, plan.Type)
+	}
+	return nil
 }
 
 type undoOffset struct {
@@ -42,7 +56,7 @@ func formatUndoFile(plan *admin.ResetPlan, now time.Time) ([]byte, error) {
 		}
 		return o
 	})
-	data, err := json.MarshalIndent(undoFile{undoFileVersion, now, plan.ClusterID, plan.Group, offsets}, "", "  ")
+	data, err := json.MarshalIndent(undoFile{undoFileVersion, now, plan.ClusterID, plan.Group, plan.Type, offsets}, "", "  ")
 	return append(data, '\n'), err
 }
 
@@ -66,41 +80,41 @@ func saveUndoFile(plan *admin.ResetPlan) (path string, err error) {
 	return file.Name(), errors.Join(err, file.Sync(), file.Close())
 }
 
-func (s *session) readUndoFile(path, group string) (offsets kadm.Offsets, clusterID string, err error) {
+func (s *session) readUndoFile(path, group string) (offsets kadm.Offsets, file *undoFile, err error) {
 	data, err := s.readInput(path)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	return parseUndoFile(path, data, group)
 }
 
-func parseUndoFile(path string, data []byte, group string) (offsets kadm.Offsets, clusterID string, err error) {
-	var file undoFile
-	err = json.Unmarshal(data, &file)
+func parseUndoFile(path string, data []byte, group string) (offsets kadm.Offsets, file *undoFile, err error) {
+	file = new(undoFile)
+	err = json.Unmarshal(data, file)
 	switch {
 	case file.Version > undoFileVersion:
-		return nil, "", usageErrorf("%s is an undo file of version %d, and this kroute reads version %d", path, file.Version, undoFileVersion)
+		return nil, nil, usageErrorf("%s is an undo file of version %d, and this kroute reads version %d", path, file.Version, undoFileVersion)
 	case err != nil:
-		return nil, "", jsonInputError(path, data, err)
+		return nil, nil, jsonInputError(path, data, err)
 	case file.Version != undoFileVersion || len(file.Offsets) == 0:
-		return nil, "", usageErrorf(`%s is not an undo file: it lacks "version" or "offsets"`, path)
+		return nil, nil, usageErrorf(`%s is not an undo file: it lacks "version" or "offsets"`, path)
 	case file.Group != group:
-		return nil, "", usageErrorf("%s is for the group %q, not %q", path, file.Group, group)
+		return nil, nil, usageErrorf("%s is for the group %q, not %q", path, file.Group, group)
 	}
 	for i, o := range file.Offsets {
 		if o.Topic == "" || o.Partition == nil || *o.Partition < 0 {
-			return nil, "", usageErrorf(`%s: entry %d of "offsets" needs a "topic" and a "partition"`, path, i+1)
+			return nil, nil, usageErrorf(`%s: entry %d of "offsets" needs a "topic" and a "partition"`, path, i+1)
 		}
 		at, err := strconv.ParseInt(string(o.Offset), 10, 64)
 		if string(o.Offset) == "null" {
 			at = -1
 		} else if err != nil || at < 0 {
-			return nil, "", usageErrorf(`%s: %s/%d needs an "offset": a whole number from 0, or null for no commit`, path, o.Topic, *o.Partition)
+			return nil, nil, usageErrorf(`%s: %s/%d needs an "offset": a whole number from 0, or null for no commit`, path, o.Topic, *o.Partition)
 		}
 		if _, again := offsets.Lookup(o.Topic, *o.Partition); again {
-			return nil, "", usageErrorf("%s: %s/%d is listed twice", path, o.Topic, *o.Partition)
+			return nil, nil, usageErrorf("%s: %s/%d is listed twice", path, o.Topic, *o.Partition)
 		}
 		offsets.Add(kadm.Offset{Topic: o.Topic, Partition: *o.Partition, At: at, LeaderEpoch: *cmp.Or(o.LeaderEpoch, new(int32(-1))), Metadata: o.Metadata})
 	}
-	return offsets, file.ClusterID, nil
+	return offsets, file, nil
 }

@@ -14,6 +14,10 @@ import (
 // planned, so that neither the plan nor its undo would do what was shown.
 var ErrStalePlan = errors.New("the offset has changed since the reset was planned")
 
+// ErrOverwritten says that a reset was accepted, and then another offset was
+// read back. A consumer that assigns its own partitions commits without joining.
+var ErrOverwritten = errors.New("something else commits for this group")
+
 // ApplyReset writes a plan, reads the offsets back, and returns the changes
 // that took effect. It writes nothing if the group has meanwhile gained members,
 // been deleted, or committed in one of the plan's partitions.
@@ -40,7 +44,7 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 			applied = append(applied, change)
 			err = fmt.Errorf("written, but it could not be read back: %w", now.Err)
 		default:
-			err = fmt.Errorf("%d was written, but %d was read back: something else commits for this group", change.New.At, found.At)
+			err = fmt.Errorf("%d was written, but %d was read back: %w", change.New.At, found.At, ErrOverwritten)
 		}
 		if err == nil {
 			applied = append(applied, change)

@@ -158,6 +158,10 @@ func TestApplyResetChecksBeforeAndAfter(t *testing.T) {
 		"an unclear reply is settled by reading back": {func(l *groupLab) {
 			l.Inject(brokerlab.Fault{Keys: commits, Code: kerr.UnknownServerError.Code, AfterApply: true})
 		}, 1, nil, 10},
+		"a consumer commits without joining": {func(l *groupLab) {
+			l.Inject(brokerlab.Fault{Keys: commits, ClientID: subjectID, Delay: time.Second, AfterApply: true})
+			time.AfterFunc(time.Second/2, func() { l.commit("g", "t", 7) })
+		}, 0, admin.ErrOverwritten, 7},
 		"the commit is refused": {func(l *groupLab) {
 			l.Inject(brokerlab.Fault{Keys: commits, Code: kerr.TopicAuthorizationFailed.Code})
 		}, 0, kerr.TopicAuthorizationFailed, 5},
