@@ -60,8 +60,6 @@ func text[S ~string](s S) cell {
 	return cell{text: string(s)}
 }
 
-func textf(format string, args ...any) cell { return text(fmt.Sprintf(format, args...)) }
-
 func number[N integer](n N) cell { return cell{kind: cellNumber, number: int64(n)} }
 
 // optional shows *n, or "-" if n is nil.

@@ -71,6 +71,9 @@ func TestOnePropertiesFileServesBothTools(t *testing.T) {
 			if got := decodeReport[struct{ Topic string }](t, run).Results; run.Exit != 0 || len(got) != 1 || got[0].Topic != login.name {
 				t.Errorf("kroute gives %+v", run)
 			}
+			if run := runKroute(t, append(flags, "list-users")...); run.Exit != 1 || !strings.Contains(run.Stderr, "CLUSTER_AUTHORIZATION_FAILED") {
+				t.Errorf("listing users without the right gives %+v", run)
+			}
 			if run := runKroute(t, append(flags, "doctor")...); run.Exit != 0 || !strings.Contains(run.Stdout, "ok until") {
 				t.Errorf("doctor gives %+v", run)
 			}

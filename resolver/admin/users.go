@@ -27,7 +27,8 @@ func (c *Client) DescribeUserSCRAMs(ctx context.Context, users ...string) (kadm.
 }
 
 func (c *Client) describeUsers(ctx context.Context, items []resolver.Item, opts ...resolver.Option) (kadm.DescribedUserSCRAMs, *ledger) {
-	req := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()
+	// An empty list means all, as null does. Kafka 4.4 never answers null from a user whom it refuses.
+	req := &kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{}}
 	for _, item := range items {
 		req.Users = append(req.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: item.Name})
 	}

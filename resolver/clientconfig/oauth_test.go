@@ -56,7 +56,7 @@ func TestOAuthRenewsAndReportsRefusal(t *testing.T) {
 	url, ca, issued := serveTokens(t, 1) // inside the margin for renewal
 	login := oauthHead + url + oauthModule + `clientId=app scope=kafka ssl.truststore.location="` + ca + `" clientSecret=`
 	cfg := mustLoad(t, login+`"a+b/c";`)
-	if firstMessage(t, cfg) == firstMessage(t, cfg) || issued.Load() != 2 {
+	if first := firstMessage(t, cfg); first == firstMessage(t, cfg) || issued.Load() != 2 {
 		t.Error("an expiring token was used again")
 	}
 	_, _, err := mustLoad(t, login+"hunter2;").SASL.Authenticate(t.Context(), "")
