@@ -17,14 +17,17 @@ type configEntry = kmsg.DescribeConfigsResponseResourceConfig
 func (h *Handlers) describeConfigs(r *api.Request, req *kmsg.DescribeConfigsRequest) {
 	resp, image := kmsg.NewPtrDescribeConfigsResponse(), h.broker.Image()
 	for _, wanted := range req.Resources {
-		entries, err := h.configsOf(r, image, metadata.Resource{Kind: wanted.ResourceType, Name: wanted.ResourceName})
+		selected := func(name string) bool {
+			return len(wanted.ConfigNames) == 0 || slices.Contains(wanted.ConfigNames, name)
+		}
+		entries, err := h.configsOf(r, image, metadata.Resource{Kind: wanted.ResourceType, Name: wanted.ResourceName}, selected)
 		result := kmsg.DescribeConfigsResponseResource{ResourceType: wanted.ResourceType, ResourceName: wanted.ResourceName}
 		result.ErrorCode, result.ErrorMessage = metadata.Wire(err)
 		for _, entry := range entries {
 			if !req.IncludeSynonyms {
 				entry.ConfigSynonyms = nil
 			}
-			if len(wanted.ConfigNames) == 0 || slices.Contains(wanted.ConfigNames, entry.Name) {
+			if selected(entry.Name) {
 				result.Configs = append(result.Configs, entry)
 			}
 		}
@@ -33,7 +36,8 @@ func (h *Handlers) describeConfigs(r *api.Request, req *kmsg.DescribeConfigsRequ
 	r.Reply(resp)
 }
 
-func (h *Handlers) configsOf(r *api.Request, image *metadata.Image, resource metadata.Resource) ([]configEntry, error) {
+// configsOf returns at least the selected configs of a resource.
+func (h *Handlers) configsOf(r *api.Request, image *metadata.Image, resource metadata.Resource, selected func(string) bool) ([]configEntry, error) {
 	if err := h.checkConfigAccess(r, kmsg.ACLOperationDescribeConfigs, resource); err != nil {
 		return nil, err
 	}
@@ -49,19 +53,19 @@ func (h *Handlers) configsOf(r *api.Request, image *metadata.Image, resource met
 		if t == nil {
 			return nil, metadata.Refuse(kerr.UnknownTopicOrPartition, "there is no topic %q", resource.Name)
 		}
-		return describeAll(h.config(image).Topic(t)), nil
+		return describeAll(h.config(image).Topic(t), selected), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if resource.Name == "" {
 			return nil, metadata.Refuse(kerr.InvalidRequest, "the group's name is empty")
 		}
-		return describeAll(h.config(image).Group(image, resource.Name)), nil
+		return describeAll(h.config(image).Group(image, resource.Name), selected), nil
 	case kmsg.ConfigResourceTypeBrokerLogger:
 		return h.loggers.describe(), nil
 	}
 	if resource.Name == "" {
 		return describeBrokerDefaults(image), nil
 	}
-	return h.describeBroker(image), nil
+	return h.describeBroker(image, selected), nil
 }
 
 // checkOwnBroker refuses another broker's configs and loggers.
@@ -79,17 +83,14 @@ func (h *Handlers) checkOwnBroker(r *api.Request, resource metadata.Resource) er
 	return metadata.Refuse(kerr.InvalidRequest, "this is broker %d, and only broker %s serves its own configs", h.broker.ID, resource.Name)
 }
 
-// describeBroker adds to the static settings what the broker's registration says.
-func (h *Handlers) describeBroker(image *metadata.Image) []configEntry {
+// describeBroker adds the broker's id to its static settings.
+func (h *Handlers) describeBroker(image *metadata.Image, selected func(string) bool) []configEntry {
 	own := metadata.BrokerResource(h.broker.ID)
 	statics := metadata.Settings{}
 	maps.Copy(statics, h.broker.Statics)
 	statics["broker.id"], statics["node.id"] = own.Name, own.Name
-	if b, ok := image.Broker(h.broker.ID); ok && b.Rack != "" {
-		statics["broker.rack"] = b.Rack
-	}
 	config := image.BrokerConfig(h.broker.ID, statics)
-	entries := describeAll(config)
+	entries := describeAll(config, selected)
 	for _, name := range slices.Sorted(maps.Keys(image.Overrides[own])) {
 		if config.Schema().Def(name) == nil {
 			entries = append(entries, describeUnknown(name, kmsg.ConfigSourceDynamicBrokerConfig))
@@ -121,9 +122,11 @@ func describeUnknown(name string, source kmsg.ConfigSource) configEntry {
 	}
 }
 
-func describeAll(config metadata.Config) []configEntry {
-	entries := make([]configEntry, 0, len(config.Schema().Defs()))
+func describeAll(config metadata.Config, selected func(string) bool) (entries []configEntry) {
 	for _, d := range config.Schema().Defs() {
+		if !selected(d.Name) {
+			continue
+		}
 		if entry := describe(config, d); entry.Value != nil || !d.HiddenUntilSet {
 			entries = append(entries, entry)
 		}

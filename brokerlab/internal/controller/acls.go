@@ -19,10 +19,20 @@ func (e *Edit) CreateACL(a metadata.ACL) error {
 	if problem := aclProblem(a); problem != "" {
 		return metadata.Refuse(kerr.InvalidRequest, "%s", problem)
 	}
-	if !slices.Contains(e.next.ACLs, a) {
-		e.next.ACLs, e.changed = append(slices.Clip(e.next.ACLs), a), true
+	if e.ownACLs(); !e.acls[a] {
+		e.next.ACLs, e.acls[a], e.changed = append(e.next.ACLs, a), true, true
 	}
 	return nil
+}
+
+func (e *Edit) ownACLs() {
+	if e.acls != nil {
+		return
+	}
+	e.next.ACLs, e.acls = slices.Clone(e.next.ACLs), map[metadata.ACL]bool{}
+	for _, a := range e.next.ACLs {
+		e.acls[a] = true
+	}
 }
 
 func aclProblem(a metadata.ACL) string {
@@ -47,10 +57,16 @@ func aclProblem(a metadata.ACL) string {
 
 // DeleteACLs removes the rules that filter selects. It returns those that the
 // edit started with, so that overlapping filters each report their matches.
-func (e *Edit) DeleteACLs(filter metadata.ACLFilter) []metadata.ACL {
-	matches := slices.DeleteFunc(slices.Clone(e.base.ACLs), func(a metadata.ACL) bool { return !filter.Matches(a) })
-	if len(matches) > 0 {
-		e.next.ACLs, e.changed = slices.DeleteFunc(slices.Clone(e.next.ACLs), filter.Matches), true
+func (e *Edit) DeleteACLs(filter metadata.ACLFilter) (matches []metadata.ACL) {
+	e.ownACLs()
+	for _, a := range e.base.ACLs {
+		if filter.Matches(a) {
+			matches = append(matches, a)
+			delete(e.acls, a)
+		}
+	}
+	if matches != nil {
+		e.next.ACLs, e.changed = slices.DeleteFunc(e.next.ACLs, func(a metadata.ACL) bool { return !e.acls[a] }), true
 	}
 	return matches
 }

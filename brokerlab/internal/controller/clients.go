@@ -39,7 +39,8 @@ func (e *Edit) AlterQuotas(entity metadata.QuotaEntity, changes []QuotaChange) e
 		quotas[change.Key] = change.Value
 	}
 	if !maps.Equal(quotas, e.next.Quotas[entity]) {
-		e.next.Quotas, e.changed = withEntry(e.next.Quotas, entity, quotas, len(quotas) > 0), true
+		put(&e.next.Quotas, &e.copied.quotas, entity, quotas, len(quotas) > 0)
+		e.changed = true
 	}
 	return nil
 }
@@ -108,7 +109,8 @@ func (e *Edit) SetCredential(key metadata.CredentialKey, c metadata.Credential) 
 	if c.Iterations < MinIterations || c.Iterations > maxIterations {
 		return metadata.Refuse(kerr.UnacceptableCredential, "%d iterations are outside the range of %d to %d", c.Iterations, MinIterations, maxIterations)
 	}
-	e.next.Credentials, e.changed = withEntry(e.next.Credentials, key, c, true), true
+	put(&e.next.Credentials, &e.copied.credentials, key, c, true)
+	e.changed = true
 	return nil
 }
 
@@ -120,6 +122,7 @@ func (e *Edit) DeleteCredential(key metadata.CredentialKey) error {
 	if _, ok := e.next.Credentials[key]; !ok {
 		return metadata.Refuse(kerr.ResourceNotFound, "user %q has no credential for this mechanism", key.User)
 	}
-	e.next.Credentials, e.changed = withEntry(e.next.Credentials, key, metadata.Credential{}, false), true
+	put(&e.next.Credentials, &e.copied.credentials, key, metadata.Credential{}, false)
+	e.changed = true
 	return nil
 }

@@ -73,21 +73,12 @@ func (e *Edit) ReplaceConfigs(resource metadata.Resource, settings metadata.Sett
 		e.eachPartitionOf(resource.Name, e.retryElection)
 		return nil
 	}
-	e.next.Overrides, e.changed = withEntry(e.next.Overrides, resource, settings, len(settings) > 0), true
+	put(&e.next.Overrides, &e.copied.overrides, resource, settings, len(settings) > 0)
+	e.changed = true
 	if resource.Kind == kmsg.ConfigResourceTypeBroker {
 		e.eachPartition(e.retryElection)
 	}
 	return nil
-}
-
-// withEntry returns a copy of m in which key has the value, or is absent.
-func withEntry[K comparable, V any](m map[K]V, key K, value V, present bool) map[K]V {
-	next := make(map[K]V, len(m)+1)
-	maps.Copy(next, m)
-	if next[key] = value; !present {
-		delete(next, key)
-	}
-	return next
 }
 
 func (e *Edit) checkConfigs(resource metadata.Resource, settings metadata.Settings) error {

@@ -207,6 +207,34 @@ func TestSubscribersSeeEachRealChangeOnce(t *testing.T) {
 	}
 }
 
+func TestEditsLeaveOlderImagesAlone(t *testing.T) {
+	c := fourBrokers(t, 1)
+	change := func(user string) func(*Edit) error {
+		return func(e *Edit) error {
+			e.DeleteACLs(metadata.ACLFilter{
+				Kind: kmsg.ACLResourceTypeAny, Pattern: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, Permission: kmsg.ACLPermissionTypeAny,
+			})
+			return errors.Join(
+				e.CreateACL(metadata.ACL{
+					Kind: kmsg.ACLResourceTypeTopic, Name: "t", Pattern: kmsg.ACLResourcePatternTypeLiteral,
+					Principal: "User:" + user, Operation: kmsg.ACLOperationRead, Permission: kmsg.ACLPermissionTypeAllow,
+				}),
+				e.AlterQuotas(metadata.QuotaEntity{User: metadata.QuotaName{Present: true, Name: user}}, []QuotaChange{{Key: "request_percentage", Value: 1}}),
+				e.SetCredential(metadata.CredentialKey{User: user, Mechanism: metadata.ScramSHA256}, metadata.Credential{Iterations: MinIterations}),
+				e.AlterConfigs(metadata.BrokerDefaults(), []ConfigChange{{Name: user}}),
+			)
+		}
+	}
+	text := func(m *metadata.Image) string { return fmt.Sprint(m.ACLs, m.Quotas, m.Credentials, m.Overrides) }
+	c.is(c.do(change("a")), nil)
+	old := c.Image()
+	want := text(old)
+	c.is(c.do(change("b")), nil)
+	if now := c.Image(); text(old) != want || len(now.ACLs) != 1 || now.ACLs[0].Principal != "User:b" || len(now.Quotas) != 2 || len(now.Credentials) != 2 {
+		t.Errorf("the old image was %s\nand is %s\nthe new one is %s", want, text(old), text(now))
+	}
+}
+
 func TestTheClusterHasAPartitionLimit(t *testing.T) {
 	c := fourBrokers(t, 1)
 	c.is(c.CreateTopic(NewTopic{Name: "huge", Partitions: MaxPartitions, ReplicationFactor: 1}), kerr.PolicyViolation)

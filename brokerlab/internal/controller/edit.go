@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,9 +14,12 @@ import (
 type Edit struct {
 	statics metadata.Settings
 	base    *metadata.Image
-	// next holds everything but the topics. Its slices and maps are shared
-	// with base, so they are replaced and never written to.
-	next metadata.Image
+	// next holds everything but the topics. It shares its slices and maps with
+	// base, so each is copied before its first change.
+	next   metadata.Image
+	copied struct{ overrides, quotas, credentials bool }
+	// acls is nil, or the set of next.ACLs once those are a copy.
+	acls map[metadata.ACL]bool
 	// topics holds this edit's own copy of each changed topic, and nil for a
 	// deleted one.
 	topics map[string]*metadata.Topic
@@ -112,6 +116,21 @@ func (e *Edit) update(topic string, index int32, p metadata.Partition) {
 	}
 	e.imbalanced = e.imbalanced || p.Leader != p.Replicas[0]
 	e.own(topic).Partitions[index] = &p
+}
+
+// put sets or removes a key in one of the edit's maps, which it copies first
+// unless that has been done.
+func put[K comparable, V any](m *map[K]V, copied *bool, key K, value V, present bool) {
+	if !*copied {
+		own := make(map[K]V, len(*m)+1)
+		maps.Copy(own, *m)
+		*m, *copied = own, true
+	}
+	if present {
+		(*m)[key] = value
+	} else {
+		delete(*m, key)
+	}
 }
 
 func containsAll(set, wanted []int32) bool {

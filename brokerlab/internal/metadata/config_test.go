@@ -49,16 +49,18 @@ func TestDefaultsAreValidAndAgree(t *testing.T) {
 
 func TestCheckStatic(t *testing.T) {
 	for setting, want := range map[string]string{
-		"num.io.threads=1":                    "",
-		"delete.topic.enable=FALSE":           "",
-		"log.cleanup.policy=compact, delete":  "",
-		"num.io.thread=1":                     `unknown broker config "num.io.thread"`,
-		"retention.ms=1":                      `unknown broker config "retention.ms"`,
-		"num.io.threads=0":                    "from 1 to 1024",
-		"num.io.threads=1e3":                  "whole number",
-		"delete.topic.enable=1":               "true or false",
-		"log.cleanup.policy=compact,":         "one of compact, delete",
-		"log.cleaner.min.cleanable.ratio=NaN": "from 0 to 1",
+		"num.io.threads=1":                          "",
+		"delete.topic.enable=FALSE":                 "",
+		"log.cleanup.policy=compact, delete":        "",
+		"num.io.thread=1":                           `unknown broker config "num.io.thread"`,
+		"retention.ms=1":                            `unknown broker config "retention.ms"`,
+		"node.id=7":                                 "numbers its brokers",
+		"super.users=" + strings.Repeat("x", 1<<15): "longer than 32767 bytes",
+		"num.io.threads=0":                          "from 1 to 1024",
+		"num.io.threads=1e3":                        "whole number",
+		"delete.topic.enable=1":                     "true or false",
+		"log.cleanup.policy=compact,":               "one of compact, delete",
+		"log.cleaner.min.cleanable.ratio=NaN":       "from 0 to 1",
 	} {
 		name, value, _ := strings.Cut(setting, "=")
 		err := CheckStatic(Settings{name: value})

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -118,10 +119,9 @@ func dynamicBrokerDefs() []Def {
 
 func serverDefs() []Def {
 	return readOnly(
-		text("advertised.listeners", "").unset(),
 		boolean("auto.create.topics.enable", true),
 		boolean("auto.leader.rebalance.enable", true),
-		integer("broker.id", -1, -1),
+		integer("broker.id", -1, -1).unset().obeying(numberedByLab),
 		text("broker.rack", "").unset(),
 		integer("broker.session.timeout.ms", 9000, 1),
 		long("connections.max.idle.ms", 600000, -1),
@@ -133,7 +133,7 @@ func serverDefs() []Def {
 		long("log.retention.check.interval.ms", 300000, 1),
 		integer("max.incremental.fetch.session.cache.slots", 1000, 0),
 		integer("max.request.partition.size.limit", 2000, 1),
-		integer("node.id", -1, -1).unset(),
+		integer("node.id", -1, -1).unset().obeying(numberedByLab),
 		integer("num.partitions", 1, 1),
 		integer("queued.max.requests", 500, 1).upTo(1<<20),
 		integer("replica.fetch.backoff.ms", 1000, 0),
@@ -198,6 +198,8 @@ func securityDefs() []Def {
 	)
 }
 
+func numberedByLab(string) error { return errors.New("the lab numbers its brokers from 1") }
+
 func notZero(value string) error {
 	if n, _ := strconv.Atoi(value); n == 0 {
 		return errors.New("want -1, or 1 to 9")
@@ -206,7 +208,7 @@ func notZero(value string) error {
 }
 
 func noTieredStorage(value string) error {
-	if on, _ := strconv.ParseBool(value); on {
+	if strings.EqualFold(value, "true") {
 		return errors.New("the brokers have no tiered storage")
 	}
 	return nil

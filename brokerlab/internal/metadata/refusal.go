@@ -3,6 +3,7 @@ package metadata
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -42,5 +43,5 @@ func Wire(err error) (int16, *string) {
 		return 0, nil
 	}
 	message := err.Error()
-	return Code(err), new(message[:min(len(message), maxMessage)])
+	return Code(err), new(strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""))
 }

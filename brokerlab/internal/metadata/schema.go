@@ -95,6 +95,9 @@ func (d *Def) Sensitive() bool { return d.Type == kmsg.ConfigTypePassword }
 
 // Check says what is wrong with a value.
 func (d *Def) Check(value string) error {
+	if len(value) > math.MaxInt16 { // all that a string of the older protocol versions holds
+		return fmt.Errorf("the value of %s is longer than %d bytes", d.Name, math.MaxInt16)
+	}
 	if err := d.check(strings.TrimSpace(value)); err != nil {
 		return fmt.Errorf("invalid value %q for %s: %w", value, d.Name, err)
 	}
@@ -157,19 +160,27 @@ func (d *Def) canonical(value string) string {
 
 // Append returns list with those items of more that it lacks.
 func Append(list, more string) string {
-	items := split(list, ",")
-	for _, item := range split(more, ",") {
-		if !slices.Contains(items, item) {
-			items = append(items, item)
-		}
-	}
-	return strings.Join(items, ",")
+	return exclude(slices.Concat(split(list, ","), split(more, ",")), nil)
 }
 
 // Subtract returns list without the items of less.
 func Subtract(list, less string) string {
-	unwanted := split(less, ",")
-	return strings.Join(slices.DeleteFunc(split(list, ","), func(item string) bool { return slices.Contains(unwanted, item) }), ",")
+	return exclude(split(list, ","), split(less, ","))
+}
+
+// exclude joins the items that are not unwanted, each once.
+func exclude(items, unwanted []string) string {
+	skip := map[string]bool{}
+	for _, item := range unwanted {
+		skip[item] = true
+	}
+	var kept []string
+	for _, item := range items {
+		if !skip[item] {
+			kept, skip[item] = append(kept, item), true
+		}
+	}
+	return strings.Join(kept, ",")
 }
 
 // The constructors below keep the tables to one line for each config.
