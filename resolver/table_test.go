@@ -68,10 +68,11 @@ func sample(key kmsg.Key) kmsg.Request {
 }
 
 // Each role is on a broker of its own, and the lab, which does not know the
-// table, says which brokers own each request. A row with any other class
-// predicts other brokers.
+// table, says which brokers own each request. The owners give away
+// the class.
 func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 	const controller, groups, transactions, leader = 1, 2, 3, 4
+	classes := map[int32]string{controller: "controller", groups: "coordinator(group)", transactions: "coordinator(txn)", leader: "specific(leader)"}
 	settings := map[string]string{"offsets.topic.replication.factor": "4", "transaction.state.log.replication.factor": "4"}
 	onLab(t, brokerlab.Config{Brokers: 4, Settings: settings}, func(g *rig) {
 		g.must(g.lab.CreateTopic("filler", 3, 1, nil), g.lab.CreateTopic("t", 1, 1, nil), g.lab.MoveController(controller),
@@ -105,15 +106,18 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 			for _, wrong := range g.lab.Misroutes() {
 				owners = slices.DeleteFunc(owners, func(id int32) bool { return id == wrong.Broker })
 			}
-			want := []int32{1, 2, 3, 4}
-			if route.Class != routing.Any {
-				want = nil
-				for _, leg := range plan.Legs {
-					want = append(want, leg.Broker.ID)
+			want := "any"
+			if len(owners) == 1 {
+				want = classes[owners[0]]
+				if len(plan.Legs) != 1 || plan.Legs[0].Broker.ID != owners[0] {
+					g.Errorf("%s goes to %v, but its owner is broker %d", key.Name(), plan.Legs, owners[0])
 				}
 			}
-			if !slices.Equal(owners, want) {
-				g.Errorf("%s is %v and goes to %v, but its owners are %v", key.Name(), route, want, owners)
+			if key == kmsg.DescribeProducers {
+				want = "specific(caller)" // any replica answers, and t has one
+			}
+			if route.String() != want || len(owners) != 1 && len(owners) != 4 {
+				g.Errorf("%s is %v, but its owners are %v", key.Name(), route, owners)
 			}
 		}
 	})
