@@ -71,7 +71,7 @@ func TestAnUnreachableClusterNamesEachAddress(t *testing.T) {
 		for _, req := range []kmsg.Request{kmsg.NewPtrListGroupsRequest(), metadata(), fetchOffsets("g")} {
 			g.connect(resolver.Config{Seeds: g.lab.Addrs()[:2]})
 			var err error
-			d := took(func() { err = g.fails(g.within(time.Second), resolver.ErrUnreachable, req) })
+			d := took(func() { err = g.failure(g.within(time.Second), resolver.ErrUnreachable, req) })
 			for _, want := range []string{g.lab.Addr(1) + " (a seed): TCP", "refused", g.lab.Addr(2) + " (a seed): API versions: no answer"} {
 				if d != time.Second || !strings.Contains(err.Error(), want) {
 					g.Errorf("after %v: %q lacks %q", d, err, want)
@@ -87,7 +87,7 @@ func TestAnAdvertisedAddressIsBlamedAndCanBeMapped(t *testing.T) {
 		g.spread("t", 1)
 		reachable := g.lab.Addr(2)
 		g.must(g.lab.Advertise(2, advertised))
-		if err := g.fails(g.within(time.Second), resolver.ErrUnreachable, endOffsets("t", 1)); !strings.Contains(err.Error(), "advertised.listeners") {
+		if err := g.failure(g.within(time.Second), resolver.ErrUnreachable, endOffsets("t", 1)); !strings.Contains(err.Error(), "advertised.listeners") {
 			g.Errorf("got %v", err)
 		}
 		g.connect(resolver.Config{AddressMap: map[string]string{advertised: reachable}})

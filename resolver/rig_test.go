@@ -91,8 +91,13 @@ func (g *rig) within(d time.Duration) context.Context {
 	return ctx
 }
 
-// fails runs a request that must fail with target, and returns the error.
-func (g *rig) fails(ctx context.Context, target error, req kmsg.Request, opts ...resolver.Option) error {
+func (g *rig) fails(ctx context.Context, target error, req kmsg.Request, opts ...resolver.Option) {
+	g.Helper()
+	_ = g.failure(ctx, target, req, opts...)
+}
+
+// failure runs a request that must fail with target, and returns the error.
+func (g *rig) failure(ctx context.Context, target error, req kmsg.Request, opts ...resolver.Option) error {
 	g.Helper()
 	_, err := g.r.Do(ctx, req, opts...)
 	if !errors.Is(err, target) {

@@ -247,7 +247,7 @@ func TestNoControllerEndsAtTheDeadline(t *testing.T) {
 			resp.(*kmsg.MetadataResponse).ControllerID = -1
 		})})
 		g.do(metadata())
-		err := g.fails(g.within(2*time.Second), context.DeadlineExceeded, createTopics("t"))
+		err := g.failure(g.within(2*time.Second), context.DeadlineExceeded, createTopics("t"))
 		if !strings.Contains(err.Error(), "no controller was advertised") || len(g.asked(kmsg.Metadata)) > 20 {
 			g.Errorf("after %d look-ups: %v", len(g.asked(kmsg.Metadata)), err)
 		}

@@ -56,7 +56,7 @@ func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
 func TestAMissingAPIFailsAtOnceByName(t *testing.T) {
 	onLab(t, brokerlab.Config{RemovedAPIs: []kmsg.Key{kmsg.DescribeACLs}}, func(g *rig) {
 		var err error
-		d := took(func() { err = g.fails(g.Context(), resolver.ErrUnsupported, kmsg.NewPtrDescribeACLsRequest()) })
+		d := took(func() { err = g.failure(g.Context(), resolver.ErrUnsupported, kmsg.NewPtrDescribeACLsRequest()) })
 		if d != 0 || !strings.Contains(err.Error(), "DescribeAcls") || resolver.Code(err) != "UNSUPPORTED" {
 			g.Errorf("after %v: %v", d, err)
 		}

@@ -23,7 +23,7 @@ func TestAnUnsafeWriteIsNotRepeated(t *testing.T) {
 			onLab(t, brokerlab.Config{}, func(g *rig) {
 				fault.Keys, fault.AfterApply, fault.Count = []kmsg.Key{kmsg.CreateTopics}, true, 1
 				g.lab.Inject(fault)
-				if err := g.fails(g.Context(), resolver.ErrOutcomeUnknown, createTopics("t")); resolver.Code(err) != "OUTCOME_UNKNOWN" {
+				if err := g.failure(g.Context(), resolver.ErrOutcomeUnknown, createTopics("t")); resolver.Code(err) != "OUTCOME_UNKNOWN" {
 					g.Errorf("code %s", resolver.Code(err))
 				}
 				g.wantAsked(kmsg.CreateTopics, 1)
