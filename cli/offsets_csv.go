@@ -36,6 +36,9 @@ func (s *session) readOffsetsFile(path, group string) (kadm.Offsets, error) {
 
 // parseOffsetsFile returns the offsets of group, if every row of the file is good.
 func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, error) {
+	if !bytes.ContainsRune(data, '\n') { // spreadsheets on a Mac can end lines with CR alone
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	reader := csv.NewReader(bytes.NewReader(data))
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separatorOf(data), -1, true
 	reader.TrimLeadingSpace = reader.Comma != '\t'

@@ -19,6 +19,7 @@ func TestOffsetsFileAsPeopleSaveIt(t *testing.T) {
 	for name, file := range map[string]string{
 		"clean":            "orders,0,10\norders,1,0\n",
 		"CRLF, no last":    "orders,0,10\r\norders,1,0",
+		"CR":               "orders,0,10\rorders,1,0\r",
 		"blank rows":       "\norders,0,10\n  \n,,\norders,1,0\n\n",
 		"spaces":           " orders , 0 , 10 \norders,\t1, 0\n",
 		"quoted":           `"orders","0","10"` + "\n" + `"orders", "1", "0"`,

@@ -19,7 +19,7 @@ const undoFileVersion = 1
 // An undoFile holds a group's offsets as they were before a change.
 type undoFile struct {
 	Version   int             `json:"version"`
-	SavedAt   time.Time       `json:"saved_at"`
+	SavedAt   string          `json:"saved_at"`
 	ClusterID string          `json:"cluster_id"`
 	Group     string          `json:"group"`
 	Type      admin.GroupType `json:"type"`
@@ -56,14 +56,14 @@ func formatUndoFile(plan *admin.ResetPlan, now time.Time) ([]byte, error) {
 		}
 		return o
 	})
-	data, err := json.MarshalIndent(undoFile{undoFileVersion, now, plan.ClusterID, plan.Group, plan.Type, offsets}, "", "  ")
+	data, err := json.MarshalIndent(undoFile{undoFileVersion, now.Format(time.RFC3339), plan.ClusterID, plan.Group, plan.Type, offsets}, "", "  ")
 	return append(data, '\n'), err
 }
 
 // saveUndoFile returns once the file is on disk. Its name holds nothing that
 // comes from the cluster.
 func saveUndoFile(plan *admin.ResetPlan) (path string, err error) {
-	now := time.Now().UTC().Truncate(time.Second)
+	now := time.Now().UTC()
 	data, err := formatUndoFile(plan, now)
 	if err != nil {
 		return "", err

@@ -148,7 +148,7 @@ func (c *Client) logRanges(ctx context.Context, to ResetTarget, scope kadm.Topic
 	logs := map[string]map[int32]logRange{}
 	if !to.readsLogs() {
 		scope.Each(func(topic string, partition int32) { store(logs, topic, partition, logRange{}) })
-		return logs, nil
+		return logs, c.missingPartitions(ctx, scope)
 	}
 	items, failed := c.expandSet(ctx, scope)
 	if len(failed) > 0 || len(items) == 0 {
@@ -179,6 +179,17 @@ func (c *Client) logRanges(ctx context.Context, to ResetTarget, scope kadm.Topic
 		store(logs, t, p, logRange{starts[t][p].Offset, ends[t][p].Offset, matches[t][p].Offset})
 	})
 	return logs, nil
+}
+
+// missingPartitions checks that partitions exist, which needs none of their leaders.
+func (c *Client) missingPartitions(ctx context.Context, scope kadm.TopicsSet) (failed []*resolver.ItemError) {
+	topics, _ := c.ListTopicsWithInternal(ctx, scope.Topics()...) // each topic holds its error
+	for _, item := range partitionItems(scope) {
+		if _, err := findPartition(topics, item); err != nil {
+			failed = append(failed, itemFailure(item, err))
+		}
+	}
+	return failed
 }
 
 // impossible finds the topics in which a share group would lose only some of

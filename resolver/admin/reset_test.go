@@ -120,7 +120,7 @@ func TestResetWithOneLeaderDownWritesNothing(t *testing.T) {
 	})
 }
 
-func TestResetNeverTakesNothingForEverything(t *testing.T) {
+func TestResetThatIsEmptyOrUnresolvedHasNoPlan(t *testing.T) {
 	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 		l.topic("t", 3, 10)
 		l.commit("g", "t", 5)
@@ -129,6 +129,7 @@ func TestResetNeverTakesNothingForEverything(t *testing.T) {
 			{AllTopics: true},
 			{To: admin.ToOffsets(nil)},
 			{To: admin.Restore(nil), AllTopics: true},
+			{To: admin.Restore(kadm.Offsets{"t": {0: {At: 1}}, "deleted": {0: {At: 1}}})},
 			{To: admin.ToGroup("typo")},
 			{To: admin.ToGroup("g"), Topics: kadm.TopicsSet{"other": nil}},
 		} {
