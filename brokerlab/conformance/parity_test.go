@@ -36,6 +36,7 @@ func parityScenarios() []parityScenario {
 		configScenarios(),
 		accessScenarios(),
 		dataScenarios(),
+		coordinatorScenarios(),
 		// The last one leaves a broker stopped.
 		outageScenarios(),
 	)

@@ -47,6 +47,10 @@ func (cfg Config) checkJoin(j joining) error {
 }
 
 func (s *Service) syncGroup(r *api.Request, req *kmsg.SyncGroupRequest) {
+	if r.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) {
+		r.Reply(syncError(kerr.InconsistentGroupProtocol))
+		return
+	}
 	writeGroup(s, r, kmsg.ACLOperationRead, req.Group, func(sh *Shard) (write, struct{}, error) {
 		w, err := sh.sync(req, func(resp *kmsg.SyncGroupResponse) { r.Reply(resp) })
 		return w, struct{}{}, err

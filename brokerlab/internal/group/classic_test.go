@@ -58,7 +58,7 @@ func (p *peer) joined(want error) *kmsg.JoinGroupResponse {
 
 // sync assigns each of the given members its own id.
 func (p *peer) sync(members ...*peer) *coordtest.Call[*kmsg.SyncGroupResponse] {
-	req := &kmsg.SyncGroupRequest{Version: 5, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation}
+	req := &kmsg.SyncGroupRequest{Version: 4, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation}
 	for _, m := range members {
 		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: m.id, MemberAssignment: []byte(m.id)})
 	}

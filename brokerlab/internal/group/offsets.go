@@ -173,17 +173,19 @@ func (g *group) unstable() map[topicPartition]bool {
 
 // offsetTombstones deletes the committed and pending offsets that match.
 func (g *group) offsetTombstones(match func(topicPartition) bool) []Record {
-	held := g.unstable()
-	for tp := range g.offsets.All(latest) {
-		held[tp] = true
-	}
 	var doomed []topicPartition
-	for tp := range held {
+	for tp := range g.offsets.All(latest) {
 		if match(tp) {
 			doomed = append(doomed, tp)
 		}
 	}
+	for key := range g.pending.All(latest) {
+		if match(key.topicPartition) {
+			doomed = append(doomed, key.topicPartition)
+		}
+	}
 	slices.SortFunc(doomed, topicPartition.compare)
+	doomed = slices.Compact(doomed)
 	records := make([]Record, len(doomed))
 	for i, tp := range doomed {
 		records[i] = &offsetRecord{group: g.id, topicPartition: tp, deleted: true}

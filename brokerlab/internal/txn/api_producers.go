@@ -41,12 +41,14 @@ func (s *Service) initProducerID(r *api.Request, req *kmsg.InitProducerIDRequest
 	}
 }
 
-// mayWriteIdempotently also admits a client that may write to some topic.
+// mayWriteIdempotently also admits a client that may write to some topic,
+// whether it exists or is only named by an ACL.
 func (s *Service) mayWriteIdempotently(r *api.Request) bool {
 	return s.mayCluster(r, kmsg.ACLOperationIdempotentWrite) ||
 		slices.ContainsFunc(s.Image().Topics.All(), func(t *metadata.Topic) bool {
 			return !metadata.IsInternal(t.Name) && s.mayTopic(r, kmsg.ACLOperationWrite, t.Name)
-		})
+		}) ||
+		slices.ContainsFunc(s.Image().ACLs, func(acl metadata.ACL) bool { return s.mayTopic(r, kmsg.ACLOperationWrite, acl.Name) })
 }
 
 // addPartitionsToTxn serves clients up to v3, and from v4 on brokers, which

@@ -38,7 +38,8 @@ func (s *Shard) initProducer(id string, timeoutMillis int32, has coordinator.Pro
 	t, inFlight := s.get(id)
 	next := kmsg.NewTxnMetadataValue()
 	next.TimeoutMillis, next.StartTimestamp = timeoutMillis, -1
-	repeated := has != none && s.bumpedFrom[id] == has
+	asker, bumped := s.bumpedFrom[id]
+	repeated := bumped && asker == has
 	switch {
 	case inFlight:
 		return write{}, none, kerr.ConcurrentTransactions

@@ -56,7 +56,7 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 		Config{MaxTimeout: timeout, TimeoutCheckInterval: sweepEvery, Expiration: expiration, ExpiryCheckInterval: expiration},
 		Broker{
 			Authorize: coordtest.AllowAll, Image: func() *metadata.Image { return image }, Request: r.writeMarkers,
-			Partitions: func() int32 { return 1 }, AllocateProducerIDs: func() (int64, int32) { return 100, 1000 },
+			Partitions: func() int32 { return 1 }, AllocateProducerIDs: func() (int64, int32) { return 0, 1000 },
 		},
 		coordinator.Config[*Shard, Record]{Codec: Codec{}, Writer: log, Loader: loader})
 	t.Cleanup(r.Close)
@@ -181,6 +181,8 @@ func TestFencing(t *testing.T) {
 		r.add(old, kerr.ProducerFenced, 0)
 		r.end(old, true, kerr.ProducerFenced)
 		r.init(old, kerr.ProducerFenced)
+		r.failover(func() {})
+		r.init(old, kerr.ProducerFenced)
 		if bumped, again := r.init(p, nil), r.init(p, nil); bumped != again || bumped != (coordinator.Producer{ID: old.ID, Epoch: 3}) {
 			r.t.Fatalf("bumping %v gave %v, and then %v", p, bumped, again)
 		}
@@ -193,7 +195,7 @@ func TestExhaustedEpochGetsANewProducerID(t *testing.T) {
 		worn.ProducerID, worn.ProducerEpoch = 7, lastEpoch
 		scheduleWrite(r.Service, "test", 0, func(s *Shard) (write, int, error) { return s.step(Record{"t", &worn}), 0, nil })
 		synctest.Wait()
-		if p, again := r.init(producerOf(&worn), nil), r.init(producerOf(&worn), nil); p != again || p != (coordinator.Producer{ID: 100}) {
+		if p, again := r.init(producerOf(&worn), nil), r.init(producerOf(&worn), nil); p != again || p != (coordinator.Producer{ID: 0}) {
 			r.t.Fatalf("got %v, and then %v", p, again)
 		}
 	})
