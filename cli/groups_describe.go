@@ -161,6 +161,12 @@ func drawGroupPartitions(p *page, groups []admin.GroupLag) {
 			p.row(text(g.Group), text(row.Topic), number(row.Partition), count(row.Committed), count(row.End), count(row.Lag), client, host)
 		}
 	}
+	// In these two cases the lag is not END - COMMITTED.
+	for _, g := range groups {
+		if slices.ContainsFunc(g.Partitions, func(row admin.PartitionLag) bool { return row.Expired() > 0 || row.End >= 0 && row.Committed > row.End }) {
+			p.linef(toneWarn, "%s has a commit outside the log; the lag command says more.", g.Group)
+		}
+	}
 }
 
 func drawGroupMembers(p *page, groups []admin.GroupLag) {

@@ -87,15 +87,15 @@ func (c lagCase) leaderUnreachable() Finding {
 		return Finding{}
 	}
 	return Finding{
-		Cause:    CauseLeaderUnreachable,
-		Summary:  "A partition's leader cannot be reached, so the lag there is unknown.",
+		Cause:   CauseLeaderUnreachable,
+		Summary: "A partition's leader cannot be reached, so the lag there is unknown.",
 		Evidence: c.evidence(lost, func(_ int, p admin.PartitionLag) string {
 			if errors.Is(p.Err, kerr.LeaderNotAvailable) {
 				return "it has no leader"
 			}
 			return p.Err.Error()
 		}),
-		Next:     Command("describe-topics", nil, c.Group.Partitions[lost[0]].Topic),
+		Next: Command("describe-topics", nil, c.Group.Partitions[lost[0]].Topic),
 	}
 }
 
