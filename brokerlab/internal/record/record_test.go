@@ -21,7 +21,7 @@ func sample() Batch {
 
 // withRecords returns the sample's header over other bytes, with a valid checksum.
 func withRecords(codec Codec, records []byte) Batch {
-	b := Batch(slices.Concat(sample()[:headerSize], records))
+	b := slices.Concat(sample()[:headerSize], records)
 	b[atAttributes+1] |= byte(codec)
 	return b.seal()
 }
