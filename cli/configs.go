@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/urfave/cli/v2"
 
@@ -144,14 +145,15 @@ func runDescribeConfigs(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if len(scopes) == 0 {
+	everything := len(scopes) == 0
+	if everything {
 		m, err := s.admin.Metadata(ctx)
 		if len(m.Brokers) == 0 {
 			return err
 		}
 		scopes = []configScope{{kadm.ConfigResourceTopic, m.Topics.Names()}, {kadm.ConfigResourceBroker, append(idNames(m.Brokers.NodeIDs()), "")}}
 	}
-	resources, err := s.readConfigs(ctx, scopes)
+	resources, err := s.readConfigs(ctx, scopes, everything)
 	var results []describedResource
 	keys, seen := s.flags.StringSlice("key"), make(map[string]bool)
 	for _, r := range resources {
@@ -161,6 +163,7 @@ func runDescribeConfigs(ctx context.Context, s *session) error {
 				result.Configs, seen[c.Key] = append(result.Configs, describedConfig{c.Key, valueOfConfig(c)}), true
 			}
 		}
+		slices.SortFunc(result.Configs, func(a, b describedConfig) int { return cmp.Compare(a.Key, b.Key) })
 		results = append(results, result)
 	}
 	for _, key := range keys {
@@ -184,11 +187,15 @@ type configResource struct {
 }
 
 // readConfigs returns the resources that could be read, in the order of scopes.
-func (s *session) readConfigs(ctx context.Context, scopes []configScope) ([]configResource, error) {
+// If the topics come from a listing, one that has been deleted since is no error.
+func (s *session) readConfigs(ctx context.Context, scopes []configScope, listed bool) ([]configResource, error) {
 	described, errs := make([]kadm.ResourceConfigs, len(scopes)), make([]error, len(scopes))
 	var wg sync.WaitGroup
 	for i, scope := range scopes {
-		wg.Go(func() { described[i], errs[i] = s.admin.DescribeConfigs(ctx, scope.kind, scope.names...) })
+		wg.Go(func() {
+			described[i], errs[i] = s.admin.DescribeConfigs(ctx, scope.kind, scope.names...)
+			errs[i] = forgive(listed, errs[i], kerr.UnknownTopicOrPartition)
+		})
 	}
 	wg.Wait()
 	var resources []configResource

@@ -73,7 +73,7 @@ func runAlterConfigs(_ context.Context, s *session) error {
 	ctx, kind := s.work(), scopes[0].kind
 	reading, cancel := partOfDeadline(ctx, 0.5) // A silent broker must leave time to change the others.
 	defer cancel()
-	resources, planErr := s.readConfigs(reading, scopes)
+	resources, planErr := s.readConfigs(reading, scopes, false)
 	changes, err := planConfigs(resources, edits)
 	if err != nil {
 		return s.nothingChanged(err)
@@ -113,7 +113,7 @@ func markConfigs(changes []configChange, results kadm.AlterConfigsResponses, don
 
 // rereadConfigs replaces the planned values with the cluster's own, where it can.
 func (s *session) rereadConfigs(ctx context.Context, scope configScope, changes []configChange) {
-	resources, _ := s.readConfigs(ctx, []configScope{scope})
+	resources, _ := s.readConfigs(ctx, []configScope{scope}, false)
 	now := make(map[string]kadm.ResourceConfig)
 	for _, r := range resources {
 		now[r.Name] = r.ResourceConfig

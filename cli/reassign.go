@@ -56,6 +56,9 @@ func runListReassignments(ctx context.Context, s *session) error {
 	for _, r := range moving.Sorted() {
 		results = append(results, listedReassignment{r.Topic, r.Partition, r.Replicas, orEmpty(r.AddingReplicas), orEmpty(r.RemovingReplicas)})
 	}
+	if len(results) == 0 && err == nil && missing == nil && s.format == formatTable {
+		s.notef("No reassignment is in progress.")
+	}
 	return s.print(tableReport(results, []string{"TOPIC", "PARTITION", "REPLICAS", "ADDING", "REMOVING"}, func(r listedReassignment) []cell {
 		return []cell{text(r.Topic), number(r.Partition), numbers(r.Replicas), numbers(r.Adding), numbers(r.Removing)}
 	}), errors.Join(missing, err))

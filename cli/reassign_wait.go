@@ -50,6 +50,7 @@ func (s *session) measureMoves(ctx context.Context, r *reassignment) (meter move
 func (s *session) followMoves(targets kadm.AlterPartitionAssignmentsReq, dirs []admin.DirMove) (*reassignment, error) {
 	last := &reassignment{}
 	var trouble string
+	var lost bool
 	var most int64 // A move that ends takes its bytes out of the meter.
 	err := s.wait(movePollInterval, func(ctx context.Context) (bool, error) {
 		now := &reassignment{targets: targets, dirs: dirs}
@@ -66,7 +67,10 @@ func (s *session) followMoves(targets kadm.AlterPartitionAssignmentsReq, dirs []
 			len(slices.DeleteFunc(slices.Clone(now.dirs), func(d admin.DirMove) bool { return d.Heading != d.To }))
 		remaining := meter.total - meter.copied
 		s.progress(most-remaining, most, fmt.Sprintf("%s left, %s to copy", counted(left, "move"), byteSize(remaining)))
-		return left == 0, err
+		// A broker that is swapping a copy in can show neither state, so it takes two polls to call a move lost.
+		doubted := lost
+		lost = now.astray() != nil
+		return left == 0 && (!lost || doubted), err
 	})
 	if err != nil {
 		return last, err

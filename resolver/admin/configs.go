@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +27,7 @@ func (c *Client) DescribeBrokerConfigs(ctx context.Context, brokers ...int32) (k
 }
 
 // DescribeConfigs returns the configs of named resources of one kind, with
-// their sources and synonyms. Resources and configs are sorted. A broker, or
+// their sources and synonyms. Resources are sorted by name. A broker, or
 // its loggers, is named by its id, and the defaults of all brokers by "".
 func (c *Client) DescribeConfigs(ctx context.Context, kind kadm.ConfigResourceType, names ...string) (kadm.ResourceConfigs, error) {
 	return c.describeConfigs(ctx, kind, names, nil)
@@ -112,13 +111,14 @@ func (c *Client) describeConfigs(ctx context.Context, kind kadm.ConfigResourceTy
 
 func configsOf(entries []kmsg.DescribeConfigsResponseResourceConfig) []kadm.Config {
 	configs := make([]kadm.Config, len(entries))
-	for i, e := range entries {
-		configs[i] = kadm.Config{Key: e.Name, Value: e.Value, Sensitive: e.IsSensitive, Source: e.Source}
+	synonyms := make([]kadm.ConfigSynonym, 0, len(entries)) // shared, as most configs have one
+	for i := range entries {
+		e, first := &entries[i], len(synonyms)
 		for _, s := range e.ConfigSynonyms {
-			configs[i].Synonyms = append(configs[i].Synonyms, kadm.ConfigSynonym{Key: s.Name, Value: s.Value, Source: s.Source})
+			synonyms = append(synonyms, kadm.ConfigSynonym{Key: s.Name, Value: s.Value, Source: s.Source})
 		}
+		configs[i] = kadm.Config{Key: e.Name, Value: e.Value, Sensitive: e.IsSensitive, Source: e.Source, Synonyms: slices.Clip(synonyms[first:])}
 	}
-	slices.SortFunc(configs, func(a, b kadm.Config) int { return cmp.Compare(a.Key, b.Key) })
 	return configs
 }
 

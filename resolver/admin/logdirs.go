@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -20,11 +21,9 @@ import (
 func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm.DescribedAllLogDirs, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	brokers, err := c.ListBrokers(ctx)
-	if err != nil {
-		return kadm.DescribedAllLogDirs{}, err
-	}
-	return c.DescribeLogDirs(ctx, s, brokers.NodeIDs()...)
+	req, failed := c.logDirsRequest(ctx, s)
+	all, err := c.logDirs(ctx, req)
+	return all, partialOf(append(failed, failuresIn(err)...))
 }
 
 // DescribeBrokerLogDirs is [Client.DescribeAllLogDirs] for one broker.
@@ -37,62 +36,76 @@ func (c *Client) DescribeBrokerLogDirs(ctx context.Context, broker int32, s kadm
 func (c *Client) DescribeLogDirs(ctx context.Context, s kadm.TopicsSet, brokers ...int32) (kadm.DescribedAllLogDirs, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	var failed []*resolver.ItemError
-	req := kmsg.NewPtrDescribeLogDirsRequest()
-	if len(s) > 0 {
-		var items []resolver.Item
-		items, failed = c.expandSet(ctx, s)
-		req.Topics = []kmsg.DescribeLogDirsRequestTopic{}
-		for _, t := range byTopic(items) {
-			req.Topics = append(req.Topics, kmsg.DescribeLogDirsRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
-		}
-	}
+	req, failed := c.logDirsRequest(ctx, s)
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	all := kadm.DescribedAllLogDirs{}
 	for _, broker := range slices.Compact(slices.Sorted(slices.Values(brokers))) {
 		wg.Go(func() {
-			dirs, failures := c.brokerLogDirs(ctx, broker, req)
+			one, err := c.logDirs(ctx, req, resolver.ToBroker(broker))
 			mu.Lock()
 			defer mu.Unlock()
-			if failed = append(failed, failures...); dirs != nil {
-				all[broker] = dirs
-			}
+			maps.Copy(all, one)
+			failed = append(failed, failuresIn(err)...)
 		})
 	}
 	wg.Wait()
 	return all, partialOf(failed)
 }
 
-func (c *Client) brokerLogDirs(ctx context.Context, broker int32, req *kmsg.DescribeLogDirsRequest) (kadm.DescribedLogDirs, []*resolver.ItemError) {
-	var dirs kadm.DescribedLogDirs
+func (c *Client) logDirsRequest(ctx context.Context, s kadm.TopicsSet) (*kmsg.DescribeLogDirsRequest, []*resolver.ItemError) {
+	req := kmsg.NewPtrDescribeLogDirsRequest()
+	if len(s) == 0 {
+		return req, nil
+	}
+	items, failed := c.expandSet(ctx, s)
+	req.Topics = []kmsg.DescribeLogDirsRequestTopic{} // nil would ask for all
+	for _, t := range byTopic(items) {
+		req.Topics = append(req.Topics, kmsg.DescribeLogDirsRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
+	}
+	return req, failed
+}
+
+func (c *Client) logDirs(ctx context.Context, req *kmsg.DescribeLogDirsRequest, opts ...resolver.Option) (kadm.DescribedAllLogDirs, error) {
+	all := kadm.DescribedAllLogDirs{}
 	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeLogDirsResponse) {
-		if !l.enterAll(resp.ErrorCode, nil) {
+		code, broker := resp.ErrorCode, l.part.Broker
+		if code == 0 && len(resp.Dirs) == 0 { // Before version 3 that is all a denied user gets.
+			code = kerr.ClusterAuthorizationFailed.Code
+		}
+		if !l.enterAll(code, nil) {
 			return
 		}
-		if len(resp.Dirs) == 0 { // Before version 3 that is all a denied user gets.
-			l.others = append(l.others, &resolver.ItemError{Item: resolver.Named(""), Broker: broker, Err: fmt.Errorf("no log dirs: %w", resolver.ErrMissing)})
-			return
-		}
-		dirs = kadm.DescribedLogDirs{}
+		all[broker] = make(kadm.DescribedLogDirs, len(resp.Dirs))
 		for _, d := range resp.Dirs {
-			l.enter(resolver.Named(d.Dir), d.ErrorCode, nil)
-			dir := kadm.DescribedLogDir{
-				Broker: broker, Dir: d.Dir, Topics: kadm.DescribedLogDirTopics{}, Err: l.errOf(resolver.Named(d.Dir)),
-				TotalBytes: d.TotalBytes, UsableBytes: d.UsableBytes, IsCordoned: d.IsCordoned,
+			dir := logDirOf(broker, d)
+			if all[broker][d.Dir] = dir; dir.Err != nil {
+				l.others = append(l.others, &resolver.ItemError{Item: resolver.Named(d.Dir), Broker: broker, Err: dir.Err})
 			}
-			for _, t := range d.Topics {
-				for _, p := range t.Partitions {
-					store(dir.Topics, t.Topic, p.Partition, kadm.DescribedLogDirPartition{
-						Broker: broker, Dir: d.Dir, Topic: t.Topic, Partition: p.Partition,
-						Size: p.Size, OffsetLag: p.OffsetLag, IsFuture: p.IsFuture,
-					})
-				}
-			}
-			dirs[d.Dir] = dir
 		}
-	}, resolver.ToBroker(broker))
-	return dirs, l.failures()
+	}, opts...)
+	return all, l.err()
+}
+
+func logDirOf(broker int32, d kmsg.DescribeLogDirsResponseDir) kadm.DescribedLogDir {
+	dir := kadm.DescribedLogDir{
+		Broker: broker, Dir: d.Dir, Topics: make(kadm.DescribedLogDirTopics, len(d.Topics)), Err: brokerError(d.ErrorCode, nil),
+		TotalBytes: d.TotalBytes, UsableBytes: d.UsableBytes, IsCordoned: d.IsCordoned,
+	}
+	for _, t := range d.Topics {
+		if len(t.Partitions) == 0 {
+			continue
+		}
+		partitions := make(map[int32]kadm.DescribedLogDirPartition, len(t.Partitions))
+		for _, p := range t.Partitions {
+			partitions[p.Partition] = kadm.DescribedLogDirPartition{
+				Broker: broker, Dir: d.Dir, Topic: t.Topic, Partition: p.Partition,
+				Size: p.Size, OffsetLag: p.OffsetLag, IsFuture: p.IsFuture,
+			}
+		}
+		dir.Topics[t.Topic] = partitions
+	}
+	return dir
 }
 
 // AlterBrokerReplicaLogDirs starts to move replicas between the directories of
