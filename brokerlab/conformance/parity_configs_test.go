@@ -152,7 +152,7 @@ func playBrokerConfigs(s *side) {
 	s.awaitConfig(2, topicKind, topic, "delete.retention.ms", "3000000")
 	s.awaitConfig(3, topicKind, topic, "delete.retention.ms", "2000000")
 	s.compare("throttle", 2, setRequest(brokerKind, "2", throttle, "1000000000"))
-	s.note("%s", outline(s.await(2, describeConfigsRequest(brokerKind, "2", throttle), showing("1000000000", "Value")), "Value", "Source", "IsSensitive"))
+	s.awaitConfig(2, brokerKind, "2", throttle, "1000000000")
 
 	s.compare("unset the throttle", 2, unsetRequest(brokerKind, "2", throttle))
 	s.compare("unset one broker", 2, unsetRequest(brokerKind, "2", name))

@@ -87,9 +87,10 @@ func (m *metadataReply) addAll() {
 
 // addByID ignores the topics that are asked for by name, as Kafka does.
 func (m *metadataReply) addByID() {
-	for wanted := range distinct(m.req.Topics, func(t kmsg.MetadataRequestTopic) metadata.TopicID { return t.TopicID }) {
+	done := map[metadata.TopicID]bool{{}: true}
+	for _, wanted := range m.req.Topics {
 		switch t := m.image.Topics.ByID(wanted.TopicID); {
-		case wanted.TopicID == metadata.TopicID{}:
+		case done[wanted.TopicID]:
 		case t == nil:
 			m.addError(nil, wanted.TopicID, kerr.UnknownTopicID)
 		case !m.onTopic(m.r, kmsg.ACLOperationDescribe, t.Name):
@@ -97,12 +98,15 @@ func (m *metadataReply) addByID() {
 		default:
 			m.addTopic(t)
 		}
+		done[wanted.TopicID] = true
 	}
 }
 
 func (m *metadataReply) addByName() {
-	for wanted := range distinct(m.req.Topics, func(t kmsg.MetadataRequestTopic) string { return *t.Topic }) {
+	done := make(map[string]bool, len(m.req.Topics))
+	for _, wanted := range m.req.Topics {
 		switch t := m.image.Topics.ByName(*wanted.Topic); {
+		case done[*wanted.Topic]:
 		case !m.onTopic(m.r, kmsg.ACLOperationDescribe, *wanted.Topic):
 			m.addError(wanted.Topic, metadata.TopicID{}, kerr.TopicAuthorizationFailed)
 		case t == nil:
@@ -110,6 +114,7 @@ func (m *metadataReply) addByName() {
 		default:
 			m.addTopic(t)
 		}
+		done[*wanted.Topic] = true
 	}
 }
 
