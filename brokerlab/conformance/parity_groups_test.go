@@ -111,7 +111,9 @@ func playOffsets(s *side) {
 	group, broker := s.group("g")
 	describe, remove := &kmsg.DescribeGroupsRequest{Groups: []string{group}}, &kmsg.DeleteGroupsRequest{Groups: []string{group}}
 	s.named().compare("fetch from no group", broker, groupFetch(group, topic, 0), offsetFields()...)
-	s.named().compare("member of no group", broker, groupCommit(group, "m", 1, topic, 0))
+	if s.since(4, 0) { // the coordinator before it says ILLEGAL_GENERATION at every version
+		s.named().compare("member of no group", broker, groupCommit(group, "m", 1, topic, 0))
+	}
 	s.at(8).compare("member of no group, version 8", broker, groupCommit(group, "m", 1, topic, 0))
 	s.at(5).compare("describe no group, version 5", broker, describe, "State", "ProtocolType")
 	s.compare("describe no group", broker, describe, "State")

@@ -35,7 +35,10 @@ func playClassicGroup(s *side) {
 	unread, _ := s.topic("unread", nil, []int32{1})
 	group, broker := s.group("g")
 	describe := &kmsg.DescribeGroupsRequest{Groups: []string{group}}
-	described := []string{"State", "ProtocolType", "Protocol", "ClientID", "ClientHost", "MemberAssignment"}
+	described := []string{"State", "ProtocolType", "Protocol", "ClientID", "ClientHost"}
+	if s.since(4, 0) { // the coordinator before it hides assignments during a rebalance
+		described = append(described, "MemberAssignment")
+	}
 	beat := func(label, member string, generation int32) {
 		s.compare(label, broker, &kmsg.HeartbeatRequest{Group: group, MemberID: member, Generation: generation})
 	}

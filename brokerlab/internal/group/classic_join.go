@@ -175,6 +175,9 @@ func (c *classicGroup) membersChanged() write {
 	case completing, stable:
 		for _, m := range c.members {
 			m.answerSync(syncError(kerr.RebalanceInProgress))
+			if c.state == completing {
+				m.assignment = nil // it belongs to the generation before last
+			}
 		}
 		c.cancel(syncTimer, "")
 		c.enter(preparing)
