@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -40,13 +41,14 @@ func TestNodeThatCannotStartShowsWhy(t *testing.T) {
 
 // TestJavaEndsWithItsParent runs itself as that parent, and kills it.
 func TestJavaEndsWithItsParent(t *testing.T) {
-	const parentMode = "KROUTE_TEST_IS_PARENT"
+	const parentMode = "KROUTE_TEST_SCRATCH"
 	if os.Getenv(parentMode) != "" {
 		d, err := kafka.Install(t.Context(), "")
 		if err != nil {
 			t.Fatal(err)
 		}
-		java, err := d.Command(t.Context(), kafka.Program{Main: "testdata/Sleeper.java"})
+		java, err := d.Command(t.Context(), kafka.Program{Main: "testdata/Sleeper.java",
+			JVMArgs: []string{"-Dlauncher.scratch=" + os.Getenv(parentMode)}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -54,13 +56,17 @@ func TestJavaEndsWithItsParent(t *testing.T) {
 		t.Fatal(java.Run())
 	}
 
+	scratch := filepath.Join(t.TempDir(), "scratch")
+	if err := os.MkdirAll(filepath.Join(scratch, "data"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer r.Close()
 	parent := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	parent.Env, parent.Stdout = append(os.Environ(), parentMode+"=1"), w
+	parent.Env, parent.Stdout = append(os.Environ(), parentMode+"="+scratch), w
 	if err := parent.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -81,5 +87,8 @@ func TestJavaEndsWithItsParent(t *testing.T) {
 	}
 	if _, err := io.ReadAll(out); err != nil {
 		t.Fatalf("the JVM outlived its parent: %v", err)
+	}
+	if _, err := os.Stat(scratch); !os.IsNotExist(err) {
+		t.Errorf("its files outlived it: %v", err)
 	}
 }

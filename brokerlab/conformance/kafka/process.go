@@ -13,9 +13,9 @@ type process struct {
 	done chan struct{}
 }
 
-func (d *Distribution) spawn(ctx context.Context, logFile string, p Program) (*process, error) {
-	p.JVMArgs = append([]string{"-Dorg.slf4j.simpleLogger.showDateTime=true"}, p.JVMArgs...)
-	cmd, err := d.Command(context.WithoutCancel(ctx), p)
+func (c *Cluster) spawn(ctx context.Context, logFile string, p Program) (*process, error) {
+	p.JVMArgs = append([]string{"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dlauncher.scratch=" + c.dir}, p.JVMArgs...)
+	cmd, err := c.Command(context.WithoutCancel(ctx), p)
 	if err != nil {
 		return nil, err
 	}
