@@ -61,7 +61,7 @@ func runDescribeBalance(ctx context.Context, s *session) error {
 		s.drawFindings(p, found)
 		switch {
 		case len(found) > 0:
-		case err != nil:
+		case err != nil || slices.ContainsFunc(balance.Loads, func(l diagnose.Load) bool { return l.Bytes == nil }):
 			p.linef(toneWarn, "No outlier among the values that are known.")
 		default:
 			p.linef(toneGood, "No broker is an outlier.")

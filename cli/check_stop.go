@@ -60,6 +60,7 @@ func runCheckStop(ctx context.Context, s *session) error {
 	var voters []diagnose.Voter
 	var groups []string
 	gaps := gather(ctx, v.readMinISR,
+		func(ctx context.Context) error { return v.findHiddenTopics(ctx, stop) },
 		func(ctx context.Context) (err error) { voters, err = s.quorumVoters(ctx); return err },
 		// This asks every broker, and so also shows one that has failed and is still listed as in sync.
 		func(ctx context.Context) error {
@@ -84,6 +85,17 @@ func runCheckStop(ctx context.Context, s *session) error {
 		answer.Safe = new(true)
 	}
 	return s.print(newReport([]stopAnswer{answer}, func(p *page) { s.drawStop(p, answer) }), gaps)
+}
+
+func (v *census) findHiddenTopics(ctx context.Context, brokers []int32) error {
+	live := slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool {
+		return !slices.ContainsFunc(v.Brokers, func(b diagnose.Broker) bool { return b.ID == id })
+	})
+	dirs, err := v.admin.DescribeLogDirs(ctx, nil, live...)
+	if errors.Is(err, resolver.ErrUnsupported) {
+		return nil
+	}
+	return errors.Join(err, v.hiddenTopics(dirs))
 }
 
 // quorumVoters returns none for a cluster on ZooKeeper.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,7 @@ import (
 type census struct {
 	*session
 	diagnose.Cluster
-	topics []string
+	topics []string // sorted
 }
 
 func (s *session) newCensus(ctx context.Context) (*census, error) {
@@ -75,7 +76,25 @@ func (v *census) readSizes(ctx context.Context) error {
 			}
 		}
 	}
-	return err
+	return errors.Join(err, v.hiddenTopics(all))
+}
+
+// hiddenTopics fails if a broker stores a topic that the metadata left out, as it silently does with
+// those that the user may not describe. A drain or a stop would otherwise overlook them.
+func (v *census) hiddenTopics(all kadm.DescribedAllLogDirs) error {
+	hidden := map[string]bool{}
+	all.Each(func(dir kadm.DescribedLogDir) {
+		for topic := range dir.Topics {
+			if _, listed := slices.BinarySearch(v.topics, topic); !listed {
+				hidden[topic] = true
+			}
+		}
+	})
+	if len(hidden) == 0 {
+		return nil
+	}
+	return fmt.Errorf("left out: %s that the brokers store and the metadata does not list; this user may lack Describe on them, "+
+		"or they were just created or deleted", counted(len(hidden), "topic"))
 }
 
 // readRates estimates each partition's traffic from two readings of its end offset.

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"testing"
@@ -85,11 +86,13 @@ func TestLabPicture(t *testing.T) {
 		t.Skip("needs -picture")
 	}
 	lab, server := serveDemo(t, brokerlab.Config{Settings: map[string]string{"num.io.threads": "4"}})
-	done := make(chan error)
+	done := make(chan error, 1)
 	go func() {
-		load := scenario.Load{Records: 1e7, Duration: 70 * time.Second, RecordSize: 10, Producers: 48, Batch: 1, Patience: patience}
+		load := scenario.Load{Records: 1e7, Duration: 40 * time.Second, RecordSize: 10, Producers: 6, Batch: 1, Patience: patience}
 		_, err := load.Run(t.Context(), lab.Addrs())
-		done <- err
+		load.Duration, load.Producers, load.LeaderAck = 28*time.Second, 64, true
+		_, laterErr := load.Run(t.Context(), lab.Addrs())
+		done <- errors.Join(err, laterErr)
 	}()
 	after := func(seconds time.Duration, control func(id int32) error, ids ...int32) {
 		time.Sleep(seconds * time.Second)
@@ -105,16 +108,18 @@ func TestLabPicture(t *testing.T) {
 	after(0, slow(brokerlab.StageHandler, 2*time.Millisecond), 1, 2, 3)
 	after(0, slow(brokerlab.StageSend, time.Millisecond), 1, 2, 3)
 	b := newBrowser(t)
-	b.do("Emulation.setDeviceMetricsOverride", browserParams{"width": 1200, "height": 800, "deviceScaleFactor": 1.5, "mobile": false})
+	b.do("Emulation.setDeviceMetricsOverride", browserParams{"width": 1200, "height": 600, "deviceScaleFactor": 1.5, "mobile": false})
 	b.do("Page.navigate", browserParams{"url": server.URL()})
-	after(16, func(id int32) error { return lab.DelayReplication(id, 20*time.Millisecond) }, 3)
+	after(14, func(id int32) error { return lab.DelayReplication(id, 40*time.Millisecond) }, 3)
 	after(12, func(id int32) error { return lab.DelayReplication(id, 0) }, 3)
 	after(4, func(id int32) error { return lab.MoveCoordinator("billing", id) }, 2)
 	after(4, func(id int32) error { return lab.MoveLeader("orders", 1, id) }, 3)
-	after(8, slow(brokerlab.StageHandler, 12*time.Millisecond), 2)
-	after(16, nil)
+	after(6, slow(brokerlab.StageHandler, 14*time.Millisecond), 2)
+	after(20, nil)
 	b.await("a queue", `document.querySelectorAll("#pipeline .stage0 b")[1].textContent > 4`)
-	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot", browserParams{"format": "png"}).Data
+	whole := browserCall[struct{ CSSContentSize browserParams }](b, "Page.getLayoutMetrics", nil).CSSContentSize
+	whole["scale"] = 1
+	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot", browserParams{"clip": whole, "captureBeyondViewport": true}).Data
 	if err := os.WriteFile(*picture, png, 0o644); err != nil {
 		t.Fatal(err)
 	}

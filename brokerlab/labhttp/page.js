@@ -62,9 +62,9 @@ function drawBroker(broker) {
   part("button").ariaLabel = `${action} broker ${broker.id}`;
   part(".controller").hidden = !broker.controller;
   part(".leads").replaceChildren(...chips(broker.leads, broker.led_topics,
-    led => element("span", "chip", led.topic, element("small", "", `×${led.partitions}`))));
+    led => element("span", led.topic.startsWith("__") ? "chip internal" : "chip", led.topic, element("small", "", `×${led.partitions}`))));
   part(".coordinates").replaceChildren(...chips(broker.coordinates, broker.coordinated,
-    group => element("span", "chip", group)));
+    group => element("span", "chip group", group)));
 }
 
 function gauge(stage, value, full, caption) {
@@ -77,15 +77,15 @@ function gauge(stage, value, full, caption) {
 function pipelineRow({id, status, pipeline: p}) {
   const parked = p.parked_produces + p.parked_fetches;
   return element("tr", status, element("th", "", id),
-    gauge("", p.connections, 0, `connections on ${p.network_threads}`),
-    gauge("stage0", p.request_queue, Math.min(p.request_queue_limit, p.connections), `waiting, of at most ${p.request_queue_limit}`),
+    gauge("", p.connections, 0, `connections, ${p.network_threads} threads`),
+    gauge("stage0", p.request_queue, Math.min(p.request_queue_limit, p.connections), `waiting (limit ${p.request_queue_limit})`),
     gauge("stage1", p.busy_handlers, p.handlers, `of ${p.handlers}`),
     gauge("stage2", parked, p.connections, `(${p.parked_produces} Produce, ${p.parked_fetches} Fetch)`),
     gauge("stage3", p.response_queue, p.connections, "waiting"));
 }
 
 const sum = values => values.reduce((a, b) => a + b, 0);
-const milliseconds = ms => `${ms >= 10 ? Math.round(ms) : Number(ms.toPrecision(2))} ms`;
+const milliseconds = ms => `${ms >= 10 ? Math.round(ms) : ms.toFixed(ms < 0.1 && ms > 0 ? 2 : 1)} ms`;
 
 // axisStep returns the round number of which four cover the peak.
 function axisStep(peak) {

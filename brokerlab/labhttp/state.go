@@ -4,9 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/internal/metrics"
 )
 
 // serverName tells a lab from whatever else might answer on its port.
@@ -125,11 +124,7 @@ func leadsByBroker(topics []brokerlab.TopicState) map[int32][]Led {
 func recentMisroutes(all []brokerlab.Entry) []Misroute {
 	recent := []Misroute{}
 	for _, e := range slices.Backward(all[max(0, len(all)-mostMisroutes):]) {
-		m := Misroute{Time: e.Time, Broker: e.Broker, ClientID: e.ClientID, Request: e.Key.Name(), Code: "NONE"}
-		if e.Code != 0 {
-			m.Code = kerr.TypedErrorForCode(e.Code).Message
-		}
-		recent = append(recent, m)
+		recent = append(recent, Misroute{Time: e.Time, Broker: e.Broker, ClientID: e.ClientID, Request: e.Key.Name(), Code: metrics.ErrorName(e.Code)})
 	}
 	return recent
 }

@@ -313,16 +313,22 @@ func leastCopy(before []Load) float64 {
 }
 
 func BenchmarkPlanBalance(b *testing.B) {
-	for _, partitions := range []int{1000, 10_000, 100_000} {
-		c := randomCluster(rand.New(rand.NewPCG(1, 0)), 30, 3, partitions)
-		for _, drain := range [][]int32{nil, {1}} {
-			b.Run(fmt.Sprintf("partitions=%d/drain=%t", partitions, drain != nil), func(b *testing.B) {
+	for _, task := range []string{"grow", "drain", "unfixable"} {
+		for _, partitions := range []int{1000, 10_000, 100_000} {
+			b.Run(fmt.Sprintf("%s/%d", task, partitions), func(b *testing.B) {
+				c, opts := randomCluster(rand.New(rand.NewPCG(1, 0)), 30, 3, partitions), PlanOptions{}
+				switch task {
+				case "drain":
+					opts.Drain = []int32{1}
+				case "unfixable": // one partition outweighs several brokers, so the search runs to its limits
+					c.place(1, int64(partitions)*30*mib, float64(partitions)*30, 1, 2, 3)
+				}
 				var plan Plan
 				for b.Loop() {
-					plan = mustPlan(b, c, PlanOptions{Drain: drain})
+					plan = mustPlan(b, c, opts)
 				}
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*partitions), "ns/partition")
-				if drain == nil {
+				if task == "grow" {
 					b.ReportMetric(float64(*plan.Bytes)/leastCopy(plan.Before), "copied/least")
 				}
 			})

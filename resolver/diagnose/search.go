@@ -10,7 +10,9 @@ import (
 const (
 	maxRounds   = 6
 	maxPartners = 24 // how many second steps are tried to make room for a first
-	negligible  = 1e-12
+	// Pairs of steps are dear to weigh, so a sweep for them ends after this many partitions in a row that gain nothing.
+	maxFruitless = 2000
+	negligible   = 1e-12
 )
 
 // improve lowers the imbalance, by the cheapest means first.
@@ -79,9 +81,13 @@ func (p *planner) elect(byRate []*placement) {
 		if !p.uneven(byLeaders) && !p.uneven(byTraffic) {
 			return
 		}
-		changed := false
+		changed, fruitless := false, 0
 		for _, t := range slices.Backward(byRate) {
-			changed = p.electFor(t, partners) || changed
+			if p.electFor(t, partners) {
+				changed, fruitless = true, 0
+			} else if fruitless++; partners != nil && fruitless > maxFruitless {
+				break
+			}
 		}
 		switch {
 		case !changed && partners != nil:
@@ -175,12 +181,15 @@ func (p *planner) relocate(m measure, order, bySize []*placement) (moved bool) {
 		if s.exact {
 			all = slices.Backward(order)
 		}
+		fruitless := 0
 		for _, t := range all {
-			if !p.uneven(m) {
+			if fruitless++; !p.uneven(m) || s.partners != nil && fruitless > maxFruitless {
 				return
 			}
 			for slot := range t.on {
-				moved = p.relocateReplica(s, t, slot) || moved
+				if p.relocateReplica(s, t, slot) {
+					moved, fruitless = true, 0
+				}
 			}
 		}
 	}

@@ -123,7 +123,7 @@ func (s *series) collect(out sink, request string) {
 	}
 	byName := map[string]int64{}
 	for code, n := range errors {
-		byName[errorName(code)] += n
+		byName[ErrorName(code)] += n
 	}
 	for name, n := range byName {
 		out.counter(prefix+"errors_total", "Error codes in responses.", n, "request", request, "error", name)
@@ -177,8 +177,8 @@ func quantiles() []quantile {
 	return []quantile{{"0.50", 0.5}, {"0.75", 0.75}, {"0.95", 0.95}, {"0.98", 0.98}, {"0.99", 0.99}, {"0.999", 0.999}}
 }
 
-// errorName is Kafka's name for a code.
-func errorName(code int16) string {
+// ErrorName is Kafka's name for a code.
+func ErrorName(code int16) string {
 	switch code {
 	case 0:
 		return "NONE"
