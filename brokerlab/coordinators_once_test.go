@@ -68,10 +68,11 @@ func (c *copier) read(offset int64) (records []record.Record) {
 	if leader, ok := c.leader("in"); ok {
 		succeeds(c, leader, req, func(r *kmsg.FetchResponse) int16 {
 			for batch := range record.Split(r.Topics[0].Partitions[0].RecordBatches) {
-				batch.Each(func(r record.Record) bool {
-					records = append(records, record.Record{Value: r.Value})
-					return true
-				})
+				held, err := batch.Records()
+				if err != nil {
+					c.t.Error(err)
+				}
+				records = append(records, held...)
 			}
 			return 0
 		})

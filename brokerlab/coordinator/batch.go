@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,7 +36,8 @@ func appendRecord(dst []byte, offsetDelta int32, key, value []byte) []byte {
 		valueSize = -1
 	}
 	middle := binary.AppendVarint(head[len(head):], valueSize)
-	dst = binary.AppendVarint(dst, int64(len(head)+len(key)+len(middle)+len(value)+1))
+	size := len(head) + len(key) + len(middle) + len(value) + 1
+	dst = binary.AppendVarint(slices.Grow(dst, binary.MaxVarintLen32+size), int64(size))
 	dst = append(append(append(append(dst, head...), key...), middle...), value...)
 	return append(dst, 0) // header count
 }

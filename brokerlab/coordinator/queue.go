@@ -51,10 +51,20 @@ func (q *queue) next() func() {
 	if len(q.urgent) > 0 {
 		list = &q.urgent
 	}
-	job := (*list)[0]
-	(*list)[0] = nil
-	*list = (*list)[1:]
-	return job
+	return shift(list)
+}
+
+// shift removes and returns a list's first element. The last one leaves its
+// slot behind, so that a list which is mostly short is not allocated again.
+func shift[T any](list *[]T) T {
+	first := (*list)[0]
+	clear((*list)[:1])
+	if len(*list) == 1 {
+		*list = (*list)[:0]
+	} else {
+		*list = (*list)[1:]
+	}
+	return first
 }
 
 func (q *queue) len() int {

@@ -45,6 +45,7 @@ type worker[S Shard[R], R any] struct {
 	shards  map[int32]*shardHost[S, R]
 	settled []*Future[struct{}] // waiting until no shard is loading
 	closed  bool
+	scratch []byte    // for encoding one record
 	now     time.Time // when the current event began
 }
 

@@ -177,10 +177,18 @@ func TestTimeoutFailsOnlyTheCaller(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.log.Pause()
 		write := r.add("a")
-		elapse(5 * time.Second)
+		elapse(time.Second)
+		later := r.add("a")
+		elapse(4 * time.Second)
 		r.want(kerr.RequestTimedOut, write)
+		r.want(errPending, later)
+		elapse(time.Second)
+		r.want(kerr.RequestTimedOut, later)
+		last := r.add()
+		elapse(5 * time.Second)
+		r.want(kerr.RequestTimedOut, last)
 		r.log.Resume()
-		r.wantCount("a", 1)
+		r.wantCount("a", 2)
 	})
 }
 

@@ -47,7 +47,8 @@ type generation[S Shard[R], R any] struct {
 	stopWatch func()
 	timers    map[TimerKey]*time.Timer
 	batch     *openBatch
-	waiting   []*waiter // in offset order
+	waiting   []*waiter   // in offset order
+	timeout   *time.Timer // set while a write may be waiting
 }
 
 // A history ties a timeline to the offsets of the log.
@@ -72,8 +73,7 @@ func (h *history) writtenAt(offset int64, checkpoint Checkpoint) {
 func (h *history) Committed(offset int64) {
 	h.committed = max(h.committed, min(offset, h.written))
 	for len(h.marks) > 0 && h.marks[0].offset <= h.committed {
-		h.timeline.Commit(h.marks[0].checkpoint)
-		h.marks = h.marks[1:]
+		h.timeline.Commit(shift(&h.marks).checkpoint)
 	}
 }
 
@@ -179,9 +179,7 @@ func (h *shardHost[S, R]) advance(offset int64) {
 		h.shard.OnLoaded()
 	}
 	for len(h.waiting) > 0 && h.waiting[0].offset <= h.committed {
-		w := h.waiting[0]
-		h.waiting[0] = nil
-		h.waiting = h.waiting[1:]
+		w := shift(&h.waiting)
 		h.rt.stats.waited(h.worker.now.Sub(w.since))
 		w.finish(nil)
 	}
@@ -202,9 +200,11 @@ func (h *shardHost[S, R]) discard(next State) {
 	}
 	if g.batch != nil {
 		g.batch.stopLinger()
-		g.waiting = append(g.waiting, g.batch.waiters...)
 	}
-	for _, w := range g.waiting {
+	if g.timeout != nil {
+		g.timeout.Stop()
+	}
+	for _, w := range g.waiters() {
 		w.finish(kerr.NotCoordinator)
 	}
 	if wasActive {

@@ -37,9 +37,7 @@ func (t *Timeline) Checkpoint() Checkpoint { return t.committed + Checkpoint(len
 // Commit makes the changes before c part of the [Committed] view.
 func (t *Timeline) Commit(c Checkpoint) {
 	for ; t.committed < c; t.committed++ {
-		t.changes[0].forgetOldest()
-		t.changes[0] = nil
-		t.changes = t.changes[1:]
+		shift(&t.changes).forgetOldest()
 	}
 }
 

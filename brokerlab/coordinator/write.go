@@ -27,17 +27,15 @@ func (b *openBatch) stopLinger() {
 
 // A waiter is a write whose response is not yet released.
 type waiter struct {
-	offset  int64
-	since   time.Time
-	timeout *time.Timer
-	done    func(error)
+	offset int64
+	since  time.Time
+	done   func(error)
 }
 
 // finish reports the outcome. Only the first call counts.
 func (w *waiter) finish(err error) {
 	if done := w.done; done != nil {
 		w.done = nil
-		w.timeout.Stop()
 		done(err)
 	}
 }
@@ -117,12 +115,12 @@ func (h *shardHost[S, R]) add(producer Producer, records []R, start Checkpoint) 
 		b = &openBatch{producer: producer, start: start}
 	}
 	encoded := b.records
-	var scratch []byte
 	for i, record := range records {
-		scratch = h.rt.cfg.Codec.AppendKey(scratch[:0], record)
+		scratch := h.rt.cfg.Codec.AppendKey(h.worker.scratch[:0], record)
 		keySize := len(scratch)
 		scratch = h.rt.cfg.Codec.AppendValue(scratch, record)
 		encoded = appendRecord(encoded, b.count+int32(i), scratch[:keySize], scratch[keySize:])
+		h.worker.scratch = scratch
 	}
 	if headerSize+len(encoded) > h.rt.cfg.MaxBatchBytes {
 		if b.count == 0 {
@@ -170,12 +168,34 @@ func (h *shardHost[S, R]) await(done func(error)) {
 		return
 	}
 	w := &waiter{offset: h.written, since: h.worker.now, done: done}
-	w.timeout = time.AfterFunc(h.rt.cfg.WriteTimeout, h.later(h.worker.push, func() { w.finish(kerr.RequestTimedOut) }))
+	if h.timeout == nil {
+		h.timeout = time.AfterFunc(h.rt.cfg.WriteTimeout, h.later(h.worker.push, h.timeOut))
+	}
 	if h.batch != nil {
 		h.batch.waiters = append(h.batch.waiters, w)
 	} else {
 		h.waiting = append(h.waiting, w)
 	}
+}
+
+// timeOut fails the writes that have waited too long. One timer serves them all.
+func (h *shardHost[S, R]) timeOut() {
+	for _, w := range h.waiters() {
+		if left := h.rt.cfg.WriteTimeout - h.worker.now.Sub(w.since); left > 0 {
+			h.timeout.Reset(left)
+			return
+		}
+		w.finish(kerr.RequestTimedOut)
+	}
+	h.timeout = nil
+}
+
+// waiters returns the writes that wait, oldest first.
+func (g *generation[S, R]) waiters() []*waiter {
+	if g.batch == nil {
+		return g.waiting
+	}
+	return slices.Concat(g.waiting, g.batch.waiters)
 }
 
 // flush appends the open batch, if there is one.
