@@ -152,7 +152,11 @@ func playBrokerConfigs(s *side) {
 	s.awaitConfig(2, topicKind, topic, "delete.retention.ms", "3000000")
 	s.awaitConfig(3, topicKind, topic, "delete.retention.ms", "2000000")
 	s.compare("throttle", 2, setRequest(brokerKind, "2", throttle, "1000000000"))
-	s.awaitConfig(2, brokerKind, "2", throttle, "1000000000")
+	throttled := s.await(2, describeConfigsRequest(brokerKind, "2", throttle), showing("1000000000", "Value"))
+	s.note("%s", outline(throttled, "Value", "Source", "IsSensitive", "ConfigType"))
+	if s.since(4, 4) { // 4.0 and older call it read-only, and change it all the same
+		s.note("%s", outline(throttled, "ReadOnly"))
+	}
 
 	s.compare("unset the throttle", 2, unsetRequest(brokerKind, "2", throttle))
 	s.compare("unset one broker", 2, unsetRequest(brokerKind, "2", name))
