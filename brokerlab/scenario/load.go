@@ -62,8 +62,7 @@ func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
 	if err := l.Check(); err != nil {
 		return LoadResult{}, err
 	}
-	opts := l.clientOptions(addrs)
-	partitions, err := l.createTopic(ctx, opts)
+	partitions, err := l.createTopic(ctx, l.clientOptions(addrs))
 	if err != nil {
 		return LoadResult{}, fmt.Errorf("creating %s: %w", LoadTopic, err)
 	}
@@ -72,7 +71,7 @@ func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
 	producers, ctx := errgroup.WithContext(ctx)
 	for i := range times {
 		producers.Go(func() (err error) {
-			times[i], err = run.produce(ctx, opts, i, partitions)
+			times[i], err = run.produce(ctx, l.clientOptions(addrs), i, partitions)
 			return err
 		})
 	}
@@ -85,6 +84,7 @@ func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
 	return result, err
 }
 
+// clientOptions are for one client only: kgo writes to the list of codecs in them.
 func (l Load) clientOptions(addrs []string) []kgo.Opt {
 	acks := kgo.AllISRAcks()
 	if l.LeaderAck {
@@ -133,7 +133,7 @@ type loadRun struct {
 func (r *loadRun) produce(ctx context.Context, opts []kgo.Opt, first, partitions int) (times []time.Duration, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.ManualFlushing())...)
+	client, err := kgo.NewClient(append(opts, kgo.ManualFlushing())...)
 	if err != nil {
 		return nil, err
 	}
