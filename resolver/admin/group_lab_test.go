@@ -46,7 +46,7 @@ func withGroupLab(t *testing.T, cfg brokerlab.Config, test func(t *testing.T, l 
 		l := &groupLab{Lab: labtest.Start(t, cfg), t: t}
 		_, err := l.Coordinator("any")
 		l.must(err)
-		l.client, l.others = l.newClient(resolver.Config{}), l.newKgo()
+		l.client, l.others = l.newClient(resolver.Config{}), l.newKgo(kgo.DisableIdempotentWrite())
 		test(t, l)
 	})
 }
@@ -100,7 +100,9 @@ func (l *groupLab) produce(cl *kgo.Client, topic string, counts ...int) {
 // transact writes in a transaction, and returns the function that commits it.
 func (l *groupLab) transact(id, topic string, counts ...int) (commit func()) {
 	cl := l.newKgo(kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
-	l.must(cl.BeginTransaction())
+	// kgo holds a lock while it gets its id, and whoever waited on that would stop the fake clock.
+	_, _, err := cl.ProducerID(l.t.Context())
+	l.must(err, cl.BeginTransaction())
 	l.produce(cl, topic, counts...)
 	return func() {
 		l.must(cl.EndTransaction(l.t.Context(), kgo.TryCommit))
