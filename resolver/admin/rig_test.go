@@ -3,6 +3,7 @@ package admin_test
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
@@ -68,21 +69,49 @@ func (r *rig) topic(name string, replicas ...[]int32) {
 	r.must(err)
 }
 
-func (r *rig) producer(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts,
-		kgo.SeedBrokers(r.lab.Addrs()...), kgo.Dialer(r.lab.Dial), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableClientMetrics())...)
-	r.must(err)
-	r.Cleanup(client.Close)
-	return client
-}
-
 func (r *rig) produce(topic string, partition int32, count int) {
 	r.Helper()
-	records := make([]*kgo.Record, count)
-	for i := range records {
-		records[i] = &kgo.Record{Topic: topic, Partition: partition, Value: []byte("value")}
+	r.write(topic, partition, count, producer{id: -1, epoch: -1})
+}
+
+// A producer with a transactional id writes transactional batches.
+type producer struct {
+	txnID *string
+	id    int64
+	epoch int16
+}
+
+// write makes its own batch: kgo's producer holds locks across requests, which
+// would stop the fake clock.
+func (r *rig) write(topic string, partition int32, count int, p producer) {
+	r.Helper()
+	now := time.Now().UnixMilli()
+	batch := kmsg.RecordBatch{
+		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: p.id, ProducerEpoch: p.epoch, FirstSequence: -1,
+		NumRecords: int32(count), LastOffsetDelta: int32(count - 1),
 	}
-	r.must(r.producer().ProduceSync(r.ctx, records...).FirstErr())
+	if p.txnID != nil {
+		batch.Attributes, batch.FirstSequence = 0x10, 0
+	}
+	for i := range int32(count) {
+		record := kmsg.Record{OffsetDelta: i}
+		record.Length = int32(len(record.AppendTo(nil)) - 1)
+		batch.Records = record.AppendTo(batch.Records)
+	}
+	raw := batch.AppendTo(nil)
+	batch.Length, batch.CRC = int32(len(raw)-12), int32(crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
+	resp := ask[*kmsg.ProduceResponse](r, &kmsg.ProduceRequest{TransactionID: p.txnID, Acks: -1, TimeoutMillis: 5000, Topics: []kmsg.ProduceRequestTopic{
+		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch.AppendTo(nil)}}},
+	}}, resolver.MaxVersion(11))
+	r.must(kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
+}
+
+// ask sends a request from a client that is not the one under test.
+func ask[R kmsg.Response](r *rig, req kmsg.Request, opts ...resolver.Option) R {
+	r.Helper()
+	result, err := r.client(resolver.Config{}).Resolver().Do(r.ctx, req, opts...)
+	r.must(err)
+	return result.Response.(R)
 }
 
 // sent returns the requests of one kind that the client under test has made.

@@ -56,8 +56,9 @@ func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilt
 	for p := range log.Partitions {
 		listing.missing[p] = outcome{broker: resolver.NoBroker}
 	}
+	start := time.Now()
 	for range attempts(ctx) {
-		if listing.round(ctx, log); !listing.worthRetrying() {
+		if listing.round(ctx, log); !listing.worthRetrying(time.Since(start)) {
 			break
 		}
 		if fresh, err := c.transactionLog(ctx); err == nil {
@@ -154,8 +155,12 @@ func (t *transactionListing) disowned(ctx context.Context, broker int32, partiti
 }
 
 // worthRetrying reports whether a failover could yet bring a missing partition.
-func (t *transactionListing) worthRetrying() bool {
+// One that has had no leader for a second is more likely in an outage.
+func (t *transactionListing) worthRetrying(waited time.Duration) bool {
 	for _, o := range t.missing {
+		if errors.Is(o.err, kerr.LeaderNotAvailable) && waited > time.Second {
+			continue
+		}
 		if kerr.IsRetriable(o.err) || errors.Is(o.err, resolver.ErrUnreachable) || errors.Is(o.err, context.DeadlineExceeded) {
 			return true
 		}

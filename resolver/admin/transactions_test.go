@@ -3,13 +3,11 @@ package admin_test
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
@@ -23,30 +21,17 @@ func unverified() brokerlab.Config {
 }
 
 // begin leaves a transaction open, with a record in t1/0.
-func (r *rig) begin(id string) *kgo.Client {
+func (r *rig) begin(id string) producer {
 	r.Helper()
-	producer := r.producer(kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
-	r.must(producer.BeginTransaction())
-	r.must(producer.ProduceSync(r.ctx, &kgo.Record{Topic: "t1"}).FirstErr())
-	return producer
-}
-
-// writeBehindCoordinator opens a transaction in t1/1 that no coordinator hears of.
-func (r *rig) writeBehindCoordinator(producerID int64, epoch int16) {
-	r.Helper()
-	record := kmsg.Record{Length: 6}
-	now := time.Now().UnixMilli()
-	batch := kmsg.RecordBatch{
-		Magic: 2, Attributes: 0x10, FirstTimestamp: now, MaxTimestamp: now,
-		ProducerID: producerID, ProducerEpoch: epoch, NumRecords: 1, Records: record.AppendTo(nil),
-	}
-	raw := batch.AppendTo(nil)
-	batch.Length, batch.CRC = int32(len(raw)-12), int32(crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
-	result, err := r.Resolver().Do(r.ctx, &kmsg.ProduceRequest{TransactionID: new("any"), Acks: -1, TimeoutMillis: 1000, Topics: []kmsg.ProduceRequestTopic{
-		{Topic: "t1", Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: 1, Records: batch.AppendTo(nil)}}},
-	}}, resolver.MaxVersion(11))
-	r.must(err)
-	r.must(kerr.ErrorForCode(result.Response.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode))
+	given := ask[*kmsg.InitProducerIDResponse](r, &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: 600_000, ProducerID: -1, ProducerEpoch: -1})
+	added := ask[*kmsg.AddPartitionsToTxnResponse](r, &kmsg.AddPartitionsToTxnRequest{
+		TransactionalID: id, ProducerID: given.ProducerID, ProducerEpoch: given.ProducerEpoch,
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "t1", Partitions: []int32{0}}},
+	}, resolver.MaxVersion(3))
+	r.must(errors.Join(kerr.ErrorForCode(given.ErrorCode), kerr.ErrorForCode(added.Topics[0].Partitions[0].ErrorCode)))
+	p := producer{&id, given.ProducerID, given.ProducerEpoch}
+	r.write("t1", 0, 1, p)
+	return p
 }
 
 func (r *rig) hanging(minAge time.Duration) (found []string) {
@@ -62,11 +47,10 @@ func (r *rig) hanging(minAge time.Duration) (found []string) {
 func TestHangingTransactionsAreFoundAndAborted(t *testing.T) {
 	onRig(t, unverified(), func(r *rig) {
 		r.topic("t1", []int32{1, 2}, []int32{2, 3})
-		id, epoch, err := r.begin("x1").ProducerID(r.ctx)
-		r.must(err)
-		r.writeBehindCoordinator(id, epoch)
+		x1 := r.begin("x1")
+		r.write("t1", 1, 1, x1)
 		time.Sleep(time.Minute)
-		r.writeBehindCoordinator(id+500, 0)
+		r.write("t1", 1, 1, producer{txnID: new("forgotten"), id: x1.id + 500})
 		same(r, "all", r.hanging(0), []string{"t1/1@0 x1", "t1/1@1 "})
 		same(r, "old ones", r.hanging(30*time.Second), []string{"t1/1@0 x1"})
 
@@ -101,12 +85,16 @@ func TestATransactionIsNotCalledHangingOnSilence(t *testing.T) {
 func TestATransactionThatEndsBetweenTheLooksIsNotHanging(t *testing.T) {
 	onRig(t, unverified(), func(r *rig) {
 		r.topic("t1", []int32{1})
-		producer := r.begin("x1")
+		x1 := r.begin("x1")
 		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListTransactions}, Delay: time.Second})
 		ended := make(chan error, 1)
-		time.AfterFunc(time.Second/2, func() { ended <- producer.EndTransaction(r.ctx, kgo.TryCommit) })
+		time.AfterFunc(time.Second/2, func() {
+			ended <- errOnly(r.Resolver().Request(r.ctx, &kmsg.EndTxnRequest{TransactionalID: "x1", ProducerID: x1.id, ProducerEpoch: x1.epoch, Commit: true}))
+		})
 		same(r, "hanging", r.hanging(0), nil)
 		r.must(<-ended)
+		topic, _ := r.lab.Topic("t1")
+		same(r, "last stable offset", topic.Partitions[0].LastStable, 2)
 	})
 }
 
@@ -151,6 +139,24 @@ func TestStaleRoute_TransactionsOutliveTheirCoordinator(t *testing.T) {
 		r.must(err)
 		if t := described["x1"]; t.Coordinator == 3 || !t.Topics.Lookup("t1", 0) {
 			r.Errorf("after the failover: %+v", t)
+		}
+	})
+}
+
+func TestAnOfflineShareOfTheTransactionsIsNamedPromptly(t *testing.T) {
+	cfg := unverified()
+	cfg.Settings["transaction.state.log.replication.factor"], cfg.Settings["transaction.state.log.min.isr"] = "1", "1"
+	onRig(t, cfg, func(r *rig) {
+		r.topic("t1", []int32{1, 2, 3})
+		r.begin("x1")
+		coordinator, err := r.lab.TransactionCoordinator("x1")
+		r.must(err)
+		r.must(r.lab.StopBroker(coordinator%3 + 1))
+		start := time.Now()
+		listed, err := r.ListTransactions(r.ctx, nil, nil)
+		same(r, "ids", listed.TransactionalIDs(), []string{"x1"})
+		if !errors.Is(err, kerr.LeaderNotAvailable) || time.Since(start) > 2*time.Second {
+			r.Errorf("after %v: %v", time.Since(start), err)
 		}
 	})
 }
