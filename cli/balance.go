@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -69,10 +70,11 @@ func runDescribeBalance(ctx context.Context, s *session) error {
 	}), err)
 }
 
-// drawLoads fits 80 columns, and lengthens its bars in a wider terminal.
+// drawLoads gives its bars the room that the numbers leave on a line.
 func drawLoads(p *page, loads []diagnose.Load) {
 	var rows [][]cell
 	var most [6]int64
+	var digits [6]int
 	for _, l := range loads {
 		row := []cell{number(l.Leaders), number(l.Preferred), number(l.Replicas), unknown(), unknown(), optional(l.Groups)}
 		if l.Bytes != nil {
@@ -83,11 +85,15 @@ func drawLoads(p *page, loads []diagnose.Load) {
 			row[4] = number(rate).shown(fmt.Sprint("~", rate))
 		}
 		for i, c := range row {
-			most[i] = max(most[i], c.number)
+			most[i], digits[i] = max(most[i], c.number), max(digits[i], len(c.String()))
 		}
 		rows = append(rows, row)
 	}
-	width := min(12, max(5, (p.width-50)/6))
+	room := cmp.Or(p.width, 80) - len("BROKER")
+	for _, n := range digits {
+		room -= len(columnGap) + n + 1
+	}
+	width := min(12, max(2, room/len(digits)))
 	p.table("BROKER", "LEADERS", "PREFERRED", "REPLICAS", "BYTES", "TRAFFIC", "GROUPS")
 	for i, l := range loads {
 		name := number(l.Broker)

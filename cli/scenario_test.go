@@ -18,9 +18,9 @@ import (
 	"github.com/kroute/kroute/resolver/diagnose"
 )
 
-// onScenario runs a command line on a scenario. A watch is interrupted after 15 seconds.
+// onScenario runs a command line on a scenario. A watch is interrupted after 15 seconds, between two samples.
 func onScenario(t *testing.T, name, line string) (stdout, stderr string, code int) {
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 15500*time.Millisecond)
 	defer cancel()
 	var out, errs strings.Builder
 	code = Run(ctx, append(strings.Fields(line), "--lab", "--scenario", name), Streams{In: strings.NewReader(""), Out: &out, Err: &errs})

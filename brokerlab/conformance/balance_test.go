@@ -77,7 +77,7 @@ func (b balanceCluster) kroute(t *testing.T, args ...string) krouteRun {
 
 // partitions asks franz-go, and keys the answer by "topic/partition".
 func (b balanceCluster) partitions(t *testing.T) (map[string]kadm.PartitionDetail, error) {
-	m, err := b.adm.Metadata(kadm.WithAuthorizedOps(t.Context())) // which also keeps franz-go from using its cache
+	m, err := b.adm.Metadata(t.Context())
 	all := map[string]kadm.PartitionDetail{}
 	m.Topics.EachPartition(func(p kadm.PartitionDetail) { all[fmt.Sprint(p.Topic, "/", p.Partition)] = p })
 	return all, err

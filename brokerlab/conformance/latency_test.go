@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -83,7 +84,7 @@ type latencyAnswer struct {
 
 type latencyRow struct {
 	Request string
-	Count   *int64
+	Count   int64
 	Total   float64 `json:"total_ms"`
 	Remote  float64 `json:"remote_ms"`
 }
@@ -99,23 +100,28 @@ func (e exporters) check(t *testing.T, c *kafka.Cluster, topic string) {
 			t.Fatal(err)
 		}
 	}
-	for id, addr := range e.addrs {
-		run := runKroute(t, "diagnose-latency", addr, "--sample", "0", "--timeout", "60s", "-o", "json")
-		if run.Exit != 0 {
-			t.Fatalf("broker %d: %+v", id, run)
-		}
-		answer := decodeReport[latencyAnswer](t, run).Results[0]
-		has := func(request string, good func(latencyRow) bool) bool {
-			return slices.ContainsFunc(answer.Requests, func(r latencyRow) bool { return r.Request == request && good(r) })
-		}
-		if !has("Produce", func(r latencyRow) bool { return r.Total > 0 && (id == 1 || *r.Count >= 60) }) ||
-			!has("FetchFollower", func(r latencyRow) bool { return r.Remote > 0 }) {
-			t.Errorf("broker %d lacks the times of Produce or of long polls: %s", id, run.Stdout)
-		}
-		// Broker 4 is no controller, so its handlers' idleness is right in every release.
-		if id != 1 && answer.NetworkIdle == nil || id == 4 && answer.HandlerIdle == nil {
-			t.Errorf("broker %d lacks an idle ratio: %s", id, run.Stdout)
-		}
+	for id := range e.addrs {
+		eventually(t, fmt.Sprint("the metrics of broker ", id), func() error { return e.read(t, id) })
 	}
-	t.Log("\n" + runKroute(t, "diagnose-latency", e.addrs[4], "--timeout", "60s").Stdout)
+}
+
+func (e exporters) read(t *testing.T, id int32) error {
+	run := runKroute(t, "diagnose-latency", e.addrs[id], "--sample", "0", "--timeout", "60s", "-o", "json")
+	if run.Exit != 0 {
+		return errors.New(run.Stderr)
+	}
+	answer := decodeReport[latencyAnswer](t, run).Results[0]
+	has := func(request string, good func(latencyRow) bool) bool {
+		return slices.ContainsFunc(answer.Requests, func(r latencyRow) bool { return r.Request == request && good(r) })
+	}
+	// Broker 1 has only the rule for percentiles. Broker 4 is no controller, so the idleness of its
+	// handlers is right in every release.
+	switch {
+	case !has("Produce", func(r latencyRow) bool { return r.Total > 0 && (id == 1 || r.Count >= 60) }),
+		!has("FetchFollower", func(r latencyRow) bool { return r.Remote > 0 }):
+		return fmt.Errorf("no times of Produce or of long polls in %s", run.Stdout)
+	case id != 1 && answer.NetworkIdle == nil, id == 4 && answer.HandlerIdle == nil:
+		return fmt.Errorf("an idle ratio is missing from %s", run.Stdout)
+	}
+	return nil
 }

@@ -66,22 +66,27 @@ func Latency(b BrokerLatency, slow time.Duration) []Finding {
 
 	var causes []Cause
 	affected := map[Cause][]RequestTimes{}
+	// Followers fetch through this broker's own pipeline. If that delays them, they are not to blame.
+	delaysFollowers := false
 	for _, r := range requests {
-		if cause := r.cause(limit, b.NetworkIdle); cause != "" {
-			if affected[cause] == nil {
-				causes = append(causes, cause)
-			}
-			affected[cause] = append(affected[cause], r)
-		}
-	}
-	// Followers fetch through the same threads, so a saturated pool explains slow replication too.
-	saturated := affected[CauseHandlersSaturated] != nil || affected[CauseNetworkSaturated] != nil
-	var found []Finding
-	for _, cause := range causes {
-		if cause == CauseSlowReplication && saturated || cause == CauseLatencyUnclear && len(causes) > 1 {
+		cause := r.cause(limit, b.NetworkIdle)
+		if cause == "" {
 			continue
 		}
-		found = append(found, latencyFinding(b, cause, affected[cause]))
+		if affected[cause] == nil {
+			causes = append(causes, cause)
+		}
+		affected[cause] = append(affected[cause], r)
+		delaysFollowers = delaysFollowers || r.Request == "FetchFollower" || cause == CauseHandlersSaturated || cause == CauseNetworkSaturated
+	}
+	var found []Finding
+	for _, cause := range causes {
+		if cause != CauseLatencyUnclear && (cause != CauseSlowReplication || !delaysFollowers) {
+			found = append(found, latencyFinding(b, cause, affected[cause]))
+		}
+	}
+	if unclear := affected[CauseLatencyUnclear]; found == nil && unclear != nil {
+		found = append(found, latencyFinding(b, CauseLatencyUnclear, unclear))
 	}
 	return found
 }

@@ -27,6 +27,8 @@ func TestLatency(t *testing.T) {
 		{"a long poll that queued", []RequestTimes{times("FetchConsumer", 590, 90, 2, 501, 0, 1)}, nil, "handlers-saturated [num.io.threads]"},
 		{"followers that wait for handlers", []RequestTimes{times("Produce", 200, 60, 4, 140, 1, 1), times("FetchFollower", 560, 60, 2, 500, 0, 1)}, nil,
 			"handlers-saturated [num.io.threads]"},
+		{"followers that wait for the disk", []RequestTimes{times("Produce", 120, 0, 40, 80, 0, 0), times("FetchFollower", 250, 0, 40, 210, 0, 0)}, nil,
+			"slow-local-work []"},
 		{"disk", []RequestTimes{times("Produce", 80, 2, 75, 4, 0, 0)}, nil, "slow-local-work []"},
 		{"followers", []RequestTimes{times("Produce", 80, 1, 2, 78, 0, 0)}, nil, "slow-replication [num.replica.fetchers]"},
 		{"response queue", []RequestTimes{times("Produce", 80, 1, 2, 5, 70, 2)}, nil, "network-threads-saturated [num.network.threads]"},
