@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -55,15 +57,17 @@ func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, err
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, inputErrorf(path, bad.StartLine, "%w", bad.Err)
 		}
-		if !slices.ContainsFunc(fields, func(f string) bool { return strings.TrimSpace(f) != "" }) {
+		filled := withoutPadding(fields)
+		if len(filled) == 0 || columns.width == 0 && isTitle(filled) {
 			continue
 		}
 		if columns.width == 0 {
 			var header bool
-			if columns, header = columnsOf(fields); header {
+			if columns, header = columnsOf(filled); header {
 				continue
 			}
 		}
+		fields = fields[:max(len(filled), min(len(fields), columns.width))]
 		line, _ := reader.FieldPos(0)
 		row, at, err := columns.read(fields, group)
 		if err != nil {
@@ -82,10 +86,30 @@ func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, err
 	return offsets, nil
 }
 
-// separatorOf returns the last separator of the first line that has one. The
-// last, because only a group's name, which comes first, can hold another.
+// withoutPadding drops the empty cells that a spreadsheet puts at the end of a row.
+func withoutPadding(fields []string) []string {
+	for len(fields) > 0 && strings.TrimSpace(fields[len(fields)-1]) == "" {
+		fields = fields[:len(fields)-1]
+	}
+	return fields
+}
+
+var rowLike = regexp.MustCompile(`^\s*[\w.-]+\s*$|[\s,;|]\d+[\s,;|]+\d+\s*$`)
+
+// isTitle reports whether a row above the table is a caption. A cell that could
+// be a topic's name, or a row typed with spaces, is not: skipping it could lose
+// a partition.
+func isTitle(fields []string) bool {
+	return len(fields) == 1 && !rowLike.MatchString(fields[0])
+}
+
+// separatorOf returns the last separator of the last line that has one. A title
+// or a group's name can hold another, and both come first.
 func separatorOf(data []byte) rune {
-	for line := range bytes.Lines(data) {
+	for rest := data; len(rest) > 0; {
+		start := bytes.LastIndexByte(rest[:len(rest)-1], '\n') + 1
+		line := rest[start:]
+		rest = rest[:start]
 		line = bytes.TrimSpace(line)
 		if i := bytes.LastIndexAny(line, ",;"); i >= 0 {
 			return rune(line[i])
@@ -110,7 +134,7 @@ func columnsOf(fields []string) (c offsetColumns, header bool) {
 	switch {
 	case min(c.topic, c.partition, c.offset) >= 0 && len(fields) == understood:
 		return c, true
-	case len(fields) >= 4:
+	case len(fields) >= 4, len(fields) == 3 && strings.ContainsFunc(fields[1], unicode.IsLetter): // or one that lacks its offset
 		return offsetColumns{0, 1, 2, 3, 4}, false
 	}
 	return offsetColumns{-1, 0, 1, 2, 3}, false

@@ -28,6 +28,8 @@ func TestOffsetsFileAsPeopleSaveIt(t *testing.T) {
 		"header":           "TOPIC,Partition,NEW-OFFSET\norders,0,10\norders,1,0\n",
 		"header, reversed": "offset;partition;topic\n10;0;orders\n0;1;orders\n",
 		"several groups":   "\"a;b,c\",orders,0,7\nbilling,orders,0,10\nbilling,orders,1,0\n",
+		"title":            "Offsets, as of 1 March;;\n\ntopic;partition;offset\norders;0;10\norders;1;0\n",
+		"padded":           "orders,0,10,,\norders,1,0,\n",
 		"leading zeros":    "orders,00,010\norders,1,0\n",
 	} {
 		got, err := parseOffsetsFile("f.csv", []byte(file), "billing")
@@ -42,6 +44,10 @@ func TestBadOffsetsFileNamesTheLine(t *testing.T) {
 		"orders,0,10\norders,1,\n":              "f.csv:2: the offset is missing",
 		"orders,0,10\n\norders,1\n":             "f.csv:3: expected 3 fields",
 		"orders,0,\norders,1,5\n":               "f.csv:1: the offset is missing",
+		"orders\norders,1,5\n":                  "f.csv:1: expected 3 fields",
+		"orders 0 10\norders,1,5\n":             "f.csv:1: expected 3 fields",
+		"orders;0;10\norders,1,5\n":             "f.csv:1: expected 3 fields",
+		"billing,orders,0,\n":                   "f.csv:1: the offset is missing",
 		"orders,,5\n":                           "f.csv:1: the partition is missing",
 		",0,5\n":                                "f.csv:1: the topic is missing",
 		"orders,0,-1\n":                         `f.csv:1: the offset, "-1", is not`,
