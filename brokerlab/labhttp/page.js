@@ -134,9 +134,14 @@ function drawMisroutes(misroutes) {
     element("td", "", m.broker))));
 }
 
+// A click refreshes beside the poll, so an answer that has been overtaken is dropped.
+let latestRefresh = 0;
+
 async function refresh() {
+  const thisRefresh = ++latestRefresh;
   try {
     const state = await (await fetch("/api/state")).json();
+    if (thisRefresh !== latestRefresh) return;
     setText(byId("bootstrap"), state.brokers.map(broker => broker.address).join(","));
     state.brokers.forEach(drawBroker);
     byId("pipeline").replaceChildren(...state.brokers.map(pipelineRow));
