@@ -54,7 +54,7 @@ func TestReadmeCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer demo.Close()
-	seed, properties := demo.Lab.Addrs()[0], filepath.Join(t.TempDir(), "client.properties")
+	seed, properties := demo.Addrs()[0], filepath.Join(t.TempDir(), "client.properties")
 	if err := os.WriteFile(properties, []byte("bootstrap.servers="+seed+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func main() {
 		log.Fatal(err)
 	}
 	defer demo.Close()
-	seeds := demo.Lab.Addrs()
+	seeds := demo.Addrs()
 %s}
 `
 
