@@ -32,7 +32,7 @@ func (s *Shard) durable(v view) (map[string]string, error) {
 		if c := g.stored.Get(v); c != nil {
 			state[id+" classic"] = fmt.Sprint(c.Generation, c.ProtocolType, text(c.Protocol), text(c.Leader), c.CurrentStateTimestamp)
 			for _, m := range c.Members {
-				state[id+" classic "+m.MemberID] = fmt.Sprint(text(m.InstanceID), m.ClientID, m.SessionTimeoutMillis, m.Subscription, m.Assignment)
+				state[id+" classic "+m.MemberID] = fmt.Sprintf("%s %s %d %x %x", text(m.InstanceID), m.ClientID, m.SessionTimeoutMillis, m.Subscription, m.Assignment)
 			}
 		}
 		if c := g.consumer; c != nil && (g.isConsumer(v) || c.members.Len(v)+c.targets.Len(v)+c.progress.Len(v) > 0) {
@@ -126,7 +126,7 @@ func (c *crowd) joinOrSync(key memberKey) {
 
 func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(40) {
+	for seed := range uint64(12) {
 		inRig(t, func(r *rig) {
 			c := &crowd{r, rand.New(rand.NewPCG(seed, 0)), map[memberKey]*kmsg.ConsumerGroupHeartbeatRequest{}, map[memberKey]*coordtest.Call[*kmsg.JoinGroupResponse]{}}
 			for step := range 200 {

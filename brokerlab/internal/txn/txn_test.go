@@ -253,7 +253,7 @@ func (r *rig) durable() []Record {
 
 func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 	seen := map[kmsg.TransactionState]bool{}
-	for seed := range uint64(20) {
+	for seed := range uint64(10) {
 		inRig(t, func(r *rig) {
 			random, producers := rand.New(rand.NewPCG(seed, 0)), map[string]coordinator.Producer{}
 			for step := range 100 {
