@@ -180,6 +180,7 @@ func (h *shardHost[S, R]) await(done func(error)) {
 
 // timeOut fails the writes that have waited too long. One timer serves them all.
 func (h *shardHost[S, R]) timeOut() {
+	defer func() { h.waiting = slices.DeleteFunc(h.waiting, func(w *waiter) bool { return w.done == nil }) }()
 	for _, w := range h.waiters() {
 		if left := h.rt.cfg.WriteTimeout - h.worker.now.Sub(w.since); left > 0 {
 			h.timeout.Reset(left)

@@ -126,7 +126,7 @@ func (c *crowd) joinOrSync(key memberKey) {
 
 func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(12) {
+	for seed := range uint64(30) {
 		inRig(t, func(r *rig) {
 			c := &crowd{r, rand.New(rand.NewPCG(seed, 0)), map[memberKey]*kmsg.ConsumerGroupHeartbeatRequest{}, map[memberKey]*coordtest.Call[*kmsg.JoinGroupResponse]{}}
 			for step := range 200 {
