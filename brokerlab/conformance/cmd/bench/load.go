@@ -22,7 +22,7 @@ import (
 // A trial sends a burst of requests over some connections, one at a time on each.
 const (
 	connections = 8
-	burst       = 4000
+	burst       = 1000
 )
 
 type workload string
