@@ -49,16 +49,17 @@ func (s *session) measureMoves(ctx context.Context, r *reassignment) (meter move
 // does not end the wait.
 func (s *session) followMoves(targets kadm.AlterPartitionAssignmentsReq, dirs []admin.DirMove) (*reassignment, error) {
 	last := &reassignment{}
-	var trouble string
+	var trouble, told string
 	var lost bool
 	var most int64 // A move that ends takes its bytes out of the meter.
 	err := s.wait(movePollInterval, func(ctx context.Context) (bool, error) {
+		if trouble != told { // Told late, since the end of the wait cuts a poll short through no fault of a broker's.
+			s.notef("Still waiting, after a poll failed: %s", trouble)
+			told = trouble
+		}
 		now := &reassignment{targets: targets, dirs: dirs}
 		meter, err := s.measureMoves(ctx, now)
 		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, resolver.ErrUnreachable) {
-			if err.Error() != trouble {
-				s.notef("A poll failed: %v", err)
-			}
 			trouble = err.Error()
 			return false, nil
 		}
