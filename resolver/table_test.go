@@ -61,6 +61,8 @@ func sample(key kmsg.Key) kmsg.Request {
 		q.Topics[0].Topic = new("absent")
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		q.MemberEpoch, q.Topics = 1, nil
+	case *kmsg.SyncGroupRequest:
+		q.ProtocolType, q.Protocol = new("consumer"), new("range")
 	case *kmsg.OffsetFetchRequest:
 		return fetchOffsets("g")
 	}
