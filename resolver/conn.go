@@ -42,6 +42,7 @@ type conn struct {
 
 	step     atomic.Pointer[Step] // how far the latest dial has come
 	answered atomic.Bool          // set by the first reply beyond the handshake
+	checked  atomic.Bool          // set once the latest dial is known to lead to the right cluster
 
 	// The pool's lock guards these.
 	home    *endpoint
@@ -77,6 +78,7 @@ func (c *conn) reach(step Step) { c.step.Store(&step) }
 func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	c.reach(StepTCP)
 	c.answered.Store(false)
+	c.checked.Store(false)
 	socket, err := c.cfg.Dial(ctx, network, c.cfg.Reachable(c.addr))
 	if err != nil {
 		return nil, dialError{StepTCP, err}

@@ -165,6 +165,42 @@ func TestAChangedClusterIsAnError(t *testing.T) {
 	})
 }
 
+func TestNoWriteReachesAChangedCluster(t *testing.T) {
+	for name, meanwhile := range map[string]func(g *rig, first *brokerlab.Lab){
+		"after a refused write": func(g *rig, first *brokerlab.Lab) {
+			first.Close()
+			g.fails(g.Context(), kerr.InconsistentClusterID, createTopics("b"))
+		},
+		"after a read": func(g *rig, first *brokerlab.Lab) {
+			first.Close()
+			for range 2 { // the first may only find the old connection dead
+				_, _ = g.r.Do(g.Context(), kmsg.NewPtrListPartitionReassignmentsRequest(), resolver.ToAddress(first.Addr(1)))
+			}
+		},
+		"after idling": func(*rig, *brokerlab.Lab) { time.Sleep(4 * time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onLab(t, brokerlab.Config{Brokers: 1}, func(g *rig) {
+				first, other := g.lab, labtest.Start(g.T, brokerlab.Config{Brokers: 1, InMemory: true})
+				var current atomic.Pointer[brokerlab.Lab]
+				current.Store(first)
+				g.connect(resolver.Config{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+					lab := current.Load()
+					return lab.Dial(ctx, network, lab.Addr(1))
+				}})
+				g.do(createTopics("a"))
+				current.Store(other)
+				g.lab = other
+				meanwhile(g, first)
+				for _, req := range []kmsg.Request{&kmsg.AlterClientQuotasRequest{}, createTopics("b")} {
+					g.fails(g.Context(), kerr.InconsistentClusterID, req)
+					g.wantAsked(kmsg.Key(req.Key()))
+				}
+			})
+		})
+	}
+}
+
 func TestRotatedCredentialsGetANewConnection(t *testing.T) {
 	cfg := brokerlab.Config{Users: map[string]string{"old": "pw", "new": "pw"}, Settings: map[string]string{"connections.max.reauth.ms": "1000"}}
 	onLab(t, cfg, func(g *rig) {

@@ -42,7 +42,9 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m message) outcome {
 	out := outcome{from: to}
 	c, err := r.pool.acquire(ctx, to.Addr, m)
 	if out.err = err; err == nil {
-		if out.err = r.checkBeforeWrite(ctx, c, m.req); out.err == nil {
+		if routing.Of(kmsg.Key(m.req.Key())).Mutates {
+			out.resp, out.sent, out.err = r.write(ctx, c, m)
+		} else {
 			out.resp, out.sent, out.err = c.roundTrip(ctx, m)
 		}
 		r.pool.release(c, out.err)
@@ -73,21 +75,32 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m message) outcome {
 	return out
 }
 
+// write is roundTrip on a connection that has been checked. kgo dials again
+// without notice when it has closed an idle socket, which calls for a new check.
+func (r *Resolver) write(ctx context.Context, c *conn, m message) (resp kmsg.Response, sent bool, err error) {
+	m.admit = func() bool { return c.checked.Load() || r.Snapshot().clusterID == "" }
+	for {
+		if err := r.checkBeforeWrite(ctx, c, m.req); err != nil {
+			return nil, false, err
+		}
+		if resp, sent, err = c.roundTrip(ctx, m); sent || !errors.Is(err, errWithheld) {
+			return resp, sent, err
+		}
+	}
+}
+
 // checkBeforeWrite spends a round trip to keep a write from going astray. A used
 // connection must still live, or a write that cannot be repeated would end as
 // "outcome unknown" for nothing. A new one must lead to the same cluster, and
 // with a pinned cluster id so must every one.
 func (r *Resolver) checkBeforeWrite(ctx context.Context, c *conn, req kmsg.Request) error {
 	route, pinned := routing.Of(kmsg.Key(req.Key())), r.cfg.ClusterID != ""
-	if !route.Mutates {
-		return nil
-	}
 	if !route.ResendSafe && !pinned && c.answered.Load() {
 		if _, _, err := c.roundTrip(ctx, message{req: kmsg.NewPtrApiVersionsRequest(), versions: versionRange{0, 0}}); err != nil {
 			return err
 		}
 	}
-	if !pinned && (c.answered.Load() || r.Snapshot().clusterID == "") {
+	if !pinned && (c.checked.Load() || r.Snapshot().clusterID == "") {
 		return nil
 	}
 	check := kmsg.NewPtrMetadataRequest()
@@ -96,5 +109,7 @@ func (r *Resolver) checkBeforeWrite(ctx context.Context, c *conn, req kmsg.Reque
 	if err != nil {
 		return err
 	}
-	return r.Snapshot().checkCluster(resp.(*kmsg.MetadataResponse))
+	err = r.Snapshot().checkCluster(resp.(*kmsg.MetadataResponse))
+	c.checked.Store(err == nil)
+	return err
 }
