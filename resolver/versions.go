@@ -72,6 +72,9 @@ func versionsOf(req kmsg.Request) versionRange {
 				need(p.Timestamp == -6, 11)
 			}
 		}
+	case *kmsg.ListGroupsRequest:
+		need(len(q.StatesFilter) > 0, 4)
+		need(len(q.TypesFilter) > 0, 5)
 	case *kmsg.LeaveGroupRequest:
 		switchAt(3, len(q.Members) > 0)
 	case *kmsg.CreateTopicsRequest:

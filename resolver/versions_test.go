@@ -38,17 +38,32 @@ func TestOldFormsWorkOnNewBrokers(t *testing.T) {
 }
 
 func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
-	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListOffsets: 1}
+	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListOffsets: 1, kmsg.ListGroups: 3}
 	onLab(t, brokerlab.Config{MaxVersions: old}, func(g *rig) {
 		g.spread("t", 1)
 		committed := endOffsets("t", 0)
 		committed.IsolationLevel = 1
-		for _, req := range []kmsg.Request{&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, committed} {
+		for _, req := range []kmsg.Request{
+			&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, committed,
+			&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}, &kmsg.ListGroupsRequest{TypesFilter: []string{"share"}},
+		} {
 			g.fails(g.Context(), resolver.ErrUnsupported, req)
 			g.wantAsked(kmsg.Key(req.Key()))
 		}
 		if v := g.do(endOffsets("t", 0)).Response.GetVersion(); v != 1 {
 			g.Errorf("sent v%d", v)
+		}
+	})
+}
+
+func TestAVersionIsChosenInsideBothRanges(t *testing.T) {
+	from, to := map[kmsg.Key]int16{kmsg.ListOffsets: 3}, map[kmsg.Key]int16{kmsg.ListOffsets: 5}
+	onLab(t, brokerlab.Config{MinVersions: from, MaxVersions: to}, func(g *rig) {
+		g.spread("t", 1)
+		g.fails(g.Context(), resolver.ErrUnsupported, endOffsets("t", 0), resolver.MaxVersion(2))
+		g.wantAsked(kmsg.ListOffsets)
+		if resp := g.do(endOffsets("t", 0)).Response; resp.GetVersion() != 5 || len(answeredPartitions(resp)) != 1 {
+			g.Errorf("got %+v", resp)
 		}
 	})
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,7 +18,12 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-const offsetsTopic = "__consumer_offsets"
+const (
+	offsetsTopic = "__consumer_offsets"
+	// together is how far apart the replies to a listing and to its probe may be
+	// before a partition is thought to have had time to change hands between them.
+	together = 100 * time.Millisecond
+)
 
 // ListGroups returns the groups of every type, or those in one of the given
 // states. Without an error the list is whole, even during a failover.
@@ -68,6 +75,7 @@ func listedType(name string) GroupType {
 // that the broker should own. A partition is covered once a broker has answered
 // both. The first try follows the cached leaders. Where that fails, the
 // resolver is left to find whoever answers the probe, who is then asked again.
+// A listing that comes well after its probe is followed by another probe.
 type groupListing struct {
 	*pipeline
 	states []string
@@ -201,46 +209,84 @@ func (t coverTry) settle(probe string, failure *resolver.ItemError) {
 // askLeader sends the listing and the probes side by side.
 func (l *groupListing) askLeader(broker int32, try coverTry) {
 	var listFailure *resolver.ItemError
-	owned := map[string]bool{}
-	outstanding := 2
+	var owned map[string]bool
+	var probed, listed time.Time
 	ended := func() {
-		if outstanding--; outstanding > 0 {
+		if probed.IsZero() || listed.IsZero() {
 			return
 		}
 		gone := listFailure != nil && errors.Is(listFailure, resolver.ErrUnreachable) && l.ctx.Err() == nil
-		var again []*offsetsPartition
-		for probe, p := range try {
-			if listFailure != nil && !gone || listFailure == nil && owned[probe] {
+		switch {
+		case listFailure != nil && !gone:
+			for probe := range try {
 				try.settle(probe, listFailure)
-			} else if p.try == p.as {
-				again = append(again, p.offsetsPartition)
 			}
+			l.endIfCovered()
+		case gone, probed.Sub(listed) > together:
+			l.cover(broker, try, nil, false)
+		default:
+			l.cover(broker, try, owned, listed.Sub(probed) > together)
 		}
-		if len(again) > 0 {
-			l.search(newCoverTry(again))
-		}
-		l.endIfCovered()
 	}
+	l.probe(broker, try, func(found map[string]bool) {
+		owned, probed = found, time.Now()
+		ended()
+	})
+	l.list(func(failed []*resolver.ItemError) {
+		listFailure, listed = append(failed, nil)[0], time.Now()
+		ended()
+	}, resolver.ToBroker(broker))
+}
+
+// probe asks a broker which of a try's probes it owns.
+func (l *groupListing) probe(broker int32, try coverTry, onEnd func(owned map[string]bool)) {
+	owned := map[string]bool{}
 	l.send(l.ctx, try.request(), func(part resolver.Part) {
 		for _, g := range part.Response.(*kmsg.DescribeGroupsResponse).Groups {
 			// A user who may not describe the probe has only the metadata to go by.
 			owned[g.Group] = routing.OnError(kmsg.DescribeGroups, g.ErrorCode) == routing.Final
 		}
-	}, func([]*resolver.ItemError) { ended() }, resolver.ToBroker(broker))
-	l.list(func(failed []*resolver.ItemError) {
-		if len(failed) > 0 {
-			listFailure = failed[0]
+	}, func([]*resolver.ItemError) { onEnd(owned) }, resolver.ToBroker(broker))
+}
+
+// cover follows a broker's listing. It settles the partitions that the broker
+// owned, and searches for the rest. If that knowledge is stale it probes first.
+func (l *groupListing) cover(broker int32, try coverTry, owned map[string]bool, stale bool) {
+	if stale {
+		l.probe(broker, try, func(still map[string]bool) {
+			maps.DeleteFunc(still, func(probe string, _ bool) bool { return !owned[probe] })
+			l.cover(broker, try, still, false)
+		})
+		return
+	}
+	var again []*offsetsPartition
+	for probe, p := range try {
+		if owned[probe] {
+			try.settle(probe, nil)
+		} else if p.try == p.as {
+			again = append(again, p.offsetsPartition)
 		}
-		ended()
-	}, resolver.ToBroker(broker))
+	}
+	if len(again) > 0 {
+		l.search(newCoverTry(again))
+	}
+	l.endIfCovered()
 }
 
 // search has the resolver find who answers each probe, and then asks them.
 func (l *groupListing) search(try coverTry) {
 	l.send(l.ctx, try.request(), func(part resolver.Part) {
+		share, owned, probed := coverTry{}, map[string]bool{}, time.Now()
+		for _, g := range part.Response.(*kmsg.DescribeGroupsResponse).Groups {
+			share[g.Group], owned[g.Group] = try[g.Group], true
+		}
 		l.list(func(failed []*resolver.ItemError) {
-			for _, g := range part.Response.(*kmsg.DescribeGroupsResponse).Groups {
-				try.settle(g.Group, append(failed, nil)[0])
+			if len(failed) == 0 {
+				l.cover(part.Broker, share, owned, time.Since(probed) > together)
+				return
+			}
+			for probe := range share {
+				share.settle(probe, failed[0])
 			}
 			l.endIfCovered()
 		}, resolver.ToBroker(part.Broker))
@@ -269,9 +315,7 @@ func (l *groupListing) askEveryBroker() {
 
 func (l *groupListing) list(onEnd func([]*resolver.ItemError), opts ...resolver.Option) {
 	req := kmsg.NewPtrListGroupsRequest()
-	if req.StatesFilter = l.states; len(l.states) > 0 {
-		opts = append(opts, resolver.MinVersion(4))
-	}
+	req.StatesFilter = l.states
 	var failures []*resolver.ItemError
 	l.send(l.ctx, req, func(part resolver.Part) {
 		resp := part.Response.(*kmsg.ListGroupsResponse)

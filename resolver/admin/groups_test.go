@@ -91,6 +91,25 @@ func TestListGroupsIsNeverSilentlyShort(t *testing.T) {
 			l.wantListed(groups)
 		})
 	})
+	t.Run("when a group moves between the probe and a late listing", func(t *testing.T) {
+		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
+			groups := l.threeGroups()
+			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Code: kerr.CoordinatorLoadInProgress.Code}))
+			moved := make(chan error, 1)
+			time.AfterFunc(time.Second/2, func() { moved <- l.MoveCoordinator(groups[0], 2) })
+			l.wantListed(groups)
+			l.must(<-moved)
+		})
+	})
+	t.Run("when a group arrives between the listing and a late probe", func(t *testing.T) {
+		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
+			groups := l.threeGroups()
+			l.must(l.DelayMetadata(2, time.Second/2), l.MoveLeader("__consumer_offsets", l.partitionOf(groups[0]), 2))
+			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeGroups}, Broker: 2, Code: kerr.CoordinatorLoadInProgress.Code}))
+			l.client = l.newClient(resolver.Config{Seeds: l.Addrs()[:1]})
+			l.wantListed(groups)
+		})
+	})
 	t.Run("when offsets partitions have no leader", func(t *testing.T) {
 		cfg := brokerlab.Config{Settings: map[string]string{"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "3"}}
 		withGroupLab(t, cfg, func(_ *testing.T, l *groupLab) {
