@@ -47,7 +47,8 @@ func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, t
 	defer cancel()
 	half, cancelHalf := shareOf(ctx, 2)
 	defer cancelHalf()
-	listed, err := c.listOffsets(half, offsetQuery{timestamp: max(millisecond, 0)}, wholeTopics(topics))
+	query := offsetQuery{timestamp: max(millisecond, 0)}
+	listed, err := c.listOffsets(half, query, wholeTopics(topics))
 	var unmatched kadm.TopicsSet
 	listed.Each(func(o kadm.ListedOffset) {
 		if o.Err == nil && o.Offset < 0 {
@@ -57,9 +58,26 @@ func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, t
 	if len(unmatched) == 0 {
 		return listed, err
 	}
-	ends, endErr := c.listOffsets(ctx, endOffsets(), unmatched)
-	ends.Each(func(o kadm.ListedOffset) { listed[o.Topic][o.Partition] = o })
-	return listed, partialOf(failuresIn(err, endErr))
+	rest, cancelRest := shareOf(ctx, 2)
+	defer cancelRest()
+	ends, endErr := c.listOffsets(rest, endOffsets(), unmatched)
+	clear(unmatched)
+	ends.Each(func(o kadm.ListedOffset) {
+		if listed[o.Topic][o.Partition] = o; o.Err == nil {
+			unmatched.Add(o.Topic, o.Partition)
+		}
+	})
+	if len(unmatched) == 0 {
+		return listed, partialOf(failuresIn(err, endErr))
+	}
+	// A record that matches may have been written before the end was read.
+	late, lateErr := c.listOffsets(ctx, query, unmatched)
+	late.Each(func(o kadm.ListedOffset) {
+		if o.Err != nil || o.Offset >= 0 {
+			listed[o.Topic][o.Partition] = o
+		}
+	})
+	return listed, partialOf(failuresIn(err, endErr, lateErr))
 }
 
 // An offsetQuery is what ListOffsets asks of each partition.

@@ -125,3 +125,13 @@ func TestOffsetWritesHaveAResultForEachPartition(t *testing.T) {
 		l.wantFailures(err, "t/0@2 OUTCOME_UNKNOWN", "t/1@2 OUTCOME_UNKNOWN")
 	})
 }
+
+func TestAnOffsetByTimeSkipsNoRecordThatMatches(t *testing.T) {
+	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+		l.topic("t", 3, 10)
+		time.Sleep(time.Second)
+		l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Count: 1, Delay: time.Second / 2, AfterApply: true})
+		time.AfterFunc(time.Second/4, func() { l.produce(l.others, "t", 5) })
+		l.wantOffsets("t", 10)(l.client.ListOffsetsAfterMilli(t.Context(), time.Now().UnixMilli(), "t"))
+	})
+}
