@@ -130,3 +130,22 @@ func TestAThrottleTakesBackOnlyItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestAThrottleIsRemovedAfterAFailedChangeOfRate(t *testing.T) {
+	for _, rates := range [][]int64{{100, 200}, {100, 200, 300}} {
+		onRig(t, brokerlab.Config{}, func(r *rig) {
+			r.topic("t1", []int32{1})
+			moves, err := r.PlanReassignment(r.ctx, kadm.AlterPartitionAssignmentsReq{"t1": {0: {2}}})
+			r.must(err)
+			var throttle admin.Throttle
+			for i, rate := range rates {
+				throttle, err = r.PlanThrottle(r.ctx, moves, admin.ThrottleLimits{Replication: rate}, throttle)
+				if r.must(err); i == 0 { // The later ones are recorded, and never set.
+					r.must(r.SetThrottle(r.ctx, throttle))
+				}
+			}
+			r.must(r.RemoveThrottle(r.ctx, throttle))
+			same(r, "broker 1", r.ownConfigs(kadm.ConfigResourceBroker, "1"), map[string]string{})
+		})
+	}
+}

@@ -41,6 +41,15 @@ type ThrottledRate struct {
 	// Before is the value that the broker had itself, or nil.
 	Before *string `json:"before"`
 	Value  string  `json:"value"`
+	// Replaces is the value of an earlier throttle, which stays on the broker
+	// if setting this one fails.
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// isSetIn reports whether the broker's rate is this throttle's doing.
+func (r ThrottledRate) isSetIn(now throttleConfigs) bool {
+	rate := now.rate(r)
+	return rate != nil && (*rate == r.Value || *rate == r.Replaces)
 }
 
 // ThrottledReplicas are the "partition:broker" entries that are added to one of
@@ -79,13 +88,13 @@ func (c *Client) PlanThrottle(ctx context.Context, moves []Move, limits Throttle
 	}
 	var t Throttle
 	for _, r := range earlier.Rates {
-		if orZero(now.rate(r)) == r.Value {
+		if r.isSetIn(now) {
 			t.Rates = append(t.Rates, r)
 		}
 	}
 	for _, r := range want.Rates {
 		if i := slices.IndexFunc(t.Rates, func(o ThrottledRate) bool { return o.Broker == r.Broker && o.Key == r.Key }); i >= 0 {
-			t.Rates[i].Value = r.Value
+			t.Rates[i].Value, t.Rates[i].Replaces = r.Value, orZero(now.rate(r))
 		} else {
 			r.Before = now.rate(r)
 			t.Rates = append(t.Rates, r)
@@ -164,7 +173,7 @@ func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
 	now, readErr := c.readThrottles(ctx, t)
 	brokers, topics := configChanges{}, configChanges{}
 	for _, r := range t.Rates {
-		if orZero(now.rate(r)) == r.Value {
+		if r.isSetIn(now) {
 			brokers.put(strconv.Itoa(int(r.Broker)), r.Key, orZero(r.Before))
 		}
 	}
