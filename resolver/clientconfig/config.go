@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -100,9 +101,13 @@ func ParseServers(list string) ([]string, error) {
 }
 
 func (p *settings) config() (resolver.Config, error) {
+	pin := p.get("kroute.cluster.id")
+	if pin.present && !pin.isSet() {
+		p.failf(pin, "is empty; give the cluster's id, or remove the line")
+	}
 	cfg := resolver.Config{
 		ClientID:  p.get("client.id").value,
-		ClusterID: p.get("kroute.cluster.id").value,
+		ClusterID: pin.value,
 		ReadOnly:  p.flag("kroute.read.only", false),
 	}
 	if servers := p.get("bootstrap.servers", "metadata.broker.list"); servers.isSet() {
@@ -113,9 +118,9 @@ func (p *settings) config() (resolver.Config, error) {
 
 	protocol := p.get("security.protocol")
 	name := strings.ToUpper(protocol.value)
-	switch name {
-	case "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL":
-	case "":
+	switch {
+	case slices.Contains([]string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, name):
+	case !protocol.present:
 		p.refuseUnread("has no effect, because security.protocol is not set", "ssl.", "sasl.")
 	default:
 		p.failf(protocol, "must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")

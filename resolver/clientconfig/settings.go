@@ -94,13 +94,11 @@ func (p *settings) ignore(prefixes ...string) {
 func (p *settings) refuseUnread(why string, prefixes ...string) {
 	for _, e := range p.entries {
 		plain := strings.NewReplacer("_", ".", "-", ".", `"`, "", "'", "").Replace(strings.ToLower(e.key))
-		switch {
+		switch separator := strings.IndexAny(e.key, ",;|"); {
 		case e.read || !hasAnyPrefix(plain, prefixes):
+		case separator >= 0: // the "key" holds the value too, or the start of it
+			p.failf(setting{key: e.key[:separator], line: e.line}, "must be followed by =")
 		case !e.isSet():
-			// With another separator, the "key" holds the value too.
-			if i := strings.IndexAny(e.key, ",;|"); i >= 0 {
-				p.failf(setting{key: e.key[:i], line: e.line}, "must be followed by =")
-			}
 		case !hasAnyPrefix(e.key, prefixes):
 			p.failf(*e, "is misspelt: keys are in lower case, with dots and no quotes")
 		default:
