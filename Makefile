@@ -2,6 +2,8 @@ KAFKA_VERSIONS ?= 4.4.0 4.0.2 3.9.2
 CHAOS_SEEDS ?= 10000
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+# The seed of the property tests; 0 draws a new one.
+export RAPID_SEED ?= 1
 
 LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kroute/golangci-lint-$(LINT_VERSION)
