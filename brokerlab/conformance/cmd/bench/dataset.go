@@ -93,31 +93,53 @@ func (s *server) grow(ctx context.Context, n int) error {
 			return fmt.Errorf("filling topics: %w", err)
 		}
 	}
+	// A broker serves one connection's requests one after another, hence several clients.
+	const clients = 32
 	commits, ctx := errgroup.WithContext(ctx)
-	commits.SetLimit(64)
-	// A broker serves one connection's requests one after another.
-	clients := make([]*kadm.Client, 16)
-	for i := range clients {
-		cl, err := s.loader()
-		if err != nil {
-			return err
+	for client := range clients {
+		var share []int
+		for g := s.groups + client; g < n; g += clients {
+			share = append(share, g)
 		}
-		defer cl.Close()
-		clients[i] = kadm.NewClient(cl)
+		commits.Go(func() error { return s.commit(ctx, share) })
 	}
-	for g := s.groups; g < n && ctx.Err() == nil; g++ {
-		commits.Go(func() error {
-			var offsets kadm.Offsets
-			for _, t := range s.topicsOf(g) {
-				for p := range s.partitions {
-					offsets.AddOffset(topicName(t), int32(p), commitOffset(g, t, p), -1)
-				}
-			}
-			return until(ctx, func() error { return clients[g%len(clients)].CommitAllOffsets(ctx, groupName(g), offsets) })
-		})
-	}
+	err = commits.Wait()
 	s.groups = n
-	return commits.Wait()
+	return err
+}
+
+func (s *server) commit(ctx context.Context, groups []int) error {
+	cl, err := s.loader()
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	names := make([]string, len(groups))
+	for i, g := range groups {
+		names[i] = groupName(g)
+	}
+	kadm.NewClient(cl).FindGroupCoordinators(ctx, names...) // One look-up fills the client's cache.
+	for i, g := range groups {
+		req := &kmsg.OffsetCommitRequest{Group: names[i], Generation: -1}
+		for _, t := range s.topicsOf(g) {
+			topic := kmsg.OffsetCommitRequestTopic{Topic: topicName(t), Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, s.partitions)}
+			for p := range topic.Partitions {
+				topic.Partitions[p] = kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: commitOffset(g, t, p), LeaderEpoch: -1}
+			}
+			req.Topics = append(req.Topics, topic)
+		}
+		err := until(ctx, func() error {
+			resp, err := req.RequestWith(ctx, cl)
+			if err != nil {
+				return err
+			}
+			return kerr.ErrorForCode(errorCode(resp))
+		})
+		if err != nil {
+			return fmt.Errorf("committing for %s: %w", names[i], err)
+		}
+	}
+	return nil
 }
 
 func (s *server) fillTopics(ctx context.Context, cl *kgo.Client) error {

@@ -108,6 +108,9 @@ func (b *bench) run(profile string) (err error) {
 	b.began = time.Now()
 	err = errors.Join(b.onLab(ctx), b.onKafka(ctx), b.scale(ctx), b.throughput(ctx))
 	b.print(os.Stdout)
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
 	if missed := b.missed(); missed > 0 {
 		err = errors.Join(err, fmt.Errorf("%d targets missed", missed))
 	}
