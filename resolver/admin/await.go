@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -33,7 +34,8 @@ type probe func(ctx context.Context, broker int32, items []resolver.Item) (shown
 
 // settle finishes a write. An item whose outcome is unknown becomes a success
 // if some broker shows it. Then all brokers are given until the deadline to
-// show every success, so that the caller's next read finds it.
+// show every success, so that the caller's next read finds it. If one does not,
+// the item is unknown again, for the broker that showed it may be the one behind.
 func (c *Client) settle(ctx context.Context, l *ledger, ask probe) {
 	unknown := l.where(isUnknown)
 	if len(unknown) == 0 && len(l.where(isSuccess)) == 0 {
@@ -45,6 +47,7 @@ func (c *Client) settle(ctx context.Context, l *ledger, ask probe) {
 	}
 	short, cancel := context.WithTimeout(ctx, readBackBudget)
 	defer cancel()
+	doubts := maps.Clone(l.outcomes)
 	for _, seen := range pollBrokers(short, brokers.NodeIDs(), unknown, ask) {
 		for _, item := range seen.shown {
 			l.set(item, nil)
@@ -52,6 +55,10 @@ func (c *Client) settle(ctx context.Context, l *ledger, ask probe) {
 	}
 	for _, seen := range pollBrokers(ctx, brokers.NodeIDs(), l.where(isSuccess), ask) {
 		for _, item := range seen.lacking {
+			if doubt := doubts[item].err; doubt != nil {
+				l.set(item, doubt)
+				continue
+			}
 			l.others = append(l.others, &resolver.ItemError{Item: item, Broker: seen.broker, Err: fmt.Errorf("%w: %w", ErrNotVisible, ctx.Err())})
 		}
 	}

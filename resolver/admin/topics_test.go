@@ -88,6 +88,20 @@ func TestALostDeleteIsNoSuccessWithoutProof(t *testing.T) {
 	})
 }
 
+func TestALaggingBrokerIsNoProofOfALostWrite(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.must(errOnly(r.ListBrokers(r.ctx)))
+		lagging := int32(3)
+		if r.sent(kmsg.Metadata)[0].Broker == lagging { // the client must see the topic at first
+			lagging = 2
+		}
+		r.must(r.lab.DelayMetadata(lagging, time.Minute))
+		r.must(r.lab.CreateTopic("t1", 1, 1, nil))
+		r.lose(kmsg.DeleteTopics, false)
+		r.failures(errOnly(r.DeleteTopic(r.ctx, "t1")), "t1 OUTCOME_UNKNOWN")
+	})
+}
+
 func TestReadAfterWrite_EveryBrokerShowsAWriteOnReturn(t *testing.T) {
 	onRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
 		// The last is longer than a single poll may take.
