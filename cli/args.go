@@ -119,6 +119,9 @@ func (l *commandLine) scanFlag(flags []cli.Flag, arg string, rest []string) ([]s
 	}
 	switch {
 	case inline:
+	case !takesValue(flag) && len(rest) > 0 && strings.EqualFold(rest[0], "false"):
+		// Or "--yes false" would be consent, with one more operand.
+		return rest, usageErrorf("%[1]s takes no separate value; write %[1]s=false, or put a name after --", written)
 	case !takesValue(flag):
 		value = "true"
 	case len(rest) == 0:
