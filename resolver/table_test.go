@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
@@ -121,6 +122,15 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 			if route.String() != want || len(owners) != 1 && len(owners) != 4 {
 				g.Errorf("%s is %v, but its owners are %v", key.Name(), route, owners)
 			}
+		}
+	})
+}
+
+func TestAGroupNameIsNoShareCoordinatorKey(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		req := &kmsg.FindCoordinatorRequest{CoordinatorType: routing.Share.KeyType(), CoordinatorKeys: []string{"s1"}}
+		if found := g.do(req).Response.(*kmsg.FindCoordinatorResponse).Coordinators; found[0].ErrorCode != kerr.InvalidRequest.Code {
+			g.Errorf("got %+v", found)
 		}
 	})
 }
