@@ -94,7 +94,7 @@ func withoutPadding(fields []string) []string {
 	return fields
 }
 
-var rowLike = regexp.MustCompile(`^\s*[\w.-]+\s*$|[\s,;|]\d+[\s,;|]+\d+\s*$`)
+var rowLike = regexp.MustCompile(`^\s*[\w.-]+([\s,;|]+\d+)?\s*$|[\s,;|]\d+[\s,;|]+\d+\s*$`)
 
 // isTitle reports whether a row above the table is a caption. A cell that could
 // be a topic's name, or a row typed with spaces, is not: skipping it could lose

@@ -45,6 +45,7 @@ func TestBadOffsetsFileNamesTheLine(t *testing.T) {
 		"orders,0,10\n\norders,1\n":             "f.csv:3: expected 3 fields",
 		"orders,0,\norders,1,5\n":               "f.csv:1: the offset is missing",
 		"orders\norders,1,5\n":                  "f.csv:1: expected 3 fields",
+		"orders 0\norders,1,5\n":                "f.csv:1: expected 3 fields",
 		"orders 0 10\norders,1,5\n":             "f.csv:1: expected 3 fields",
 		"orders;0;10\norders,1,5\n":             "f.csv:1: expected 3 fields",
 		"billing,orders,0,\n":                   "f.csv:1: the offset is missing",

@@ -59,6 +59,7 @@ func newConn(cfg *Config, addr string, l lane, versions *kversion.Versions) (*co
 		kgo.MaxVersions(versions), kgo.RequestRetries(0), kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(kgoTimeout), kgo.ConnIdleTimeout(idleTimeout),
 		kgo.BrokerMaxReadBytes(maxReplyBytes),
+		kgo.MetadataMaxAge(time.Hour), // kgo's own refresh cannot be turned off, and this is its rarest
 	}
 	if cfg.SASL != nil {
 		opts = append(opts, kgo.SASL(sharedMechanism{cfg.SASL}))

@@ -75,6 +75,11 @@ func versionsOf(req kmsg.Request) versionRange {
 	case *kmsg.ListGroupsRequest:
 		need(len(q.StatesFilter) > 0, 4)
 		need(len(q.TypesFilter) > 0, 5)
+	case *kmsg.ListTransactionsRequest:
+		need(q.DurationFilterMillis > 0, 1)
+		need(q.TransactionalIDPattern != nil, 2)
+	case *kmsg.CreateACLsRequest, *kmsg.DeleteACLsRequest, *kmsg.DescribeACLsRequest:
+		need(true, 1) // v0 takes every pattern for a literal
 	case *kmsg.LeaveGroupRequest:
 		switchAt(3, len(q.Members) > 0)
 	case *kmsg.CreateTopicsRequest:

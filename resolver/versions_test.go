@@ -38,13 +38,13 @@ func TestOldFormsWorkOnNewBrokers(t *testing.T) {
 }
 
 func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
-	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListOffsets: 1, kmsg.ListGroups: 3}
+	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListTransactions: 0, kmsg.ListOffsets: 1, kmsg.ListGroups: 3}
 	onLab(t, brokerlab.Config{MaxVersions: old}, func(g *rig) {
 		g.spread("t", 1)
 		committed := endOffsets("t", 0)
 		committed.IsolationLevel = 1
 		for _, req := range []kmsg.Request{
-			&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, committed,
+			&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, &kmsg.ListTransactionsRequest{DurationFilterMillis: 1}, committed,
 			&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}, &kmsg.ListGroupsRequest{TypesFilter: []string{"share"}},
 		} {
 			g.fails(g.Context(), resolver.ErrUnsupported, req)

@@ -75,12 +75,9 @@ func (c *Client) describeACLs(ctx context.Context, f ACLFilter, opts ...resolver
 				})
 			}
 		}
-	}, append(opts, withPatterns())...)
+	}, opts...)
 	return acls, l.err()
 }
-
-// withPatterns rules out version 0, which would take a prefix for a whole name.
-func withPatterns() resolver.Option { return resolver.MinVersion(1) }
 
 // CreateACLs adds rules, and waits until the brokers show them. A rule that
 // exists already is no error. There is one result for each distinct rule, sorted.
@@ -99,7 +96,7 @@ func (c *Client) CreateACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 					l.enter(items[i], result.ErrorCode, result.ErrorMessage)
 				}
 			}
-		}, withPatterns())
+		})
 	})
 }
 
@@ -127,7 +124,7 @@ func (c *Client) DeleteACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 					}
 				}
 			}
-		}, withPatterns())
+		})
 	})
 }
 

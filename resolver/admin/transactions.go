@@ -183,12 +183,11 @@ func probeIDs(partitions int) []string {
 func (c *Client) listTransactions(ctx context.Context, f TransactionFilter, opts ...resolver.Option) (kadm.ListedTransactions, error) {
 	req := kmsg.NewPtrListTransactionsRequest()
 	req.ProducerIDFilters, req.StateFilters = f.ProducerIDs, f.States
-	var version int16
 	if f.RunningFor > 0 {
-		req.DurationFilterMillis, version = f.RunningFor.Milliseconds(), 1
+		req.DurationFilterMillis = f.RunningFor.Milliseconds()
 	}
 	if f.Pattern != "" {
-		req.TransactionalIDPattern, version = &f.Pattern, 2
+		req.TransactionalIDPattern = &f.Pattern
 	}
 	listed := kadm.ListedTransactions{}
 	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.ListTransactionsResponse) {
@@ -199,7 +198,7 @@ func (c *Client) listTransactions(ctx context.Context, f TransactionFilter, opts
 				listed[t.TransactionalID] = kadm.ListedTransaction{Coordinator: l.part.Broker, TxnID: t.TransactionalID, ProducerID: t.ProducerID, State: t.TransactionState}
 			}
 		}
-	}, append(opts, resolver.MinVersion(version))...)
+	}, opts...)
 	return listed, l.err()
 }
 
