@@ -32,6 +32,15 @@ func (b *bench) roundTrips(ctx context.Context, s *server) error {
 	if err := s.grow(ctx, fewGroups); err != nil {
 		return err
 	}
+	// Kafka's first answers are slow enough to pass for round trips.
+	nearby, err := newPair(s.seeds, 0)
+	if err != nil {
+		return err
+	}
+	defer nearby.close()
+	if _, err := race(ctx, 3*time.Second, s.wantLag(fewGroups), nearby.cold(nearby.lag())...); err != nil {
+		return err
+	}
 	p, err := newPair(s.seeds, tripTime)
 	if err != nil {
 		return err
