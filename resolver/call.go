@@ -66,6 +66,9 @@ func (c *call) run(ctx context.Context) {
 	defer abort(nil)
 	defer context.AfterFunc(c.r.tasks.ctx, func() { abort(ErrClosed) })()
 
+	defer c.opts.turn.pass()
+	c.opts.turn.wait(ctx)
+
 	all := pending{items: make([]int, len(c.shape.items)), owner: c.opts.broker, broker: Broker{ID: c.opts.broker}}
 	for i := range all.items {
 		all.items[i] = i

@@ -195,6 +195,7 @@ func (g *gate) SetVersion(v int16) {
 
 func (g *gate) AppendTo(dst []byte) []byte {
 	g.sent.Store(true)
+	g.message.turn.pass() // kgo writes a connection's requests one after another
 	return g.Request.AppendTo(dst)
 }
 

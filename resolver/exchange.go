@@ -19,6 +19,7 @@ type message struct {
 	// admit, if set, is asked once the connection is ready whether to go on.
 	admit  func() bool
 	decode decoder
+	turn   *turn
 }
 
 // outcome is what came of sending a message once.

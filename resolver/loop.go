@@ -149,6 +149,7 @@ func (c *call) retry(ctx context.Context, p pending, delay time.Duration) {
 
 // pause waits before a retry, and fails the items if the call ends first.
 func (c *call) pause(ctx context.Context, p pending, delay time.Duration) (pending, bool) {
+	c.opts.turn.forfeit()
 	if delay > 0 {
 		timer := time.NewTimer(delay)
 		defer timer.Stop()

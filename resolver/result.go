@@ -54,6 +54,7 @@ type options struct {
 	onPart   func(Part)
 	onFailed func([]*ItemError)
 	decode   decoder
+	turn     *turn
 }
 
 // ToBroker sends the whole request to one broker, whatever the table says. A

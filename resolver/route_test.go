@@ -348,3 +348,35 @@ func TestTopicsMayBeNamedByID(t *testing.T) {
 		g.fails(g.Context(), kerr.UnknownTopicID, fetch)
 	})
 }
+
+func TestASequenceArrivesInOrderUnlessRetried(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		want := []kmsg.Key{kmsg.DescribeGroups, kmsg.ListGroups, kmsg.OffsetFetch}
+		run := func() (arrived []kmsg.Key, intact bool) {
+			g.forget()
+			var order resolver.Sequence
+			var all sync.WaitGroup
+			for _, key := range want {
+				turn := order.Next()
+				all.Go(func() { g.do(sample(key), resolver.ToBroker(2), turn) })
+			}
+			all.Wait()
+			for _, e := range g.lab.Journal() {
+				if slices.Contains(want, e.Key) {
+					arrived = append(arrived, e.Key)
+				}
+			}
+			return arrived, order.Intact()
+		}
+		for range 50 {
+			if arrived, intact := run(); !intact || !slices.Equal(arrived, want) {
+				g.Fatalf("arrived as %v; intact: %v", arrived, intact)
+			}
+		}
+		g.lab.Inject(brokerlab.Fault{Keys: want[1:2], Code: kerr.CoordinatorLoadInProgress.Code, Count: 1})
+		if arrived, intact := run(); intact {
+			g.Errorf("intact, and arrived as %v", arrived)
+		}
+	})
+}

@@ -38,7 +38,7 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		out = c.r.race(ctx, req, versions, attempt)
 	} else {
 		watched, stop := c.watch(ctx, p, to)
-		out = c.r.exchange(watched, to.Broker, message{req: req, versions: versions, lane: laneOf(req), decode: c.opts.decode})
+		out = c.r.exchange(watched, to.Broker, message{req: req, versions: versions, lane: laneOf(req), decode: c.opts.decode, turn: c.opts.turn})
 		if out.err != nil && errors.Is(context.Cause(watched), errRerouted) {
 			out.err = errRerouted
 			c.r.cache.evictBroker(to.Broker)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,12 +17,7 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-const (
-	offsetsTopic = "__consumer_offsets"
-	// together is how far apart the replies to a listing and to its probe may be
-	// before a partition is thought to have had time to change hands between them.
-	together = 100 * time.Millisecond
-)
+const offsetsTopic = "__consumer_offsets"
 
 // ListGroups returns the groups of every type, or those in one of the given
 // states. Without an error the list is whole, even during a failover.
@@ -71,11 +65,10 @@ func listedType(name string) GroupType {
 // A broker lists the groups of the offsets partitions that it has loaded, and
 // says nothing of the rest. So while a partition changes hands, or has no
 // leader, asking every broker gives a short list and no error. Hence each
-// listing travels beside a probe: a describe of a made-up id for each partition
-// that the broker should own. A partition is covered once a broker has answered
-// both. The first try follows the cached leaders. Where that fails, the
-// resolver is left to find whoever answers the probe, who is then asked again.
-// A listing that comes well after its probe is followed by another probe.
+// listing travels between two probes: describes of a made-up id for each
+// partition that the broker should own. A partition is covered once a broker has
+// answered all three. The first try follows the cached leaders. Where that fails,
+// the resolver is left to find whoever answers the probe, who is then asked again.
 type groupListing struct {
 	*pipeline
 	states []string
@@ -206,13 +199,14 @@ func (t coverTry) settle(probe string, failure *resolver.ItemError) {
 	}
 }
 
-// askLeader sends the listing and the probes side by side.
+// askLeader sends a probe, the listing and another probe, back to back.
 func (l *groupListing) askLeader(broker int32, try coverTry) {
+	var order resolver.Sequence
 	var listFailure *resolver.ItemError
-	var owned map[string]bool
-	var probed, listed time.Time
+	var before, after map[string]bool
+	outstanding := 3
 	ended := func() {
-		if probed.IsZero() || listed.IsZero() {
+		if outstanding--; outstanding > 0 {
 			return
 		}
 		gone := listFailure != nil && errors.Is(listFailure, resolver.ErrUnreachable) && l.ctx.Err() == nil
@@ -222,43 +216,41 @@ func (l *groupListing) askLeader(broker int32, try coverTry) {
 				try.settle(probe, listFailure)
 			}
 			l.endIfCovered()
-		case gone, probed.Sub(listed) > together:
-			l.cover(broker, try, nil, false)
+		case gone, !order.Intact():
+			l.cover(try, nil)
 		default:
-			l.cover(broker, try, owned, listed.Sub(probed) > together)
+			maps.DeleteFunc(after, func(probe string, _ bool) bool { return !before[probe] })
+			l.cover(try, after)
 		}
 	}
-	l.probe(broker, try, func(found map[string]bool) {
-		owned, probed = found, time.Now()
+	l.probe(broker, try, func(owned map[string]bool) {
+		before = owned
 		ended()
-	})
+	}, order.Next())
 	l.list(func(failed []*resolver.ItemError) {
-		listFailure, listed = append(failed, nil)[0], time.Now()
+		listFailure = append(failed, nil)[0]
 		ended()
-	}, resolver.ToBroker(broker))
+	}, resolver.ToBroker(broker), order.Next())
+	l.probe(broker, try, func(owned map[string]bool) {
+		after = owned
+		ended()
+	}, order.Next())
 }
 
 // probe asks a broker which of a try's probes it owns.
-func (l *groupListing) probe(broker int32, try coverTry, onEnd func(owned map[string]bool)) {
+func (l *groupListing) probe(broker int32, try coverTry, onEnd func(owned map[string]bool), opts ...resolver.Option) {
 	owned := map[string]bool{}
 	l.send(l.ctx, try.request(), func(part resolver.Part) {
 		for _, g := range part.Response.(*kmsg.DescribeGroupsResponse).Groups {
 			// A user who may not describe the probe has only the metadata to go by.
 			owned[g.Group] = routing.OnError(kmsg.DescribeGroups, g.ErrorCode) == routing.Final
 		}
-	}, func([]*resolver.ItemError) { onEnd(owned) }, resolver.ToBroker(broker))
+	}, func([]*resolver.ItemError) { onEnd(owned) }, append(opts, resolver.ToBroker(broker))...)
 }
 
-// cover follows a broker's listing. It settles the partitions that the broker
-// owned, and searches for the rest. If that knowledge is stale it probes first.
-func (l *groupListing) cover(broker int32, try coverTry, owned map[string]bool, stale bool) {
-	if stale {
-		l.probe(broker, try, func(still map[string]bool) {
-			maps.DeleteFunc(still, func(probe string, _ bool) bool { return !owned[probe] })
-			l.cover(broker, try, still, false)
-		})
-		return
-	}
+// cover settles the partitions that a broker owned on both sides of its listing,
+// and searches for the rest.
+func (l *groupListing) cover(try coverTry, owned map[string]bool) {
 	var again []*offsetsPartition
 	for probe, p := range try {
 		if owned[probe] {
@@ -276,13 +268,13 @@ func (l *groupListing) cover(broker int32, try coverTry, owned map[string]bool, 
 // search has the resolver find who answers each probe, and then asks them.
 func (l *groupListing) search(try coverTry) {
 	l.send(l.ctx, try.request(), func(part resolver.Part) {
-		share, owned, probed := coverTry{}, map[string]bool{}, time.Now()
+		share := coverTry{}
 		for _, g := range part.Response.(*kmsg.DescribeGroupsResponse).Groups {
-			share[g.Group], owned[g.Group] = try[g.Group], true
+			share[g.Group] = try[g.Group]
 		}
 		l.list(func(failed []*resolver.ItemError) {
 			if len(failed) == 0 {
-				l.cover(part.Broker, share, owned, time.Since(probed) > together)
+				l.probe(part.Broker, share, func(owned map[string]bool) { l.cover(share, owned) })
 				return
 			}
 			for probe := range share {

@@ -101,6 +101,16 @@ func TestListGroupsIsNeverSilentlyShort(t *testing.T) {
 			l.must(<-moved)
 		})
 	})
+	t.Run("when a group moves just before the listing is served", func(t *testing.T) {
+		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
+			groups := l.threeGroups()
+			l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Delay: 2 * time.Millisecond, Count: 1})
+			moved := make(chan error, 1)
+			time.AfterFunc(time.Millisecond, func() { moved <- l.MoveCoordinator(groups[0], 2) })
+			l.wantListed(groups)
+			l.must(<-moved)
+		})
+	})
 	t.Run("when a group arrives between the listing and a late probe", func(t *testing.T) {
 		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
 			groups := l.threeGroups()

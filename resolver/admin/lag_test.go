@@ -58,7 +58,7 @@ func TestLagAgreesWithKadmFromEverySeed(t *testing.T) {
 				}
 			}
 		}
-		if wrong, describes := l.Misroutes(), len(l.sent(kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe)); len(wrong) > 0 || describes != 3*3 {
+		if wrong, describes := l.Misroutes(), len(l.sent(kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe)); len(wrong) > 0 || describes != 3*3*2 { // seeds, brokers, probes
 			t.Errorf("%d describes, where the listings' probes would do, and the misroutes %+v", describes, wrong)
 		}
 	})
