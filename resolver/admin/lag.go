@@ -40,11 +40,6 @@ func (c *Client) TopicLag(ctx context.Context, topics []string, groups ...string
 		// Learn the leaders while the groups are read. If this fails, the
 		// resolver looks them up when they are needed.
 		prefetch.Go(func() { _, _ = c.r.Do(ctx, kmsg.NewPtrMetadataRequest()) })
-		// Every broker will be needed, and seeds are mostly brokers, so these
-		// connections are ready two round trips sooner.
-		for _, seed := range c.r.Config().Seeds {
-			prefetch.Go(func() { _, _ = c.r.Do(ctx, kmsg.NewPtrApiVersionsRequest(), resolver.ToAddress(seed)) })
-		}
 	}
 
 	l := &lagReader{survey: c.newSurvey(ctx), topics: topics, failed: map[resolver.Item]*resolver.ItemError{}}

@@ -71,10 +71,9 @@ func TestLagRoundTrips(t *testing.T) {
 		l.join(groups[2], "wide", 0, 1, 2)
 		for _, tc := range []struct {
 			groups     []string
-			seeds      int
 			cold, warm float64
-		}{{groups[2:], 1, 8, 2}, {nil, 1, 8, 3}, {nil, 3, 6, 3}} {
-			client := l.newClient(resolver.Config{Seeds: l.Addrs()[:tc.seeds], Dial: l.dialFar})
+		}{{groups[2:], 8, 2}, {nil, 8, 3}} {
+			client := l.newClient(resolver.Config{Seeds: l.Addrs()[:1], Dial: l.dialFar})
 			lag := func() {
 				_, err := client.Lag(t.Context(), tc.groups...)
 				l.must(err)
