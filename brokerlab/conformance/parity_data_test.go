@@ -258,7 +258,9 @@ func playLeaderEpochs(s *side) {
 }
 
 func playDeleteRecords(s *side) {
-	topic, id := s.topic("t", nil, []int32{1, 2})
+	// One replica: with a follower, Kafka 4.0 can sit out the timeout of a delete
+	// that comes straight after a write.
+	topic, id := s.topic("t", nil, []int32{1})
 	compacted, _ := s.topic("compacted", map[string]string{"cleanup.policy": "compact"}, []int32{1})
 	s.must(1, produceRequest(topic, id, 0, -1, recordBatch{values: 5}.encode()))
 	for _, offset := range []int64{6, -2, 2, 1} {
