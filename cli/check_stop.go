@@ -88,9 +88,7 @@ func runCheckStop(ctx context.Context, s *session) error {
 }
 
 func (v *census) findHiddenTopics(ctx context.Context, brokers []int32) error {
-	live := slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool {
-		return !slices.ContainsFunc(v.Brokers, func(b diagnose.Broker) bool { return b.ID == id })
-	})
+	live := slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool { return !slices.Contains(v.live, id) })
 	dirs, err := v.admin.DescribeLogDirs(ctx, nil, live...)
 	if errors.Is(err, resolver.ErrUnsupported) {
 		return nil

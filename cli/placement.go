@@ -16,11 +16,12 @@ import (
 )
 
 // A census gathers the facts about placement that the balance commands diagnose. It starts from
-// metadata. Each further read fills fields of its own, so they can run at the same time, and leaves
-// as unknown what it could not learn.
+// metadata. Each further read fills fields of its own, and leaves as unknown what it could not learn.
+// They run at the same time, so none may copy a whole broker or partition.
 type census struct {
 	*session
 	diagnose.Cluster
+	live   []int32
 	topics []string // sorted
 }
 
@@ -35,7 +36,7 @@ func (s *session) newCensus(ctx context.Context) (*census, error) {
 		if b.Rack != nil {
 			broker.Rack = *b.Rack
 		}
-		v.Brokers = append(v.Brokers, broker)
+		v.Brokers, v.live = append(v.Brokers, broker), append(v.live, b.NodeID)
 	}
 	for _, t := range m.Topics.Sorted() {
 		v.topics = append(v.topics, t.Topic)
@@ -61,11 +62,7 @@ func gather(ctx context.Context, reads ...func(context.Context) error) error {
 }
 
 func (v *census) readSizes(ctx context.Context) error {
-	var live []int32
-	for _, b := range v.Brokers {
-		live = append(live, b.ID)
-	}
-	all, err := v.admin.DescribeLogDirs(ctx, nil, live...)
+	all, err := v.admin.DescribeLogDirs(ctx, nil, v.live...)
 	for i := range v.Partitions {
 		p := &v.Partitions[i]
 		for slot, id := range p.Replicas {
