@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -64,6 +65,8 @@ func (r *Resolver) rotate() {
 // finish its handshake gets the request. Otherwise the best address gets it.
 // Either way the next address is asked too when one fails or is slow.
 func (r *Resolver) race(ctx context.Context, req kmsg.Request, versions versionRange, attempt Attempt) outcome {
+	var racers sync.WaitGroup
+	defer racers.Wait() // a loser may be encoding req, which is the caller's again afterwards
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	all := r.candidates()
@@ -76,7 +79,7 @@ func (r *Resolver) race(ctx context.Context, req kmsg.Request, versions versionR
 		}
 		to := r.Snapshot().at(waiting[0])
 		waiting, running = waiting[1:], running+1
-		r.tasks.start(func() {
+		racers.Go(func() {
 			outcomes <- r.exchange(ctx, to, message{req: req, versions: versions, lane: lookupLane, admit: admit})
 		})
 	}

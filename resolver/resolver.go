@@ -79,8 +79,8 @@ func (r *Resolver) Request(ctx context.Context, req kmsg.Request) (kmsg.Response
 }
 
 // Do sends each item of req to the broker that owns it, until it is answered or
-// cannot be. It does not change req. The error is nil, or a [*PartialError]
-// that holds Result.Failed.
+// cannot be. It does not change req, which the caller may reuse afterwards. The
+// error is nil, or a [*PartialError] that holds Result.Failed.
 func (r *Resolver) Do(ctx context.Context, req kmsg.Request, opts ...Option) (Result, error) {
 	c := r.newCall(req, opts)
 	c.run(ctx)
