@@ -92,6 +92,16 @@ func versionsOf(req kmsg.Request) versionRange {
 		need(q.ValidateOnly, 1)
 	case *kmsg.DescribeClusterRequest:
 		need(q.EndpointType > 1, 1)
+		need(q.IncludeFencedBrokers, 2)
+	case *kmsg.AlterPartitionAssignmentsRequest:
+		need(!q.AllowReplicationFactorChange, 1)
+	case *kmsg.ListConfigResourcesRequest:
+		// v0 lists client metrics, whatever was asked for.
+		need(!slices.Equal(q.ResourceTypes, []int8{int8(kmsg.ConfigResourceTypeClientMetrics)}), 1)
+	case *kmsg.InitProducerIDRequest:
+		need(q.ProducerID > 0, 3) // without it, a fenced producer would fence its successor
+	case *kmsg.CreateDelegationTokenRequest:
+		need(q.OwnerPrincipalName != nil, 3)
 	case *kmsg.ApiVersionsRequest:
 		if q.ClientSoftwareName == "" {
 			r.atMost(2) // later versions are refused without one

@@ -2,7 +2,9 @@ package resolver_test
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -38,7 +40,10 @@ func TestOldFormsWorkOnNewBrokers(t *testing.T) {
 }
 
 func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
-	old := map[kmsg.Key]int16{kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListTransactions: 0, kmsg.ListOffsets: 1, kmsg.ListGroups: 3}
+	old := map[kmsg.Key]int16{
+		kmsg.UpdateFeatures: 0, kmsg.ElectLeaders: 0, kmsg.ListTransactions: 0, kmsg.ListOffsets: 1, kmsg.ListGroups: 3,
+		kmsg.AlterPartitionAssignments: 0, kmsg.DescribeCluster: 1, kmsg.InitProducerID: 2,
+	}
 	onLab(t, brokerlab.Config{MaxVersions: old}, func(g *rig) {
 		g.spread("t", 1)
 		committed := endOffsets("t", 0)
@@ -46,6 +51,8 @@ func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
 		for _, req := range []kmsg.Request{
 			&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, &kmsg.ListTransactionsRequest{DurationFilterMillis: 1}, committed,
 			&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}, &kmsg.ListGroupsRequest{TypesFilter: []string{"share"}},
+			&kmsg.AlterPartitionAssignmentsRequest{AllowReplicationFactorChange: false}, &kmsg.DescribeClusterRequest{IncludeFencedBrokers: true},
+			&kmsg.InitProducerIDRequest{ProducerID: 7},
 		} {
 			g.fails(g.Context(), resolver.ErrUnsupported, req)
 			g.wantAsked(kmsg.Key(req.Key()))
@@ -74,6 +81,33 @@ func TestAMissingAPIFailsAtOnceByName(t *testing.T) {
 		d := took(func() { err = g.failure(g.Context(), resolver.ErrUnsupported, kmsg.NewPtrDescribeACLsRequest()) })
 		if d != 0 || !strings.Contains(err.Error(), "DescribeAcls") || resolver.Code(err) != "UNSUPPORTED" {
 			g.Errorf("after %v: %v", d, err)
+		}
+	})
+}
+
+// slowToEncode is a request whose first encoding outlasts the hedge.
+type slowToEncode struct {
+	kmsg.Request
+	begun, ended *atomic.Int32
+}
+
+func (s slowToEncode) SetVersion(int16) {}
+
+func (s slowToEncode) AppendTo(dst []byte) []byte {
+	defer s.ended.Add(1)
+	if s.begun.Add(1) == 1 {
+		time.Sleep(time.Second)
+	}
+	return s.Request.AppendTo(dst)
+}
+
+func TestNothingReadsARequestOnceTheCallIsOver(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.do(metadata())
+		req := slowToEncode{kmsg.NewPtrDescribeClusterRequest(), new(atomic.Int32), new(atomic.Int32)}
+		g.do(req)
+		if begun, ended := req.begun.Load(), req.ended.Load(); begun != 2 || ended != 2 {
+			g.Errorf("%d encodings began, and %d had ended", begun, ended)
 		}
 	})
 }

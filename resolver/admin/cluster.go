@@ -116,7 +116,7 @@ func (c *Client) fencedBrokers(ctx context.Context) ([]Broker, error) {
 				fenced = append(fenced, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: orZero(b.Rack), Fenced: true})
 			}
 		}
-	}, resolver.MinVersion(2))
+	})
 	return fenced, l.err()
 }
 

@@ -42,7 +42,7 @@ func (c *Client) ElectLeaders(ctx context.Context, how kadm.ElectLeadersHow, s k
 				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
-	}, needsVersion(how != kadm.ElectPreferredReplica, 1))
+	})
 	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, t kadm.TopicDetail) bool {
 		p, found := t.Partitions[item.Partition]
 		return found && p.Leader >= 0 && (how != kadm.ElectPreferredReplica || len(p.Replicas) > 0 && p.Leader == p.Replicas[0])

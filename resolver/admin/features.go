@@ -83,7 +83,7 @@ func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates 
 		if len(resp.Results) == 0 { // Version 2 has the overall code alone.
 			l.fill(outcome{broker: l.part.Broker})
 		}
-	}, needsVersion(validateOnly, 1))
+	})
 	if !validateOnly {
 		c.settle(ctx, l, c.featureProbe(levels))
 	}
@@ -105,13 +105,4 @@ func (c *Client) featureProbe(levels map[string]int16) probe {
 		}
 		return shown, nil
 	}
-}
-
-// needsVersion keeps a request from an older broker, on whose wire a field
-// that is in use would be dropped without a word.
-func needsVersion(inUse bool, version int16) resolver.Option {
-	if !inUse {
-		version = 0
-	}
-	return resolver.MinVersion(version)
 }

@@ -65,7 +65,7 @@ func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ..
 				results[t.Topic] = createdTopic(t)
 			}
 		}
-	}, needsVersion(spec.ValidateOnly, 1))
+	})
 	if !spec.ValidateOnly {
 		c.settleCreate(ctx, l, spec, results)
 	}
