@@ -13,7 +13,8 @@ import (
 )
 
 // DeleteGroups deletes groups of any type that have no members, with their
-// offsets. If a reply is lost, a group that is then gone counts as deleted.
+// offsets. If a reply is lost, a group that was there before and is then gone
+// counts as deleted.
 func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.DeleteGroupResponses, error) {
 	items := nameItems(groups)
 	deleted := make(kadm.DeleteGroupResponses, len(items))
@@ -22,22 +23,15 @@ func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.Delet
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
+	look, cancel := shareOf(ctx, 4)
+	defer cancel()
+	before, _ := c.DescribeGroups(look, groups...) // each group holds its error
 	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *ledger, resp *kmsg.DeleteGroupsResponse) {
 		for _, g := range resp.Groups {
-			if l.part.Repeated && g.ErrorCode == kerr.GroupIDNotFound.Code {
-				g.ErrorCode = 0
-			}
 			l.enter(resolver.Named(g.Group), g.ErrorCode, g.ErrorMessage)
 		}
 	})
-	if unknown := l.where(outcomeUnknown); len(unknown) > 0 {
-		now, _ := c.DescribeGroups(ctx, namesOf(unknown)...) // what cannot be read stays unknown
-		for _, g := range now {
-			if errors.Is(g.Err, kerr.GroupIDNotFound) {
-				l.set(resolver.Named(g.Group), nil)
-			}
-		}
-	}
+	c.settleDeletedGroups(ctx, l, before)
 	for _, item := range items {
 		err := l.errOf(item)
 		deleted[item.Name] = kadm.DeleteGroupResponse{Group: item.Name, Err: err, ErrMessage: messageOf(err)}
@@ -45,7 +39,24 @@ func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.Delet
 	return deleted, l.err()
 }
 
-func outcomeUnknown(err error) bool { return errors.Is(err, resolver.ErrOutcomeUnknown) }
+// settleDeletedGroups reads back the groups whose outcome is unknown. One that
+// cannot be read, then or before, stays unknown.
+func (c *Client) settleDeletedGroups(ctx context.Context, l *ledger, before []DescribedGroup) {
+	unknown := l.where(isUnknown)
+	if len(unknown) == 0 {
+		return
+	}
+	now, _ := c.DescribeGroups(ctx, namesOf(unknown)...)
+	gone := make(map[string]bool, len(now))
+	for _, g := range now {
+		gone[g.Group] = errors.Is(g.Err, kerr.GroupIDNotFound)
+	}
+	for _, was := range before {
+		if gone[was.Group] && (was.Err == nil || errors.Is(was.Err, kerr.GroupIDNotFound)) {
+			l.set(resolver.Named(was.Group), was.Err)
+		}
+	}
+}
 
 // RemoveMembers removes members, as [Client.DescribeGroups] gave them, from a
 // classic or KIP-848 group, and returns those that are gone. A member that is
@@ -69,7 +80,7 @@ func (c *Client) RemoveMembers(ctx context.Context, group string, members ...Gro
 			l.enter(resolver.Named(m.MemberID), m.ErrorCode, nil)
 		}
 	})
-	if unknown := l.where(outcomeUnknown); len(unknown) > 0 {
+	if unknown := l.where(isUnknown); len(unknown) > 0 {
 		now, err := c.DescribeGroups(ctx, group)
 		for _, item := range unknown {
 			if err == nil && !slices.ContainsFunc(now[0].Members, func(m GroupMember) bool { return m.ID == item.Name }) {

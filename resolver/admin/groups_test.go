@@ -245,6 +245,21 @@ func TestDeleteGroupsHasAResultForEach(t *testing.T) {
 	})
 }
 
+func TestAGroupThatNeverExistedIsNotDeleted(t *testing.T) {
+	for name, fault := range map[string]brokerlab.Fault{"reply lost": {Drop: true}, "not the owner": {Code: kerr.NotCoordinator.Code}} {
+		t.Run(name, func(t *testing.T) {
+			withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+				l.threeGroups()
+				typo := l.groupOn(3, "typo")
+				fault.Keys, fault.Count = []kmsg.Key{kmsg.DeleteGroups}, 1
+				l.Inject(fault)
+				_, err := l.client.DeleteGroups(t.Context(), typo)
+				l.wantFailures(err, typo+"@3 GROUP_ID_NOT_FOUND")
+			})
+		})
+	}
+}
+
 func TestGroupWritesWhoseReplyIsLost(t *testing.T) {
 	for name, tc := range map[string]struct {
 		fault brokerlab.Fault

@@ -1,14 +1,10 @@
 package admin
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -124,123 +120,3 @@ func (l *ledger) failures() []*resolver.ItemError {
 
 // err returns a *resolver.PartialError with every failure, or nil.
 func (l *ledger) err() error { return partialOf(l.failures()) }
-
-func partialOf(failed []*resolver.ItemError) error {
-	if len(failed) == 0 {
-		return nil
-	}
-	slices.SortStableFunc(failed, func(a, b *resolver.ItemError) int {
-		return cmp.Or(a.Item.Compare(b.Item), cmp.Compare(a.Broker, b.Broker))
-	})
-	return &resolver.PartialError{Errors: failed}
-}
-
-// failuresIn takes the errors of typed calls apart again.
-func failuresIn(errs ...error) []*resolver.ItemError {
-	var failed []*resolver.ItemError
-	for _, err := range errs {
-		if partial, ok := errors.AsType[*resolver.PartialError](err); ok {
-			failed = append(failed, partial.Errors...)
-		} else if err != nil {
-			failed = append(failed, &resolver.ItemError{Item: resolver.Named(""), Broker: resolver.NoBroker, Err: err})
-		}
-	}
-	return failed
-}
-
-func itemFailure(item resolver.Item, err error) *resolver.ItemError {
-	return &resolver.ItemError{Item: item, Broker: resolver.NoBroker, Err: err}
-}
-
-// explainedError is a Kafka error code with the broker's own explanation.
-type explainedError struct {
-	code    *kerr.Error
-	message string
-}
-
-func (e *explainedError) Error() string { return e.code.Message + ": " + e.message }
-func (e *explainedError) Unwrap() error { return e.code }
-
-func brokerError(code int16, message *string) error {
-	if code == 0 {
-		return nil
-	}
-	if orZero(message) == "" {
-		return kerr.TypedErrorForCode(code)
-	}
-	return &explainedError{kerr.TypedErrorForCode(code), *message}
-}
-
-// messageOf returns the broker's explanation, for kadm's ErrMessage fields.
-func messageOf(err error) string {
-	if e, ok := errors.AsType[*explainedError](err); ok {
-		return e.message
-	}
-	return ""
-}
-
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
-}
-
-func partitionItem(topic string, partition int32) resolver.Item {
-	return resolver.Item{Name: topic, Partition: partition}
-}
-
-// nameItems returns an item for each distinct name, sorted.
-func nameItems(names []string) []resolver.Item {
-	items := make([]resolver.Item, 0, len(names))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		items = append(items, resolver.Named(name))
-	}
-	return items
-}
-
-// keyItems returns an item for each key of m, sorted.
-func keyItems[M ~map[string]V, V any](m M) []resolver.Item {
-	return nameItems(slices.Collect(maps.Keys(m)))
-}
-
-// partitionItems returns an item for each partition in m, sorted.
-func partitionItems[M ~map[string]map[int32]V, V any](m M) []resolver.Item {
-	var items []resolver.Item
-	for _, topic := range slices.Sorted(maps.Keys(m)) {
-		for _, partition := range slices.Sorted(maps.Keys(m[topic])) {
-			items = append(items, partitionItem(topic, partition))
-		}
-	}
-	return items
-}
-
-// namesOf returns the distinct names of sorted items.
-func namesOf(items []resolver.Item) []string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = item.Name
-	}
-	return slices.Compact(names)
-}
-
-// byTopic groups sorted partition items as requests want them.
-func byTopic(items []resolver.Item) kadm.TopicsList {
-	var list kadm.TopicsList
-	for _, item := range items {
-		if len(list) == 0 || list[len(list)-1].Topic != item.Name {
-			list = append(list, kadm.TopicPartitions{Topic: item.Name})
-		}
-		last := &list[len(list)-1]
-		last.Partitions = append(last.Partitions, item.Partition)
-	}
-	return list
-}
-
-// store sets m[topic][partition].
-func store[M ~map[string]P, P ~map[int32]V, V any](m M, topic string, partition int32, value V) {
-	if m[topic] == nil {
-		m[topic] = P{}
-	}
-	m[topic][partition] = value
-}

@@ -36,7 +36,7 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 		item := partitionItem(change.New.Topic, change.New.Partition)
 		found, err := now.offsetOf(item), refusals[item.Name][item.Partition]
 		switch {
-		case err != nil && !outcomeUnknown(err):
+		case err != nil && !isUnknown(err):
 		case readErr == nil && found.At == change.New.At && found.Metadata == change.New.Metadata:
 			err = nil
 		case err != nil:

@@ -1,0 +1,76 @@
+package admin
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func partitionItem(topic string, partition int32) resolver.Item {
+	return resolver.Item{Name: topic, Partition: partition}
+}
+
+// nameItems returns an item for each distinct name, sorted.
+func nameItems(names []string) []resolver.Item {
+	items := make([]resolver.Item, 0, len(names))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		items = append(items, resolver.Named(name))
+	}
+	return items
+}
+
+// keyItems returns an item for each key of m, sorted.
+func keyItems[M ~map[string]V, V any](m M) []resolver.Item {
+	return nameItems(slices.Collect(maps.Keys(m)))
+}
+
+// partitionItems returns an item for each partition in m, sorted.
+func partitionItems[M ~map[string]map[int32]V, V any](m M) []resolver.Item {
+	var items []resolver.Item
+	for _, topic := range slices.Sorted(maps.Keys(m)) {
+		for _, partition := range slices.Sorted(maps.Keys(m[topic])) {
+			items = append(items, partitionItem(topic, partition))
+		}
+	}
+	return items
+}
+
+// namesOf returns the distinct names of sorted items.
+func namesOf(items []resolver.Item) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return slices.Compact(names)
+}
+
+// byTopic groups sorted partition items as requests want them.
+func byTopic(items []resolver.Item) kadm.TopicsList {
+	var list kadm.TopicsList
+	for _, item := range items {
+		if len(list) == 0 || list[len(list)-1].Topic != item.Name {
+			list = append(list, kadm.TopicPartitions{Topic: item.Name})
+		}
+		last := &list[len(list)-1]
+		last.Partitions = append(last.Partitions, item.Partition)
+	}
+	return list
+}
+
+// store sets m[topic][partition].
+func store[M ~map[string]P, P ~map[int32]V, V any](m M, topic string, partition int32, value V) {
+	if m[topic] == nil {
+		m[topic] = P{}
+	}
+	m[topic][partition] = value
+}
