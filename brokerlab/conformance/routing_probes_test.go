@@ -116,7 +116,7 @@ func (f routeFixture) controllerProbes() []routeProbe {
 			Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: f.topic, Count: 2}}}},
 		{owner: answers(kerr.ElectionNotNeeded), request: &kmsg.ElectLeadersRequest{TimeoutMillis: timeout,
 			Topics: []kmsg.ElectLeadersRequestTopic{{Topic: f.topic, Partitions: []int32{0}}}}},
-		{owner: answers(kerr.NoReassignmentInProgress), request: &kmsg.AlterPartitionAssignmentsRequest{AllowReplicationFactorChange: true,
+		{owner: answers(kerr.NoReassignmentInProgress), request: &kmsg.AlterPartitionAssignmentsRequest{
 			TimeoutMillis: timeout, AllowReplicationFactorChange: true,
 			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{Topic: f.topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{}}}}}},
 		{owner: answers(nil), request: &kmsg.ListPartitionReassignmentsRequest{TimeoutMillis: timeout}},
