@@ -240,7 +240,7 @@ func (s *side) scramLogIn(user, password string) error {
 	for done := false; !done && err == nil; {
 		var resp kmsg.Response
 		if resp, err = conn.roundTrip(&kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: token}); err == nil {
-			err = anyError(resp)
+			err = firstKafkaError(resp)
 		}
 		if err == nil {
 			done, token, err = session.Challenge(resp.(*kmsg.SASLAuthenticateResponse).SASLAuthBytes)

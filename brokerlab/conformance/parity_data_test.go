@@ -216,7 +216,7 @@ func playListOffsets(s *side) {
 	list(-1, -2, -3, -4, 0, start-95, start+10, start+11, start+21)
 	twice := listOffsetsRequest(topic, 0, -1)
 	twice.Topics[0].Partitions = slices.Repeat(twice.Topics[0].Partitions, 2)
-	s.note("partition named twice: %v", anyError(s.ask(1, twice))) // releases differ in how often they say so
+	s.note("partition named twice: %v", firstKafkaError(s.ask(1, twice))) // releases differ in how often they say so
 	s.compare("no such partition", 1, listOffsetsRequest(topic, 7, -1), "Offset")
 	s.at(1).compare("version 1", 1, listOffsetsRequest(topic, 0, -1), "Offset")
 }

@@ -232,7 +232,7 @@ func (s *side) commitEach(broker int32, topic string, groups []string) error {
 		req := groupCommit(groups[i], "", -1, topic, 0)
 		s.named().stamp(req)
 		if resp, err = conn.roundTrip(req); err == nil {
-			err = anyError(resp)
+			err = firstKafkaError(resp)
 		}
 	}
 	return err

@@ -103,7 +103,7 @@ func (s *side) ask(broker int32, req kmsg.Request) kmsg.Response {
 func (s *side) must(broker int32, req kmsg.Request) kmsg.Response {
 	s.t.Helper()
 	resp := s.ask(broker, req)
-	if err := anyError(resp); err != nil {
+	if err := firstKafkaError(resp); err != nil {
 		s.t.Fatalf("%s: %s to broker %d: %v", s.kind, kmsg.NameForKey(req.Key()), broker, err)
 	}
 	return resp
@@ -138,7 +138,7 @@ func (s *side) await(broker int32, req kmsg.Request, ready func(kmsg.Response) b
 }
 
 // errorFree is a condition for await.
-func errorFree(resp kmsg.Response) bool { return anyError(resp) == nil }
+func errorFree(resp kmsg.Response) bool { return firstKafkaError(resp) == nil }
 
 // showing returns a condition for await: the outline with these fields holds text.
 func showing(text string, fields ...string) func(kmsg.Response) bool {
@@ -147,31 +147,6 @@ func showing(text string, fields ...string) func(kmsg.Response) bool {
 
 func not(condition func(kmsg.Response) bool) func(kmsg.Response) bool {
 	return func(resp kmsg.Response) bool { return !condition(resp) }
-}
-
-// anyError returns the first error code at any depth of a response.
-func anyError(resp kmsg.Response) error {
-	var find func(v reflect.Value) error
-	find = func(v reflect.Value) error {
-		switch v = reflect.Indirect(v); {
-		case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
-			for _, item := range v.Seq2() {
-				if err := find(item); err != nil {
-					return err
-				}
-			}
-		case v.Kind() == reflect.Struct:
-			for field, value := range v.Fields() {
-				if field.Name == "ErrorCode" && value.Int() != 0 {
-					return kerr.ErrorForCode(int16(value.Int()))
-				} else if err := find(value); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	}
-	return find(reflect.ValueOf(resp))
 }
 
 // outline spells out the error codes of a response and the named fields, at any

@@ -77,7 +77,7 @@ func (s *side) noteTransaction(p parityProducer, state string) {
 // verified sends a write until the leader has had a verdict from the coordinator.
 func (s *side) verified(label string, broker int32, req kmsg.Request) {
 	s.t.Helper()
-	s.note("%s: %s", label, outline(s.await(broker, req, func(resp kmsg.Response) bool { return !kerr.IsRetriable(anyError(resp)) })))
+	s.note("%s: %s", label, outline(s.await(broker, req, func(resp kmsg.Response) bool { return !kerr.IsRetriable(firstKafkaError(resp)) })))
 }
 
 func playTransaction(s *side) {

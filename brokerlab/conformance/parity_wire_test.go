@@ -30,7 +30,7 @@ func (c wireConn) logIn(user string) error {
 	for _, req := range []kmsg.Request{&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, plainToken(user, user)} {
 		resp, err := c.roundTrip(req)
 		if err == nil {
-			err = anyError(resp)
+			err = firstKafkaError(resp)
 		}
 		if err != nil {
 			return errors.New("logging in: " + err.Error())
