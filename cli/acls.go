@@ -66,33 +66,43 @@ func aclRuleFlags() []cli.Flag {
 }
 
 type aclResult struct {
-	ResourceType string `json:"resource_type"`
-	Resource     string `json:"resource"`
-	Pattern      string `json:"pattern"`
-	Principal    string `json:"principal"`
-	Host         string `json:"host"`
-	Operation    string `json:"operation"`
-	Permission   string `json:"permission"`
-	Status       string `json:"status,omitempty"`
+	ResourceType string     `json:"resource_type"`
+	Resource     string     `json:"resource"`
+	Pattern      string     `json:"pattern"`
+	Principal    string     `json:"principal"`
+	Host         string     `json:"host"`
+	Operation    string     `json:"operation"`
+	Permission   string     `json:"permission"`
+	Status       itemStatus `json:"status,omitempty"`
 }
 
-// aclReport shows rules, and for a write what becomes of each.
-func aclReport(acls []admin.ACL, status func(admin.ACL) string) report {
-	headers := []string{"TYPE", "RESOURCE", "PATTERN", "PRINCIPAL", "HOST", "OPERATION", "PERMISSION"}
-	if status != nil {
-		headers = append(headers, "STATUS")
-	}
-	var results []aclResult
-	for _, a := range admin.SortACLs(acls) {
-		result := aclResult{a.Type.String(), a.Name, a.Pattern.String(), a.Principal, a.Host, a.Operation.String(), a.Permission.String(), ""}
-		if status != nil {
-			result.Status = status(a)
+func aclResultOf(a *admin.ACL) aclResult {
+	return aclResult{a.Type.String(), a.Name, a.Pattern.String(), a.Principal, a.Host, a.Operation.String(), a.Permission.String(), ""}
+}
+
+func aclHeaders() []string {
+	return []string{"TYPE", "RESOURCE", "PATTERN", "PRINCIPAL", "HOST", "OPERATION", "PERMISSION"}
+}
+
+func (r aclResult) row() []cell {
+	return []cell{text(r.ResourceType), text(r.Resource), text(r.Pattern), text(r.Principal), text(r.Host), text(r.Operation), text(r.Permission)}
+}
+
+// aclChangeReport shows what becomes of each rule: done, unless it failed or is
+// among those that exist already.
+func aclChangeReport(results []admin.ACLResult, done itemStatus, existing []admin.ACL) report {
+	changes := mapEach(results, func(r *admin.ACLResult) aclResult {
+		change := aclResultOf(&r.ACL)
+		if change.Status = statusAfter(r.Err, done); r.Err == nil && slices.Contains(existing, r.ACL) {
+			change.Status = itemUnchanged
 		}
-		results = append(results, result)
-	}
-	return tableReport(results, headers, func(r aclResult) []cell {
-		return []cell{text(r.ResourceType), text(r.Resource), text(r.Pattern), text(r.Principal), text(r.Host), text(r.Operation), text(r.Permission), text(r.Status)}[:len(headers)]
+		return change
 	})
+	return statusReport(changes, aclHeaders(), func(r aclResult) (itemStatus, []cell) { return r.Status, r.row() })
+}
+
+func aclPlan(acls, existing []admin.ACL) report {
+	return aclChangeReport(mapEach(acls, func(a *admin.ACL) admin.ACLResult { return admin.ACLResult{ACL: *a} }), itemPlanned, existing)
 }
 
 func runListACLs(ctx context.Context, s *session) error {
@@ -103,7 +113,7 @@ func runListACLs(ctx context.Context, s *session) error {
 	}
 	acls, err := findACLs(ctx, s, resources)
 	acls = slices.DeleteFunc(acls, func(a admin.ACL) bool { return !noneOrHas(principals, a.Principal) })
-	return s.print(aclReport(acls, nil), err)
+	return s.print(tableReport(mapEach(acls, aclResultOf), aclHeaders(), aclResult.row), err)
 }
 
 func runCreateACLs(ctx context.Context, s *session) error {
@@ -119,17 +129,9 @@ func runCreateACLs(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	statusOf := func(added string) func(admin.ACL) string {
-		return func(a admin.ACL) string {
-			if slices.Contains(existing, a) {
-				return "exists"
-			}
-			return added
-		}
-	}
-	return s.apply(aclReport(wanted, statusOf("create")), nil, "", func(ctx context.Context) error {
+	return s.apply(aclPlan(wanted, existing), nil, "", func(ctx context.Context) error {
 		results, err := s.admin.CreateACLs(ctx, wanted...)
-		return s.print(aclReport(changedACLs(results), statusOf("created")), err)
+		return s.print(aclChangeReport(results, "created", existing), err)
 	})
 }
 
@@ -149,19 +151,10 @@ func runDeleteACLs(ctx context.Context, s *session) error {
 		return fmt.Errorf("no rule matches, so nothing was deleted (list-acls shows the rules and their patterns): %w", kerr.ResourceNotFound)
 	}
 	question := fmt.Sprintf("Delete these access rules (%d)?", len(found))
-	return s.apply(aclReport(found, func(admin.ACL) string { return "delete" }), nil, question, func(ctx context.Context) error {
+	return s.apply(aclPlan(found, nil), nil, question, func(ctx context.Context) error {
 		results, err := s.admin.DeleteACLs(ctx, found...)
-		return s.print(aclReport(changedACLs(results), func(admin.ACL) string { return "deleted" }), err)
+		return s.print(aclChangeReport(results, "deleted", nil), err)
 	})
-}
-
-func changedACLs(results []admin.ACLResult) (acls []admin.ACL) {
-	for _, result := range results {
-		if result.Err == nil {
-			acls = append(acls, result.ACL)
-		}
-	}
-	return acls
 }
 
 // findACLs lists the rules on these resources, or on all if none is given.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -139,12 +140,18 @@ func (r aclRules) expand() ([]admin.ACL, error) {
 	return admin.SortACLs(acls), nil
 }
 
-// newHosts refuses a host name. Kafka would store it and never match it.
+// newHosts refuses a host that Kafka would store and never match.
 func (g aclGrant) newHosts() ([]string, error) {
 	for _, host := range g.hosts {
-		address, _, _ := strings.Cut(host, "/")
-		if _, err := netip.ParseAddr(address); err != nil && host != "*" {
+		if _, err := netip.ParsePrefix(host); err == nil || host == "*" {
+			continue
+		}
+		address, err := netip.ParseAddr(host)
+		if err != nil {
 			return nil, usageErrorf("the host %q is not an IP address or *, so Kafka would never match it", host)
+		}
+		if want := javaAddress(address); host != want {
+			return nil, usageErrorf("Kafka would never match the host %q; write %s", host, want)
 		}
 	}
 	if len(g.hosts) == 0 {
@@ -152,6 +159,17 @@ func (g aclGrant) newHosts() ([]string, error) {
 	}
 	return g.hosts, nil
 }
+
+// javaAddress spells an address as the text with which Kafka compares a rule's
+// host: IPv6 has all eight groups, with no leading zeros.
+func javaAddress(address netip.Addr) string {
+	if address = address.Unmap(); address.Is4() {
+		return address.String()
+	}
+	return leadingZeros.ReplaceAllString(address.StringExpanded(), "$1")
+}
+
+var leadingZeros = regexp.MustCompile(`(^|:)0{1,3}`)
 
 // match reports whether a rule on one of the resources is selected for deletion.
 func (r aclRules) match(a admin.ACL) bool {

@@ -171,8 +171,8 @@ func checkValue(flag cli.Flag, value string) (string, error) {
 		}
 		return strconv.FormatInt(n, 10), nil
 	case *cli.DurationFlag:
-		if _, err := time.ParseDuration(value); err != nil {
-			return "", usageErrorf("--%s needs a duration with a unit, such as 500ms, 15s or 2h, not %q", name, value)
+		if d, err := time.ParseDuration(value); err != nil || d < 0 {
+			return "", usageErrorf("--%s needs a duration with a unit and no sign, such as 500ms, 15s or 2h, not %q", name, value)
 		}
 	}
 	if name == "output" && !slices.Contains([]format{formatTable, formatJSON, formatTSV}, format(value)) {

@@ -51,8 +51,8 @@ var errWaitTimeout = errors.New("gave up waiting")
 // interrupts. It serves both --wait and --watch.
 func (s *session) wait(interval time.Duration, poll func(ctx context.Context) (done bool, err error)) error {
 	limit := s.flags.Duration("wait-timeout")
-	if interval <= 0 || limit < 0 {
-		return usageErrorf("an interval or --wait-timeout must be above zero")
+	if interval <= 0 {
+		return usageErrorf("an interval must be above zero")
 	}
 	defer s.endProgress()
 	whole := s.untimed

@@ -74,7 +74,7 @@ func runAlterConfigs(_ context.Context, s *session) error {
 	reading, cancel := partOfDeadline(ctx, 0.5) // A silent broker must leave time to change the others.
 	defer cancel()
 	resources, planErr := s.readConfigs(reading, scopes, false)
-	changes, err := planConfigs(resources, edits)
+	changes, err := planConfigs(resources, edits, s.flags.IsSet("add-config-file"))
 	if err != nil {
 		return s.nothingChanged(err)
 	}
@@ -133,8 +133,9 @@ func configValueIn(r kadm.ResourceConfig, key string) *configValue {
 }
 
 // planConfigs refuses a key that a topic or group does not have: Kafka would
-// accept its deletion without a word. Brokers may have keys of plug-ins.
-func planConfigs(resources []configResource, edits []kadm.AlterConfig) (changes []configChange, err error) {
+// accept its deletion without a word. Brokers may have keys of plug-ins,
+// and with mayBeSecret the value of a key that a broker does not list is hidden.
+func planConfigs(resources []configResource, edits []kadm.AlterConfig, mayBeSecret bool) (changes []configChange, err error) {
 	for _, r := range resources {
 		own := admin.OwnSource(r.kind, r.Name)
 		for _, edit := range edits {
@@ -148,6 +149,9 @@ func planConfigs(resources []configResource, edits []kadm.AlterConfig) (changes 
 			}
 			change := configChange{configSubject: configSubjectOf(r.kind, r.Name), Key: edit.Name, Old: configValueIn(r.ResourceConfig, edit.Name), Status: itemPlanned}
 			next := kadm.Config{Key: edit.Name, Value: editedValue(old, edit), Source: own, Sensitive: old.Sensitive}
+			if !found && r.kind == kadm.ConfigResourceBroker {
+				next.Sensitive = mayBeSecret
+			}
 			switch {
 			case edit.Op != kadm.DeleteConfig:
 				change.New = new(valueOfConfig(next))

@@ -86,6 +86,7 @@ func (s *session) namedCluster() (cfg resolver.Config, err error) {
 	if len(cfg.Seeds) == 0 {
 		return cfg, usageErrorf("no cluster named: give --bootstrap-server HOST:PORT, or --lab for a throw-away one")
 	}
+	cfg.Dial = s.dial
 	return cfg, nil
 }
 

@@ -27,12 +27,12 @@ type deletedGroup struct {
 	Group   string          `json:"group"`
 	Type    admin.GroupType `json:"type"`
 	Offsets int             `json:"offsets"`
-	Status  string          `json:"status"`
+	Status  itemStatus      `json:"status"`
 }
 
 func deletedGroupsReport(groups []deletedGroup) report {
-	return tableReport(groups, []string{"GROUP", "TYPE", "OFFSETS", "STATUS"}, func(g deletedGroup) []cell {
-		return []cell{text(g.Group), text(g.Type), number(g.Offsets), text(g.Status)}
+	return statusReport(groups, []string{"GROUP", "TYPE", "OFFSETS"}, func(g deletedGroup) (itemStatus, []cell) {
+		return g.Status, []cell{text(g.Group), text(g.Type), number(g.Offsets)}
 	})
 }
 
@@ -47,7 +47,7 @@ func deleteGroups(ctx context.Context, s *session) error {
 		case g.Active():
 			planErr = errors.Join(planErr, groupProblem(&g.DescribedGroup, g.CheckIdle()))
 		default:
-			plan = append(plan, deletedGroup{g.Group, g.Type, len(g.Offsets.Sorted()), "to delete"})
+			plan = append(plan, deletedGroup{g.Group, g.Type, len(g.Offsets.Sorted()), itemPlanned})
 		}
 	}
 	if len(plan) == 0 {
@@ -55,14 +55,10 @@ func deleteGroups(ctx context.Context, s *session) error {
 	}
 	return s.apply(deletedGroupsReport(plan), planErr, fmt.Sprintf("Delete %s?", counted(len(plan), "group")), func(ctx context.Context) error {
 		deleted, err := s.admin.DeleteGroups(ctx, mapEach(plan, func(g *deletedGroup) string { return g.Group })...)
-		var done []deletedGroup
-		for _, g := range plan {
-			if r, ok := deleted[g.Group]; ok && r.Err == nil {
-				g.Status = "deleted"
-				done = append(done, g)
-			}
+		for i, g := range plan {
+			plan[i].Status = statusAfter(deleted[g.Group].Err, "deleted")
 		}
-		return s.print(deletedGroupsReport(done), errors.Join(planErr, err))
+		return s.print(deletedGroupsReport(plan), errors.Join(planErr, err))
 	})
 }
 
@@ -89,16 +85,15 @@ func removeMembersCommand() *command {
 type removedMember struct {
 	Group string `json:"group"`
 	memberResult
-	Status string `json:"status"`
+	Status itemStatus `json:"status"`
 }
 
-func removedMembersReport(group string, members []admin.GroupMember, status string) report {
-	results := mapEach(members, func(m *admin.GroupMember) removedMember { return removedMember{group, memberResultOf(m), status} })
-	return newReport(results, func(p *page) {
-		p.table("GROUP", "MEMBER-ID", "INSTANCE-ID", "CLIENT-ID", "HOST", "STATUS")
-		for _, m := range members {
-			p.row(text(group), text(m.ID), text(m.InstanceID), text(m.ClientID), text(m.Host), text(status))
-		}
+func removedMembersReport(group string, members []admin.GroupMember, failed itemFailures, done itemStatus) report {
+	results := mapEach(members, func(m *admin.GroupMember) removedMember {
+		return removedMember{group, memberResultOf(m), statusAfter(failed.of(m.ID, resolver.NoPartition), done)}
+	})
+	return statusReport(results, []string{"GROUP", "MEMBER-ID", "INSTANCE-ID", "CLIENT-ID", "HOST"}, func(m removedMember) (itemStatus, []cell) {
+		return m.Status, []cell{text(group), text(m.ID), optionalText(m.InstanceID), text(m.ClientID), text(m.Host)}
 	})
 }
 
@@ -131,11 +126,11 @@ func removeMembers(ctx context.Context, s *session) error {
 	})
 	if len(plan) == 0 {
 		s.notef("The group has no members.")
-		return s.print(removedMembersReport(g.Group, nil, ""), nil)
+		return s.print(removedMembersReport(g.Group, nil, nil, itemUnchanged), nil)
 	}
 	question := fmt.Sprintf("Remove %s from %s?", counted(len(plan), "member"), g.Group)
-	return s.apply(removedMembersReport(g.Group, plan, "to remove"), nil, question, func(ctx context.Context) error {
-		removed, err := s.admin.RemoveMembers(ctx, g.Group, plan...)
-		return s.print(removedMembersReport(g.Group, removed, "removed"), err)
+	return s.apply(removedMembersReport(g.Group, plan, nil, itemPlanned), nil, question, func(ctx context.Context) error {
+		_, err := s.admin.RemoveMembers(ctx, g.Group, plan...)
+		return s.print(removedMembersReport(g.Group, plan, failedItems(err), "removed"), err)
 	})
 }

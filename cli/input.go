@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"runtime"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -63,22 +61,4 @@ func jsonInputError(path string, data []byte, err error) error {
 		return inputErrorf(path, lineAt(data, wrong.Offset-1), "%q cannot be a JSON %s", wrong.Field, wrong.Value)
 	}
 	return usageErrorf("%s: %w", path, err)
-}
-
-// stateDir returns the directory for files that outlive a command, such as undo
-// files, and creates it for this user alone.
-func stateDir() (string, error) {
-	base := os.Getenv("XDG_STATE_HOME")
-	if base == "" && runtime.GOOS == "windows" {
-		base = os.Getenv("LocalAppData")
-	}
-	if !filepath.IsAbs(base) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("no state directory; set XDG_STATE_HOME: %w", err)
-		}
-		base = filepath.Join(home, ".local", "state")
-	}
-	dir := filepath.Join(base, "kroute")
-	return dir, os.MkdirAll(dir, 0o700)
 }

@@ -154,16 +154,23 @@ func runAlterLogDirs(ctx context.Context, s *session) error {
 	return s.apply(show(), nil, "", func(ctx context.Context) error {
 		moves = slices.DeleteFunc(moves, admin.DirMove.Done)
 		err := s.admin.MoveDirs(ctx, moves)
-		failed, done := failedPartitions(err), itemMoving
-		if s.flags.Bool("wait") && err == nil {
-			if _, err = s.followMoves(nil, moves); err == nil {
-				done = itemMoved
+		failed, statuses := failedItems(err), make(map[replicaID]itemStatus)
+		for _, m := range moves {
+			statuses[replicaOf(m)] = statusAfter(failed.of(m.Topic, m.Partition), itemMoving)
+		}
+		if s.flags.Bool("wait") {
+			end, waitErr := s.followMoves(nil, slices.DeleteFunc(moves, func(m admin.DirMove) bool { return statuses[replicaOf(m)] != itemMoving }))
+			err = errors.Join(err, waitErr)
+			for _, m := range end.dirs {
+				if m.Done() {
+					statuses[replicaOf(m)] = itemMoved
+				} else if m.Heading != m.To {
+					statuses[replicaOf(m)] = itemFailed
+				}
 			}
 		}
 		for i, c := range changes {
-			if c.Status == itemPlanned {
-				changes[i].Status = statusAfter(failed.of(c.Topic, c.Partition), done)
-			}
+			changes[i].Status = cmp.Or(statuses[replicaID{c.Topic, c.Partition, c.Broker}], c.Status)
 		}
 		return s.print(show(), err)
 	})

@@ -33,29 +33,36 @@ func (s *session) readOffsetsFile(path, group string) (kadm.Offsets, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseOffsetsFile(path, data, group)
+	offsets, skipped, err := parseOffsetsFile(path, data, group)
+	if len(skipped) > 0 {
+		s.notef("Skipped %s of other groups, such as %q on line %d.", counted(len(skipped), "row"), skipped[0].group, skipped[0].line)
+	}
+	return offsets, err
 }
 
-// parseOffsetsFile returns the offsets of group, if every row of the file is good.
-func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, error) {
+type skippedRow struct {
+	group string
+	line  int
+}
+
+// parseOffsetsFile returns the offsets of group and the rows of other groups, if
+// every row of the file is good.
+func parseOffsetsFile(path string, data []byte, group string) (offsets kadm.Offsets, skipped []skippedRow, err error) {
 	if !bytes.ContainsRune(data, '\n') { // spreadsheets on a Mac can end lines with CR alone
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	reader := csv.NewReader(bytes.NewReader(data))
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separatorOf(data), -1, true
 	reader.TrimLeadingSpace = reader.Comma != '\t'
-	var (
-		columns offsetColumns
-		offsets kadm.Offsets
-		lines   = map[offsetRow]int{}
-	)
+	var columns offsetColumns
+	lines := map[offsetRow]int{}
 	for {
 		fields, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, inputErrorf(path, bad.StartLine, "%w", bad.Err)
+			return nil, nil, inputErrorf(path, bad.StartLine, "%w", bad.Err)
 		}
 		filled := withoutPadding(fields)
 		if len(filled) == 0 || columns.width == 0 && isTitle(filled) {
@@ -71,19 +78,21 @@ func parseOffsetsFile(path string, data []byte, group string) (kadm.Offsets, err
 		line, _ := reader.FieldPos(0)
 		row, at, err := columns.read(fields, group)
 		if err != nil {
-			return nil, inputErrorf(path, line, "%w", err)
+			return nil, nil, inputErrorf(path, line, "%w", err)
 		}
 		if first, again := lines[row]; again {
-			return nil, inputErrorf(path, line, "%s/%d is already on line %d", row.topic, row.partition, first)
+			return nil, nil, inputErrorf(path, line, "%s/%d is already on line %d", row.topic, row.partition, first)
 		}
 		if lines[row] = line; row.group == group {
 			offsets.AddOffset(row.topic, row.partition, at, -1)
+		} else {
+			skipped = append(skipped, skippedRow{row.group, line})
 		}
 	}
 	if len(offsets) == 0 {
-		return nil, usageErrorf("%s has no offsets for the group %q", path, group)
+		return nil, nil, usageErrorf("%s has no offsets for the group %q", path, group)
 	}
-	return offsets, nil
+	return offsets, skipped, nil
 }
 
 // withoutPadding drops the empty cells that a spreadsheet puts at the end of a row.

@@ -32,7 +32,7 @@ func TestOffsetsFileAsPeopleSaveIt(t *testing.T) {
 		"padded":           "orders,0,10,,\norders,1,0,\n",
 		"leading zeros":    "orders,00,010\norders,1,0\n",
 	} {
-		got, err := parseOffsetsFile("f.csv", []byte(file), "billing")
+		got, _, err := parseOffsetsFile("f.csv", []byte(file), "billing")
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
@@ -62,7 +62,7 @@ func TestBadOffsetsFileNamesTheLine(t *testing.T) {
 		"":                                      "no offsets",
 		"team,topic,partition,offset\na,t,0,1":  "f.csv:1: the partition",
 	} {
-		got, err := parseOffsetsFile("f.csv", []byte(file), "billing")
+		got, _, err := parseOffsetsFile("f.csv", []byte(file), "billing")
 		if got != nil || !isError[*usageError](err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, %v; want a usage error with %q", file, got, err, want)
 		}
@@ -73,7 +73,7 @@ func FuzzOffsetsFile(f *testing.F) {
 	f.Add("orders,0,10\r\norders,1,0")
 	f.Add("Group;Topic;Partition;Offset\n\"g\";t;1;2\n")
 	f.Fuzz(func(t *testing.T, file string) {
-		offsets, err := parseOffsetsFile("f.csv", []byte(file), "g")
+		offsets, _, err := parseOffsetsFile("f.csv", []byte(file), "g")
 		if (err == nil) == (len(offsets) == 0) {
 			t.Fatalf("got %v and %v", offsets, err)
 		}

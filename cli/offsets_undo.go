@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
@@ -60,24 +58,12 @@ func formatUndoFile(plan *admin.ResetPlan, now time.Time) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// saveUndoFile returns once the file is on disk. Its name holds nothing that
-// comes from the cluster.
 func saveUndoFile(plan *admin.ResetPlan) (path string, err error) {
-	now := time.Now().UTC()
-	data, err := formatUndoFile(plan, now)
+	data, err := formatUndoFile(plan, time.Now().UTC())
 	if err != nil {
 		return "", err
 	}
-	dir, err := stateDir()
-	if err != nil {
-		return "", err
-	}
-	file, err := os.CreateTemp(dir, "undo-"+now.Format("20060102-150405")+"-*.json")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(data)
-	return file.Name(), errors.Join(err, file.Sync(), file.Close())
+	return saveState("undo", data)
 }
 
 func (s *session) readUndoFile(path, group string) (offsets kadm.Offsets, file *undoFile, err error) {

@@ -148,7 +148,7 @@ func runFindHanging(ctx context.Context, s *session) error {
 		hanging, err = s.admin.FindHangingTransactions(ctx, scope.set, minAge)
 	}
 	results, checked := mapEach(hanging, checkedTransactionOf), 0
-	failed := failedPartitions(err)
+	failed := failedItems(err)
 	scope.set.Each(func(topic string, partition int32) { checked += countTrue(failed.of(topic, partition) == nil) })
 	r := newReport(results, func(p *page) {
 		p.table(producerHeaders("TRANSACTIONAL-ID")...)

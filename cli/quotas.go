@@ -128,6 +128,7 @@ type quotaChange struct {
 	Key    string       `json:"key"`
 	Old    *float64     `json:"old"`
 	New    *float64     `json:"new"`
+	Status itemStatus   `json:"status"`
 }
 
 func runAlterQuotas(ctx context.Context, s *session) error {
@@ -156,14 +157,17 @@ func runAlterQuotas(ctx context.Context, s *session) error {
 		}
 		changes = append(changes, change)
 	}
-	plan := tableReport(changes, []string{"USER", "CLIENT-ID", "IP", "QUOTA", "OLD", "NEW"}, func(c quotaChange) []cell {
-		return append(c.Entity.cells(), text(c.Key), quotaCell(c.Old), quotaCell(c.New))
-	})
-	return s.apply(plan, nil, "", func(ctx context.Context) error {
-		if _, err := s.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: ops}}); err != nil {
-			return err
+	show := func(status itemStatus) report {
+		for i := range changes {
+			changes[i].Status = status
 		}
-		return s.print(plan, nil)
+		return statusReport(changes, []string{"USER", "CLIENT-ID", "IP", "QUOTA", "OLD", "NEW"}, func(c quotaChange) (itemStatus, []cell) {
+			return c.Status, append(c.Entity.cells(), text(c.Key), quotaCell(c.Old), quotaCell(c.New))
+		})
+	}
+	return s.apply(show(itemPlanned), nil, "", func(ctx context.Context) error {
+		_, err := s.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: ops}})
+		return s.print(show(soleStatus(err, "changed")), err)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -101,6 +102,15 @@ type reassignment struct {
 	limits  admin.ThrottleLimits
 	moves   []admin.Move
 	results []movedPartition // one for each move
+	// unread are the partitions with a directory move that could not be looked at.
+	unread kadm.TopicsSet
+}
+
+func (r *reassignment) count(status itemStatus) (n int) {
+	for _, m := range r.results {
+		n += countTrue(m.Status == status)
+	}
+	return n
 }
 
 type movedPartition struct {
@@ -127,7 +137,7 @@ func runReassignPartitions(_ context.Context, s *session) error {
 	if err := s.planReassignment(s.work(), r); err != nil {
 		return s.nothingChanged(err)
 	}
-	pending := len(slices.DeleteFunc(slices.Clone(r.results), func(m movedPartition) bool { return m.Status == itemUnchanged }))
+	pending := r.count(itemPlanned)
 	return s.apply(r.report(pending > 0), nil, questionAbout(pending, "Reassign %s?", "partition"), func(ctx context.Context) error {
 		if pending > 0 {
 			if err := s.prepareReassignment(ctx, r); err != nil {
@@ -138,7 +148,7 @@ func runReassignPartitions(_ context.Context, s *session) error {
 		if s.flags.Bool("wait") {
 			err = errors.Join(err, s.awaitReassignment(r))
 		}
-		err = errors.Join(err, s.releaseThrottle(r.path))
+		err = errors.Join(err, s.releaseThrottle(r))
 		return s.print(r.report(pending > 0), err)
 	})
 }
@@ -217,6 +227,8 @@ func (r *reassignment) tabulate(arrived, underway, elsewhere itemStatus) {
 			done, heading = done && d.Done(), heading && (m.Underway() || d.Done() || d.Heading == d.To)
 		}
 		switch {
+		case r.unread.Lookup(m.Topic, m.Partition):
+			result.Status = itemUnknown
 		case done:
 			result.Status = arrived
 		case heading:
@@ -264,15 +276,18 @@ func (r *reassignment) rollback() []byte {
 
 // prepareReassignment saves the way back and sets the throttle.
 func (s *session) prepareReassignment(ctx context.Context, r *reassignment) error {
-	path, err := saveRollback(r.rollback())
+	path, err := saveState("rollback", r.rollback())
 	if err != nil {
-		return s.nothingChanged(err)
+		return s.nothingChanged(fmt.Errorf("saving the rollback plan: %w", err))
 	}
 	if err := s.setThrottle(ctx, r); err != nil {
 		s.notef("The throttle could not be set, so nothing was moved.")
-		return errors.Join(err, s.releaseThrottle(r.path))
+		return errors.Join(err, s.releaseThrottle(r))
 	}
 	s.notef("To roll back: %s", s.suggest("reassign-partitions", []string{"--additional"}, path))
+	if slices.ContainsFunc(r.moves, admin.Move.Underway) {
+		s.notef("These moves had already begun. Only the first run's rollback plan also restores those that have ended, and the order of replicas.")
+	}
 	return nil
 }
 
@@ -287,7 +302,7 @@ func (s *session) startReassignment(ctx context.Context, r *reassignment) error 
 	dirsErr := s.admin.MoveDirs(ctx, slices.DeleteFunc(slices.Clone(r.dirs), func(d admin.DirMove) bool {
 		return d.Done() || started[d.Topic][d.Partition].Err != nil
 	}))
-	failedDirs := failedPartitions(dirsErr)
+	failedDirs := failedItems(dirsErr)
 	for i, m := range r.results {
 		if m.Status == itemPlanned {
 			r.results[i].Status = statusAfter(cmp.Or(started[m.Topic][m.Partition].Err, failedDirs.of(m.Topic, m.Partition)), itemMoving)
@@ -299,7 +314,7 @@ func (s *session) startReassignment(ctx context.Context, r *reassignment) error 
 // cancelReassignment turns each result round: a partition goes from where it
 // was heading back to where it was.
 func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error {
-	planErr := s.readMoves(ctx, r)
+	_, planErr := s.measureMoves(ctx, r)
 	if len(r.moves) == 0 {
 		return s.nothingChanged(planErr)
 	}
@@ -310,7 +325,6 @@ func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error
 		r.dirs[i].From, r.dirs[i].To = d.Heading, d.From
 		copying.Add(d.Topic, d.Partition)
 	}
-	count := 0
 	for _, m := range r.moves {
 		result := movedPartition{Topic: m.Topic, Partition: m.Partition, Old: m.From, New: m.From, Status: itemUnchanged}
 		if m.Heading != nil {
@@ -318,19 +332,21 @@ func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error
 			moving.CancelAssign(m.Topic, m.Partition)
 		}
 		if m.Heading != nil || copying.Lookup(m.Topic, m.Partition) {
-			result.Status, count = itemPlanned, count+1
+			result.Status = itemPlanned
+		} else if r.unread.Lookup(m.Topic, m.Partition) {
+			result.Status = itemUnknown
 		}
 		r.results = append(r.results, result)
 	}
-	return s.apply(r.report(false), planErr, questionAbout(count, "Cancel the reassignment of %s?", "partition"), func(ctx context.Context) error {
+	return s.apply(r.report(false), planErr, questionAbout(r.count(itemPlanned), "Cancel the reassignment of %s?", "partition"), func(ctx context.Context) error {
 		dirsErr := s.admin.MoveDirs(ctx, r.dirs)
 		_, err := s.admin.AlterPartitionAssignments(ctx, moving)
-		failed, failedDirs := failedPartitions(err), failedPartitions(dirsErr)
+		failed, failedDirs := failedItems(err), failedItems(dirsErr)
 		for i, m := range r.results {
 			if m.Status == itemPlanned {
 				r.results[i].Status = statusAfter(cmp.Or(failed.of(m.Topic, m.Partition), failedDirs.of(m.Topic, m.Partition)), "cancelled")
 			}
 		}
-		return s.print(r.report(false), errors.Join(planErr, err, dirsErr, s.releaseThrottle(r.path)))
+		return s.print(r.report(false), errors.Join(planErr, err, dirsErr, s.releaseThrottle(r)))
 	})
 }

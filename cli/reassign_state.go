@@ -10,33 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kroute/kroute/resolver/admin"
 )
-
-// saveRollback writes a plan to a new file in the state directory.
-func saveRollback(plan []byte) (path string, err error) {
-	dir, err := stateDir()
-	if err == nil {
-		path, err = writeNewFile(dir, "rollback-"+time.Now().UTC().Format("20060102T150405Z")+"-*.json", plan)
-	}
-	if err != nil {
-		return "", fmt.Errorf("saving the rollback plan: %w", err)
-	}
-	return path, nil
-}
-
-func writeNewFile(dir, pattern string, data []byte) (string, error) {
-	file, err := os.CreateTemp(dir, pattern)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(data)
-	return file.Name(), errors.Join(err, file.Sync(), file.Close())
-}
 
 const throttleRecordVersion = 1
 
@@ -82,7 +60,7 @@ func (t *throttleRecord) save() error {
 	if err != nil {
 		return err
 	}
-	temporary, err := writeNewFile(filepath.Dir(t.path), ".throttle-*", data)
+	temporary, err := saveState(".throttle", data)
 	if err != nil {
 		return err
 	}
@@ -120,9 +98,10 @@ func (s *session) setThrottle(ctx context.Context, r *reassignment) error {
 }
 
 // releaseThrottle takes back the recorded throttle if nothing under it is
-// moving, and otherwise says how to do that later. It has a deadline of its own,
-// as it follows a wait or a step that may have run out of time.
-func (s *session) releaseThrottle(planPath string) error {
+// moving, and otherwise says how to do that later. A move whose outcome is
+// unknown may yet start. It has a deadline of its own, as it follows a wait or a
+// step that may have run out of time.
+func (s *session) releaseThrottle(r *reassignment) error {
 	record, err := s.loadThrottle()
 	if err != nil || len(record.Partitions) == 0 || s.flags.Bool("preserve-throttles") {
 		return err
@@ -130,14 +109,14 @@ func (s *session) releaseThrottle(planPath string) error {
 	ctx, cancel := context.WithTimeout(s.untimed, s.timeout)
 	defer cancel()
 	busy, err := s.throttleInUse(ctx, record)
-	if err == nil && !busy {
+	if err == nil && !busy && r.count(itemUnknown) == 0 {
 		if err = s.admin.RemoveThrottle(ctx, record.Throttle); err == nil {
 			s.notef("The throttle was removed.")
 			return os.Remove(record.path)
 		}
 		s.notef("Part of the throttle could not be removed. If its broker is gone for good, delete %s", record.path)
 	}
-	s.notef("The throttle stays until the moves have ended and you run: %s", s.suggest("reassign-partitions", []string{"--verify"}, planPath))
+	s.notef("The throttle stays until the moves have ended and you run: %s", s.suggest("reassign-partitions", []string{"--verify"}, r.path))
 	return err
 }
 

@@ -19,18 +19,29 @@ const movePollInterval = 500 * time.Millisecond
 // itemDiffers is a partition that is neither where the plan wants it nor on its way.
 const itemDiffers itemStatus = "differs"
 
-// readMoves compares r with the cluster, and returns what it could not read.
-func (s *session) readMoves(ctx context.Context, r *reassignment) error {
-	_, err := s.measureMoves(ctx, r)
-	return err
+type replicaID struct {
+	topic             string
+	partition, broker int32
 }
+
+func replicaOf(d admin.DirMove) replicaID { return replicaID{d.Topic, d.Partition, d.Broker} }
 
 // A moveMeter is how far the copying has come.
 type moveMeter struct{ copied, total int64 }
 
+// measureMoves compares r with the cluster. Its error is what it could not read.
 func (s *session) measureMoves(ctx context.Context, r *reassignment) (meter moveMeter, err error) {
 	progress, err := s.admin.ReassignmentProgress(ctx, r.targets)
 	dirs, dirsErr := s.admin.PlanDirMoves(ctx, r.dirs)
+	read := make(map[replicaID]bool, len(dirs))
+	for _, d := range dirs {
+		read[replicaOf(d)] = true
+	}
+	for _, d := range r.dirs {
+		if !read[replicaOf(d)] {
+			r.unread.Add(d.Topic, d.Partition)
+		}
+	}
 	r.moves, r.dirs = nil, dirs
 	for _, p := range progress {
 		r.moves = append(r.moves, p.Move)
@@ -128,13 +139,13 @@ func (s *session) verifyReassignment(ctx context.Context, r *reassignment) error
 		r, err = s.followMoves(r.targets, r.dirs)
 		r.path = path
 	} else {
-		err = s.readMoves(ctx, r)
+		_, err = s.measureMoves(ctx, r)
 	}
 	r.tabulate(itemMoved, itemMoving, itemDiffers)
-	if short := slices.DeleteFunc(slices.Clone(r.results), func(m movedPartition) bool { return m.Status == itemMoved }); len(short) > 0 {
-		err = errors.Join(err, verdictf("the reassignment is not complete: %d of %s", len(r.results)-len(short), counted(len(r.results), "partition")+" moved"))
+	if r.count(itemMoving)+r.count(itemDiffers) > 0 {
+		err = errors.Join(err, verdictf("the reassignment is not complete: %d of %s moved", r.count(itemMoved), counted(len(r.results), "partition")))
 	}
 	return s.apply(r.report(false), err, "", func(context.Context) error {
-		return s.print(r.report(false), errors.Join(err, s.releaseThrottle(r.path)))
+		return s.print(r.report(false), errors.Join(err, s.releaseThrottle(r)))
 	})
 }

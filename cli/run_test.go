@@ -3,10 +3,13 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,54 +17,101 @@ import (
 	"github.com/kroute/kroute/brokerlab/labtest"
 )
 
-func runAgainst(ctx context.Context, lab *brokerlab.Lab, args ...string) (code int, stdout, stderr string) {
+// A bench runs command lines against a lab in a synctest bubble, for what a
+// script cannot arrange: a deadline that passes, or a fault at an exact moment.
+type bench struct {
+	*brokerlab.Lab
+	t     *testing.T
+	ctx   context.Context
+	stdin string
+}
+
+func onBench(t *testing.T, settings map[string]string, test func(t *testing.T, b *bench)) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		test(t, &bench{Lab: labtest.Start(t, brokerlab.Config{InMemory: true, Settings: settings}), t: t, ctx: t.Context()})
+	})
+}
+
+func (b *bench) check(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *bench) client() *kgo.Client {
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addrs()...), kgo.Dialer(b.Dial))
+	b.check(err)
+	b.t.Cleanup(client.Close)
+	return client
+}
+
+func (b *bench) run(args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
-	code = Run(ctx, append([]string{"-b", lab.Addr(1), "--timeout=1m"}, args...), Streams{In: strings.NewReader(""), Out: &out, Err: &errs})
+	s := newSession(b.ctx, Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs})
+	s.dial = b.Dial
+	code = s.finish(s.dispatch(append([]string{"-b", b.Addr(1)}, args...)))
+	s.close()
 	return code, out.String(), errs.String()
+}
+
+// want runs a line and checks its exit code and the status of each result, as
+// in "3 created failed". It returns stderr.
+func (b *bench) want(line, outcome string) string {
+	b.t.Helper()
+	code, stdout, stderr := b.run(strings.Fields(line + " -o json")...)
+	var report struct{ Results []struct{ Status string } }
+	b.check(json.Unmarshal([]byte(stdout), &report))
+	got := fmt.Sprint(code)
+	for _, r := range report.Results {
+		got += " " + r.Status
+	}
+	if got != outcome {
+		b.t.Errorf("%s: got %q, want %q\n%s", line, got, outcome, stderr)
+	}
+	return stderr
+}
+
+func (b *bench) refuse(key kmsg.Key, code *kerr.Error) (remove func()) {
+	return b.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, Code: code.Code})
 }
 
 func TestANameCannotDriveTheTerminal(t *testing.T) {
 	const name, escaped = "red\x1b[31m\nrow", `red\x1b[31m\nrow`
-	lab := labtest.Start(t, brokerlab.Config{})
-	client, err := kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	if _, err := lab.Coordinator(name); err != nil {
-		t.Fatal(err)
-	}
-	if err := lab.CreateTopic("t", 1, 1, nil); err != nil {
-		t.Fatal(err)
-	}
-	if err := kadm.NewClient(client).CommitAllOffsets(t.Context(), name, kadm.Offsets{"t": {0: {Topic: "t", LeaderEpoch: -1}}}); err != nil {
-		t.Fatal(err)
-	}
-	for _, args := range [][]string{
-		{"list-groups"}, {"describe-groups"}, {"lag", "-o", "tsv"}, {"route", "DescribeGroups", name, "--explain"},
-		{"describe-groups", name + "-absent"}, {"delete-groups", name}, {name},
-	} {
-		_, stdout, stderr := runAgainst(t.Context(), lab, args...)
-		if all := stdout + stderr; !strings.Contains(all, escaped) || strings.Contains(all, "\x1b") || strings.Contains(all, "\nrow") {
-			t.Errorf("%q prints %q", args, all)
+	onBench(t, nil, func(t *testing.T, b *bench) {
+		b.check(b.CreateTopic("t", 1, 1, nil))
+		b.check(kadm.NewClient(b.client()).CommitAllOffsets(t.Context(), name, kadm.Offsets{"t": {0: {Topic: "t", LeaderEpoch: -1}}}))
+		for _, args := range [][]string{
+			{"list-groups"}, {"describe-groups"}, {"lag", "-o", "tsv"}, {"route", "DescribeGroups", name, "--explain"},
+			{"describe-groups", name + "-absent"}, {"delete-groups", name}, {name},
+		} {
+			_, stdout, stderr := b.run(args...)
+			if all := stdout + stderr; !strings.Contains(all, escaped) || strings.Contains(all, "\x1b") || strings.Contains(all, "\nrow") {
+				t.Errorf("%q prints %q", args, all)
+			}
 		}
-	}
-	var listed struct{ Results []struct{ Group string } }
-	_, stdout, _ := runAgainst(t.Context(), lab, "list-groups", "-o", "json")
-	if err := json.Unmarshal([]byte(stdout), &listed); err != nil || len(listed.Results) != 1 || listed.Results[0].Group != name {
-		t.Errorf("the JSON is %s, %v", stdout, err)
-	}
+		var listed struct{ Results []struct{ Group string } }
+		_, stdout, _ := b.run("list-groups", "-o", "json")
+		if err := json.Unmarshal([]byte(stdout), &listed); err != nil || len(listed.Results) != 1 || listed.Results[0].Group != name {
+			t.Errorf("the JSON is %s, %v", stdout, err)
+		}
+	})
 }
 
-func TestAnInterruptedWriteSaysThatItsOutcomeIsUnknown(t *testing.T) {
-	lab := labtest.Start(t, brokerlab.Config{})
-	ctx, interrupt := context.WithCancel(t.Context())
-	lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Drop: true, Match: func(kmsg.Request) bool {
-		interrupt()
-		return true
-	}})
-	code, stdout, stderr := runAgainst(ctx, lab, "create-topics", "t", "-o", "json")
-	if code != exitInterrupted || !strings.Contains(stdout, `"code":"OUTCOME_UNKNOWN"`) || !strings.Contains(stderr, "outcome unknown") {
-		t.Errorf("exit %d\n%s%s", code, stdout, stderr)
-	}
+func TestAHungBrokerCostsOnlyItsOwnSizes(t *testing.T) {
+	onBench(t, nil, func(t *testing.T, b *bench) {
+		b.want("create-topics t1 --replica-assignment 3", "0 created")
+		b.want("create-topics t2 --replica-assignment 1:2:3", "0 created")
+		b.check(b.HangBroker(2))
+		code, stdout, _ := b.run("list-topics", "t1", "t2", "--sizes", "-o", "json")
+		var report struct {
+			Results []struct{ Size *int64 }
+			Errors  []struct{ Broker int32 }
+		}
+		b.check(json.Unmarshal([]byte(stdout), &report))
+		if code != exitPartial || len(report.Results) != 2 || report.Results[0].Size == nil || report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
+			t.Errorf("exit %d with %s", code, stdout)
+		}
+	})
 }

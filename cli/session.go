@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"sync"
@@ -28,6 +29,8 @@ type session struct {
 	config   resolver.Config
 	resolver *resolver.Resolver
 	admin    *admin.Client
+	// dial, if set, stands in for the network of a named cluster.
+	dial func(ctx context.Context, network, addr string) (net.Conn, error)
 
 	// untimed ends only on Ctrl-C. It is for commands that run until stopped.
 	untimed  context.Context

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 )
 
 // An itemStatus says what a write did to one item. Success is a verb of the
@@ -120,19 +123,30 @@ func questionAbout(n int, format, noun string) string {
 	return fmt.Sprintf(format, counted(n, noun))
 }
 
-// partitionFailures are the errors of a typed call, by partition.
-type partitionFailures map[resolver.Item]error
+// itemFailures are the errors of a typed call that returns no result for each item.
+type itemFailures map[resolver.Item]error
 
-func failedPartitions(err error) partitionFailures {
-	failed := partitionFailures{}
-	if partial, ok := errors.AsType[*resolver.PartialError](err); ok {
-		for _, f := range partial.Errors {
+// failedItems leaves out a write that was applied and is only late to show.
+func failedItems(err error) itemFailures {
+	partial, ok := errors.AsType[*resolver.PartialError](err)
+	if !ok {
+		return itemFailures{resolver.Named(""): err}
+	}
+	failed := itemFailures{}
+	for _, f := range partial.Errors {
+		if !errors.Is(f.Err, admin.ErrNotVisible) {
 			failed[f.Item] = f.Err
 		}
 	}
 	return failed
 }
 
-func (f partitionFailures) of(topic string, partition int32) error {
-	return f[resolver.Item{Name: topic, Partition: partition}]
+// of returns the error of an item, or else that of the whole call.
+func (f itemFailures) of(name string, partition int32) error {
+	return cmp.Or(f[resolver.Item{Name: name, Partition: partition}], f[resolver.Named("")])
+}
+
+// soleStatus is statusAfter for a typed call that wrote one item.
+func soleStatus(err error, done itemStatus) itemStatus {
+	return statusAfter(errors.Join(slices.Collect(maps.Values(failedItems(err)))...), done)
 }

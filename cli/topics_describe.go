@@ -155,18 +155,15 @@ func (s *session) filterPartitions(topics []describedTopic) []describedTopic {
 	return slices.DeleteFunc(topics, func(t describedTopic) bool { return len(t.Partitions) == 0 })
 }
 
-func topicNames(topics []describedTopic) []string {
-	names := make([]string, len(topics))
-	for i := range topics {
-		names[i] = topics[i].Topic
-	}
-	return names
-}
-
 func (s *session) addTopicConfigs(ctx context.Context, topics []describedTopic) error {
-	resources, err := s.admin.DescribeTopicConfigs(ctx, topicNames(topics)...)
-	for i, r := range resources { // Both are sorted by name.
-		if r.Err != nil {
+	resources, err := s.admin.DescribeTopicConfigs(ctx, mapEach(topics, func(t *describedTopic) string { return t.Topic })...)
+	byName := make(map[string]kadm.ResourceConfig, len(resources))
+	for _, r := range resources {
+		byName[r.Name] = r
+	}
+	for i := range topics {
+		r, found := byName[topics[i].Topic]
+		if !found || r.Err != nil {
 			continue
 		}
 		topics[i].Configs = make(map[string]*string)

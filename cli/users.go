@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,15 +60,16 @@ func runListUsers(ctx context.Context, s *session) error {
 
 // A credentialChange gives iterations before and after; nil is no password.
 type credentialChange struct {
-	User      string `json:"user"`
-	Mechanism string `json:"mechanism"`
-	Old       *int32 `json:"old_iterations"`
-	New       *int32 `json:"new_iterations"`
+	User      string     `json:"user"`
+	Mechanism string     `json:"mechanism"`
+	Old       *int32     `json:"old_iterations"`
+	New       *int32     `json:"new_iterations"`
+	Status    itemStatus `json:"status"`
 }
 
 func credentialReport(changes []credentialChange) report {
-	return tableReport(changes, []string{"USER", "MECHANISM", "OLD-ITERATIONS", "NEW-ITERATIONS"}, func(c credentialChange) []cell {
-		return []cell{text(c.User), text(c.Mechanism), optional(c.Old), optional(c.New)}
+	return statusReport(changes, []string{"USER", "MECHANISM", "OLD-ITERATIONS", "NEW-ITERATIONS"}, func(c credentialChange) (itemStatus, []cell) {
+		return c.Status, []cell{text(c.User), text(c.Mechanism), optional(c.Old), optional(c.New)}
 	})
 }
 
@@ -100,19 +102,18 @@ func setPassword(s *session, user string, mechanism kadm.ScramMechanism) error {
 	if err != nil && !errors.Is(err, kerr.ResourceNotFound) {
 		return err
 	}
-	change, question := credentialChange{User: user, Mechanism: mechanism.String(), New: new(int32(iterations))}, ""
+	change := credentialChange{User: user, Mechanism: mechanism.String(), New: new(int32(iterations)), Status: itemPlanned}
+	question, done := "", itemStatus("created")
 	for _, credential := range users[user].CredInfos {
 		if credential.Mechanism == mechanism {
-			change.Old, question = &credential.Iterations, "Replace the password of "+user+"?"
+			change.Old, question, done = &credential.Iterations, "Replace the password of "+user+"?", "changed"
 		}
 	}
-	plan := credentialReport([]credentialChange{change})
-	return s.apply(plan, nil, question, func(ctx context.Context) error {
+	return s.apply(credentialReport([]credentialChange{change}), nil, question, func(ctx context.Context) error {
 		upsert := kadm.UpsertSCRAM{User: user, Mechanism: mechanism, Iterations: *change.New, Password: password}
-		if _, err := s.admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{upsert}); err != nil {
-			return err
-		}
-		return s.print(plan, nil)
+		_, err := s.admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{upsert})
+		change.Status = soleStatus(err, done)
+		return s.print(credentialReport([]credentialChange{change}), err)
 	})
 }
 
@@ -128,7 +129,7 @@ func deletePasswords(ctx context.Context, s *session, user string, mechanism kad
 	var deletes []kadm.DeleteSCRAM
 	for _, credential := range users[user].CredInfos {
 		if credential.Mechanism == mechanism || !s.flags.IsSet("mechanism") {
-			changes = append(changes, credentialChange{User: user, Mechanism: credential.Mechanism.String(), Old: &credential.Iterations})
+			changes = append(changes, credentialChange{User: user, Mechanism: credential.Mechanism.String(), Old: &credential.Iterations, Status: itemPlanned})
 			deletes = append(deletes, kadm.DeleteSCRAM{User: user, Mechanism: credential.Mechanism})
 		}
 	}
@@ -136,12 +137,12 @@ func deletePasswords(ctx context.Context, s *session, user string, mechanism kad
 		return fmt.Errorf("%s has no %s password: %w", user, mechanism, kerr.ResourceNotFound)
 	}
 	return s.apply(credentialReport(changes), nil, "Remove the password of "+user+"?", func(ctx context.Context) error {
+		errs := make([]error, len(deletes))
 		for i := range deletes { // Kafka takes one change to a user in a request
-			if _, err := s.admin.AlterUserSCRAMs(ctx, deletes[i:i+1], nil); err != nil {
-				return s.print(credentialReport(changes[:i]), err)
-			}
+			_, errs[i] = s.admin.AlterUserSCRAMs(ctx, deletes[i:i+1], nil)
+			changes[i].Status = soleStatus(errs[i], "deleted")
 		}
-		return s.print(credentialReport(changes), nil)
+		return s.print(credentialReport(changes), errors.Join(errs...))
 	})
 }
 
@@ -161,7 +162,7 @@ func readPassword(s *session, user string) (string, error) {
 			return "", err
 		}
 		lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\r' || r == '\n' || r == 0 })
-		if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); len(lines) != 1 {
+		if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); len(lines) != 1 || !utf8.Valid(data) {
 			return "", usageErrorf("%s must hold the password on one line of UTF-8, and nothing else", file)
 		}
 		return lines[0], nil
