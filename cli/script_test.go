@@ -26,12 +26,11 @@ func TestMain(m *testing.M) {
 // TestScripts gives each script a lab of its own. Beside clitest's language, there is:
 //
 //	lab start [kraft] [brokers=N] [without=API] [KEY=VALUE…]    replace the lab, with broker settings
-//	lab stop|kill|restart|hang|resume BROKER
+//	lab stop|restart BROKER                       $KROUTE_BOOTSTRAP_SERVER then lists the running ones
 //	lab pause|unpause BROKER                      its replication
-//	lab move-leader TOPIC PARTITION BROKER
 //	lab move-coordinator GROUP BROKER
 //	lab http                                      serve it over HTTP, at $LAB_HTTP
-//	lab fault API CODE|drop-reply [BROKER]        every request gets CODE, or the next one loses its reply
+//	lab fault API CODE [BROKER]                   every request gets CODE
 func TestScripts(t *testing.T) {
 	clitest.Run(t, clitest.Target{
 		Dir: "testdata", Commands: map[string]clitest.Command{"lab": controlLab},
@@ -46,7 +45,28 @@ func TestScripts(t *testing.T) {
 
 type scriptLabKey struct{}
 
-type scriptLab struct{ *brokerlab.Lab }
+type scriptLab struct {
+	*brokerlab.Lab
+	stopped map[int32]bool
+}
+
+// Addrs leaves out the stopped brokers: another test may have taken their ports.
+func (l *scriptLab) Addrs() (running []string) {
+	for i, addr := range l.Lab.Addrs() {
+		if !l.stopped[int32(i+1)] {
+			running = append(running, addr)
+		}
+	}
+	return running
+}
+
+// publish sets the variables that name the brokers. A restart may change a port.
+func (l *scriptLab) publish(ts *testscript.TestScript) {
+	ts.Setenv(envBootstrap, strings.Join(l.Addrs(), ","))
+	for i, addr := range l.Lab.Addrs() {
+		ts.Setenv(fmt.Sprint("BROKER", i+1), addr)
+	}
+}
 
 func (l *scriptLab) Settle(context.Context) error {
 	l.Lab.Settle()
@@ -61,6 +81,7 @@ func (l *scriptLab) close() {
 
 func (l *scriptLab) start(args []string) (err error) {
 	l.close()
+	l.stopped = map[int32]bool{}
 	cfg := brokerlab.Config{Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"}}
 	for _, arg := range args {
 		switch key, value, _ := strings.Cut(arg, "="); key {
@@ -97,26 +118,27 @@ func controlLab(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 		return int32(n)
 	}
-	onBroker := map[string]func(int32) error{
-		"stop": lab.StopBroker, "kill": lab.KillBroker, "restart": lab.restart, "hang": lab.HangBroker,
-		"resume": lab.ResumeBroker, "pause": lab.PauseReplication, "unpause": lab.ResumeReplication,
-	}
 	switch verb := strings.Join(args[:min(1, len(args))], ""); {
 	case verb == "start":
 		ts.Check(lab.start(args[1:]))
-		ts.Setenv(envBootstrap, strings.Join(lab.Addrs(), ","))
-		for i, addr := range lab.Addrs() {
-			ts.Setenv(fmt.Sprint("BROKER", i+1), addr)
-		}
-	case onBroker[verb] != nil && len(args) == 2:
-		ts.Check(onBroker[verb](id(1)))
+		lab.publish(ts)
+	case verb == "stop" && len(args) == 2:
+		ts.Check(lab.StopBroker(id(1)))
+		lab.stopped[id(1)] = true
+		lab.publish(ts)
+	case verb == "restart" && len(args) == 2:
+		ts.Check(lab.restart(id(1)))
+		delete(lab.stopped, id(1))
+		lab.publish(ts)
+	case verb == "pause" && len(args) == 2:
+		ts.Check(lab.PauseReplication(id(1)))
+	case verb == "unpause" && len(args) == 2:
+		ts.Check(lab.ResumeReplication(id(1)))
 	case verb == "http":
 		server, err := labhttp.Serve(lab.Lab, 0)
 		ts.Check(err)
 		ts.Defer(server.Close)
 		ts.Setenv("LAB_HTTP", server.URL())
-	case verb == "move-leader" && len(args) == 4:
-		ts.Check(lab.MoveLeader(args[1], id(2), id(3)))
 	case verb == "move-coordinator" && len(args) == 3:
 		ts.Check(lab.MoveCoordinator(args[1], id(2)))
 	case verb == "fault" && len(args) >= 3:
@@ -134,10 +156,6 @@ func controlLab(ts *testscript.TestScript, _ bool, args []string) {
 func scriptFault(api, what string) (brokerlab.Fault, error) {
 	key, err := parseAPI(api)
 	fault := brokerlab.Fault{Keys: []kmsg.Key{key}}
-	if what == "drop-reply" {
-		fault.Drop, fault.AfterApply, fault.Count = true, true, 1
-		return fault, err
-	}
 	for code := range int16(256) {
 		if what == strconv.Itoa(int(code)) || code > 0 && what == kerr.TypedErrorForCode(code).Message {
 			fault.Code = code

@@ -28,6 +28,14 @@ func TestAnInterruptedWriteSaysThatItsOutcomeIsUnknown(t *testing.T) {
 	})
 }
 
+func TestALostReplyIsReadBack(t *testing.T) {
+	onBench(t, nil, func(_ *testing.T, b *bench) {
+		b.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics, kmsg.DeleteTopics}, Drop: true, AfterApply: true})
+		b.want("create-topics t1 t2", "0 created created")
+		b.want("delete-topics t2 --yes", "0 deleted")
+	})
+}
+
 // Exit code 1 would say that nothing was done.
 func TestAWriteThatABrokerDoesNotShowYetIsStillDone(t *testing.T) {
 	onBench(t, map[string]string{"super.users": "User:ANONYMOUS"}, func(_ *testing.T, b *bench) {

@@ -39,7 +39,7 @@ type Target struct {
 
 // A Cluster is a running cluster.
 type Cluster interface {
-	// Addrs returns the advertised addresses, in the order of the brokers' ids.
+	// Addrs returns the running brokers' advertised addresses, in the order of their ids.
 	Addrs() []string
 	// Settle returns when every running broker has applied all metadata so far.
 	Settle(ctx context.Context) error
