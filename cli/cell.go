@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A cell is one value in a row. It is escaped when it is drawn.
@@ -149,4 +150,35 @@ func (c cell) appendField(line []byte) []byte {
 		return strconv.AppendInt(line, c.number, 10)
 	}
 	return append(line, escapeField(c.text)...)
+}
+
+// count shows n, or "-" for the -1 that means "not known".
+func count[N integer](n N) cell {
+	if n < 0 {
+		return unknown()
+	}
+	return number(n)
+}
+
+// optionalText shows *s, or "-" if s is nil.
+func optionalText(s *string) cell {
+	if s == nil {
+		return unknown()
+	}
+	return cell{text: *s}
+}
+
+func optionalBytes(n *int64) cell {
+	if n == nil {
+		return unknown()
+	}
+	return byteSize(*n)
+}
+
+// instant shows Unix milliseconds as a UTC time in a table, and as they are in TSV.
+func instant(millis *int64) cell {
+	if millis == nil {
+		return unknown()
+	}
+	return number(*millis).shown(time.UnixMilli(*millis).UTC().Format("2006-01-02T15:04:05.000Z"))
 }

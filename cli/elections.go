@@ -125,12 +125,3 @@ func (s *session) electionScope() (kadm.TopicsSet, error) {
 	}
 	return set, err
 }
-
-func countTrue(conditions ...bool) (n int) {
-	for _, c := range conditions {
-		if c {
-			n++
-		}
-	}
-	return n
-}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/kroute/kroute/resolver/diagnose"
@@ -32,12 +31,4 @@ func (s *session) drawFindings(p *page, findings []diagnose.Finding) {
 			p.linef(tonePlain, "  Next: %s", strings.TrimSpace(s.suggest(name, nil)+" "+rest))
 		}
 	}
-}
-
-// counted gives "1 group" or "2 groups".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

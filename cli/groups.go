@@ -3,9 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,22 +33,6 @@ func headingOf(g *admin.DescribedGroup) groupHeading {
 		h.ProtocolType = &g.ProtocolType
 	}
 	return h
-}
-
-// nonEmpty returns nil, which JSON shows as null, for the empty string.
-func nonEmpty[S ~string](s S) *S {
-	if s == "" {
-		return nil
-	}
-	return &s
-}
-
-// count shows n, or "-" for the -1 that means "not known".
-func count[N integer](n N) cell {
-	if n < 0 {
-		return unknown()
-	}
-	return number(n)
 }
 
 func stateCell(g *admin.DescribedGroup) cell {
@@ -111,56 +92,4 @@ func listGroups(ctx context.Context, s *session) error {
 			p.row(text(g.Group), text(g.Type), text(g.ProtocolType), stateCell(&g), number(g.Coordinator))
 		}
 	}), err)
-}
-
-// choices returns the values of a list flag, which may also be separated by
-// commas. A mistyped value would silently match nothing, so it is refused.
-func (s *session) choices(flag string, allowed ...string) ([]string, error) {
-	var chosen []string
-	for _, list := range s.flags.StringSlice(flag) {
-		for value := range strings.SplitSeq(list, ",") {
-			i := slices.IndexFunc(allowed, func(a string) bool { return strings.EqualFold(a, strings.TrimSpace(value)) })
-			if i < 0 {
-				return nil, usageErrorf("--%s %q: choose from %s", flag, value, strings.Join(allowed, ", "))
-			}
-			chosen = append(chosen, allowed[i])
-		}
-	}
-	return chosen, nil
-}
-
-// mapEach never returns nil, so that JSON shows an empty list.
-func mapEach[From, To any](from []From, convert func(*From) To) []To {
-	to := make([]To, len(from))
-	for i := range from {
-		to[i] = convert(&from[i])
-	}
-	return to
-}
-
-func topicScopeFlag() cli.Flag {
-	return listFlag("topic", "a topic, or some of its partitions, as `TOPIC[:0,1,2]`")
-}
-
-// topicScope reads topicScopeFlag. A topic with no partitions stands for all of them.
-func (s *session) topicScope() (kadm.TopicsSet, error) {
-	scope := kadm.TopicsSet{}
-	for _, value := range s.flags.StringSlice("topic") {
-		topic, list, some := strings.Cut(value, ":")
-		if earlier, again := scope[topic]; topic == "" || again && (!some || len(earlier) == 0) {
-			return nil, usageErrorf("--topic %q: name each topic once, as TOPIC or TOPIC:0,1,2", value)
-		}
-		scope.Add(topic)
-		if !some {
-			continue
-		}
-		for field := range strings.SplitSeq(list, ",") {
-			partition, err := strconv.ParseUint(strings.TrimSpace(field), 10, 31)
-			if err != nil {
-				return nil, usageErrorf("--topic %q: %q is not a partition number", value, field)
-			}
-			scope.Add(topic, int32(partition))
-		}
-	}
-	return scope, nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kroute/kroute/cli/internal/planfile"
 )
 
 const maxInputBytes = 64 << 20
@@ -61,4 +63,18 @@ func jsonInputError(path string, data []byte, err error) error {
 		return inputErrorf(path, lineAt(data, wrong.Offset-1), "%q cannot be a JSON %s", wrong.Field, wrong.Value)
 	}
 	return usageErrorf("%s: %w", path, err)
+}
+
+// readPlanFile reads one of Apache's JSON files. The caller needs a new context
+// from s.work afterwards.
+func readPlanFile[T any](s *session, path string, parse func([]byte) ([]T, error)) ([]T, error) {
+	data, err := s.readInput(path)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := parse(data)
+	if fault, ok := errors.AsType[*planfile.Error](err); ok {
+		return nil, inputErrorf(path, fault.Line, "%s", fault.Cause)
+	}
+	return entries, err
 }

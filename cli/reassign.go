@@ -25,46 +25,6 @@ const (
 	logDirThrottleFlag   = "replica-alter-log-dirs-throttle"
 )
 
-func listReassignmentsCommand() *command {
-	return &command{
-		name: "list-reassignments", category: categoryCluster, operands: "[TOPIC…]",
-		summary:  "List the reassignments in progress",
-		examples: []string{"kroute list-reassignments"},
-		flags:    selectionFlags(),
-		run:      runListReassignments,
-	}
-}
-
-type listedReassignment struct {
-	Topic     string  `json:"topic"`
-	Partition int32   `json:"partition"`
-	Replicas  []int32 `json:"replicas"`
-	Adding    []int32 `json:"adding_replicas"`
-	Removing  []int32 `json:"removing_replicas"`
-}
-
-func runListReassignments(ctx context.Context, s *session) error {
-	set, err := s.selection()
-	if err != nil {
-		return err
-	}
-	var missing error // A mistyped topic must not look like one that has finished.
-	if len(set) > 0 {
-		_, missing = s.selectedPartitions(ctx, set)
-	}
-	moving, err := s.admin.ListPartitionReassignments(ctx, set)
-	var results []listedReassignment
-	for _, r := range moving.Sorted() {
-		results = append(results, listedReassignment{r.Topic, r.Partition, r.Replicas, orEmpty(r.AddingReplicas), orEmpty(r.RemovingReplicas)})
-	}
-	if len(results) == 0 && err == nil && missing == nil && s.format == formatTable {
-		s.notef("No reassignment is in progress.")
-	}
-	return s.print(tableReport(results, []string{"TOPIC", "PARTITION", "REPLICAS", "ADDING", "REMOVING"}, func(r listedReassignment) []cell {
-		return []cell{text(r.Topic), number(r.Partition), numbers(r.Replicas), numbers(r.Adding), numbers(r.Removing)}
-	}), errors.Join(missing, err))
-}
-
 func reassignPartitionsCommand() *command {
 	return &command{
 		name: "reassign-partitions", category: categoryCluster, operands: "[FILE]", effect: destroys,
@@ -309,44 +269,4 @@ func (s *session) startReassignment(ctx context.Context, r *reassignment) error 
 		}
 	}
 	return errors.Join(err, dirsErr)
-}
-
-// cancelReassignment turns each result round: a partition goes from where it
-// was heading back to where it was.
-func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error {
-	_, planErr := s.measureMoves(ctx, r)
-	if len(r.moves) == 0 {
-		return s.nothingChanged(planErr)
-	}
-	var moving kadm.AlterPartitionAssignmentsReq
-	var copying kadm.TopicsSet
-	r.dirs = slices.DeleteFunc(r.dirs, func(d admin.DirMove) bool { return d.Heading == "" || d.From == "" })
-	for i, d := range r.dirs {
-		r.dirs[i].From, r.dirs[i].To = d.Heading, d.From
-		copying.Add(d.Topic, d.Partition)
-	}
-	for _, m := range r.moves {
-		result := movedPartition{Topic: m.Topic, Partition: m.Partition, Old: m.From, New: m.From, Status: itemUnchanged}
-		if m.Heading != nil {
-			result.Old = m.Heading
-			moving.CancelAssign(m.Topic, m.Partition)
-		}
-		if m.Heading != nil || copying.Lookup(m.Topic, m.Partition) {
-			result.Status = itemPlanned
-		} else if r.unread.Lookup(m.Topic, m.Partition) {
-			result.Status = itemUnknown
-		}
-		r.results = append(r.results, result)
-	}
-	return s.apply(r.report(false), planErr, questionAbout(r.count(itemPlanned), "Cancel the reassignment of %s?", "partition"), func(ctx context.Context) error {
-		dirsErr := s.admin.MoveDirs(ctx, r.dirs)
-		_, err := s.admin.AlterPartitionAssignments(ctx, moving)
-		failed, failedDirs := failedItems(err), failedItems(dirsErr)
-		for i, m := range r.results {
-			if m.Status == itemPlanned {
-				r.results[i].Status = statusAfter(cmp.Or(failed.of(m.Topic, m.Partition), failedDirs.of(m.Topic, m.Partition)), "cancelled")
-			}
-		}
-		return s.print(r.report(false), errors.Join(planErr, err, dirsErr, s.releaseThrottle(r)))
-	})
 }

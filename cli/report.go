@@ -138,12 +138,3 @@ func pageFor(w io.Writer) page {
 	width := terminalWidth(w)
 	return page{width: width, colour: width > 0 && os.Getenv("NO_COLOR") == ""}
 }
-
-// known returns nil, which JSON shows as null, for the negative numbers with
-// which Kafka says "none" or "not known".
-func known[N integer](n N) *N {
-	if n < 0 {
-		return nil
-	}
-	return &n
-}

@@ -3,17 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
-
-	"github.com/kroute/kroute/cli/internal/planfile"
-	"github.com/kroute/kroute/resolver"
 )
 
 // selectionFlags name partitions as Apache's tools do. Operands such as
@@ -79,79 +74,20 @@ func (s *session) selectedPartitions(ctx context.Context, set kadm.TopicsSet) ([
 	return found, errors.Join(errs...)
 }
 
-// idList reads the broker or partition numbers in the named flags, each of
-// which may be repeated or hold a list.
-func (s *session) idList(flags ...string) ([]int32, error) {
-	var all []int32
-	for _, flag := range flags {
-		for _, value := range s.flags.StringSlice(flag) {
-			ids, err := parseIDList(value, ",")
-			if err != nil {
-				return nil, usageErrorf("--%s needs numbers from 0 up, not %q", flag, value)
-			}
-			all = append(all, ids...)
+func topicScopeFlag() cli.Flag {
+	return listFlag("topic", "a topic, or some of its partitions, as `TOPIC[:0,1,2]`")
+}
+
+// topicScope reads topicScopeFlag. A topic with no partitions stands for all of them.
+func (s *session) topicScope() (kadm.TopicsSet, error) {
+	scope := kadm.TopicsSet{}
+	for _, value := range s.flags.StringSlice("topic") {
+		topic, list, some := strings.Cut(value, ":")
+		partitions, err := parseIDList(list, ",")
+		if earlier, again := scope[topic]; topic == "" || some && err != nil || again && (!some || len(earlier) == 0) {
+			return nil, usageErrorf("--topic %q: name each topic once, as TOPIC or TOPIC:0,1,2", value)
 		}
+		scope.Add(topic, partitions...)
 	}
-	slices.Sort(all)
-	return slices.Compact(all), nil
-}
-
-func parseIDList(list, separator string) ([]int32, error) {
-	var ids []int32
-	for word := range strings.SplitSeq(list, separator) {
-		id, err := strconv.ParseUint(strings.TrimSpace(word), 10, 31)
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, int32(id))
-	}
-	return ids, nil
-}
-
-// rangedFlag returns a whole-number flag, or -1 if it was not given.
-func (s *session) rangedFlag(name string, least, most int64) (int64, error) {
-	n := s.flags.Int64(name)
-	switch {
-	case !s.flags.IsSet(name):
-		return -1, nil
-	case n < least && most == math.MaxInt64:
-		return 0, usageErrorf("--%s must be %d or more, not %d", name, least, n)
-	case n < least || n > most:
-		return 0, usageErrorf("--%s must be from %d to %d, not %d", name, least, most, n)
-	}
-	return n, nil
-}
-
-// keyValues reads a repeated KEY=VALUE flag. Its errors show no value.
-func (s *session) keyValues(flag string) (map[string]string, error) {
-	pairs := make(map[string]string)
-	for _, pair := range s.flags.StringSlice(flag) {
-		key, value, ok := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
-			return nil, usageErrorf("--%s needs KEY=VALUE, and is repeated for each key", flag)
-		}
-		if _, twice := pairs[key]; twice {
-			return nil, usageErrorf("--%s gives %s twice", flag, key)
-		}
-		pairs[key] = value
-	}
-	return pairs, nil
-}
-
-// readPlanFile reads one of Apache's JSON files. The caller needs a new context
-// from s.work afterwards.
-func readPlanFile[T any](s *session, path string, parse func([]byte) ([]T, error)) ([]T, error) {
-	data, err := s.readInput(path)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := parse(data)
-	if fault, ok := errors.AsType[*planfile.Error](err); ok {
-		return nil, inputErrorf(path, fault.Line, "%s", fault.Cause)
-	}
-	return entries, err
-}
-
-func partitionError(topic string, partition int32, err error) error {
-	return &resolver.ItemError{Item: resolver.Item{Name: topic, Partition: partition}, Broker: resolver.NoBroker, Err: err}
+	return scope, nil
 }

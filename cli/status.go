@@ -106,14 +106,6 @@ func (s *session) nothingChanged(err error) error {
 	return err
 }
 
-// orEmpty keeps a list from becoming JSON's null, which means "not known".
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
-}
-
 // questionAbout puts a count into a question. With nothing to do there is
 // nothing to ask.
 func questionAbout(n int, format, noun string) string {
@@ -149,4 +141,8 @@ func (f itemFailures) of(name string, partition int32) error {
 // soleStatus is statusAfter for a typed call that wrote one item.
 func soleStatus(err error, done itemStatus) itemStatus {
 	return statusAfter(errors.Join(slices.Collect(maps.Values(failedItems(err)))...), done)
+}
+
+func partitionError(topic string, partition int32, err error) error {
+	return &resolver.ItemError{Item: resolver.Item{Name: topic, Partition: partition}, Broker: resolver.NoBroker, Err: err}
 }

@@ -137,11 +137,3 @@ func topicIDText(id kadm.TopicID) *string {
 	}
 	return new(base64.RawURLEncoding.EncodeToString(id[:]))
 }
-
-// optionalText shows *s, or "-" if s is nil.
-func optionalText(s *string) cell {
-	if s == nil {
-		return unknown()
-	}
-	return cell{text: *s}
-}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -72,20 +71,6 @@ func (s *session) transactionFilter() (f admin.TransactionFilter, err error) {
 	f.Pattern = s.flags.String("transactional-id-pattern")
 	f.RunningFor, err = s.durationOrCount("duration-filter", "ms")
 	return f, err
-}
-
-// durationOrCount reads a duration, or a bare number in the unit that Apache's
-// flag of the same name has.
-func (s *session) durationOrCount(flag, unit string) (time.Duration, error) {
-	value := cmp.Or(s.flags.String(flag), "0")
-	d, err := time.ParseDuration(value)
-	if _, notCount := strconv.ParseUint(value, 10, 64); notCount == nil {
-		d, err = time.ParseDuration(value + unit)
-	}
-	if err != nil || d < 0 {
-		return 0, usageErrorf("--%s needs a duration such as 15m, not %q", flag, value)
-	}
-	return d, nil
 }
 
 type describedTransaction struct {
