@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -23,13 +25,15 @@ type bench struct {
 	*brokerlab.Lab
 	t     *testing.T
 	ctx   context.Context
+	seeds string
 	stdin string
 }
 
 func onBench(t *testing.T, settings map[string]string, test func(t *testing.T, b *bench)) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &bench{Lab: labtest.Start(t, brokerlab.Config{InMemory: true, Settings: settings}), t: t, ctx: t.Context()})
+		lab := labtest.Start(t, brokerlab.Config{InMemory: true, Settings: settings})
+		test(t, &bench{Lab: lab, t: t, ctx: t.Context(), seeds: lab.Addr(1)})
 	})
 }
 
@@ -51,7 +55,7 @@ func (b *bench) run(args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
 	s := newSession(b.ctx, Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs})
 	s.dial = b.Dial
-	code = s.finish(s.dispatch(append([]string{"-b", b.Addr(1)}, args...)))
+	code = s.finish(s.dispatch(append([]string{"-b", b.seeds}, args...)))
 	s.close()
 	return code, out.String(), errs.String()
 }
@@ -111,6 +115,22 @@ func TestAHungBrokerCostsOnlyItsOwnSizes(t *testing.T) {
 		}
 		b.check(json.Unmarshal([]byte(stdout), &report))
 		if code != exitPartial || len(report.Results) != 2 || report.Results[0].Size == nil || report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
+			t.Errorf("exit %d with %s", code, stdout)
+		}
+	})
+}
+
+func TestAnUnreachableClusterNamesEachAddress(t *testing.T) {
+	onBench(t, nil, func(t *testing.T, b *bench) {
+		b.seeds = b.Addr(1) + "," + b.Addr(2)
+		b.check(errors.Join(b.StopBroker(1), b.StopBroker(2)))
+		code, stdout, stderr := b.run("list-groups", "-o", "json")
+		for seed := range strings.SplitSeq(b.seeds, ",") {
+			if !regexp.MustCompile(seed + ` \(a seed\): TCP: .*refused`).MatchString(stderr) {
+				t.Errorf("%s is not named in: %s", seed, stderr)
+			}
+		}
+		if code != exitFailed || !strings.Contains(stdout, `"code":"UNREACHABLE"`) {
 			t.Errorf("exit %d with %s", code, stdout)
 		}
 	})
