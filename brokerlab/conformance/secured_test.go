@@ -56,7 +56,7 @@ func TestOnePropertiesFileServesBothTools(t *testing.T) {
 		{"mutual-jks", "MUTUAL", "CN=jks", "security.protocol=SSL\nssl.truststore.location=DIR/trust.jks\n" +
 			"ssl.keystore.location=DIR/jks.jks\nssl.keystore.password=store-secret\nssl.key.password=key-secret\n"},
 		{"mutual-pkcs12", "MUTUAL", "CN=pkcs12", "security.protocol=SSL\n" +
-			"ssl.truststore.location=DIR/pkcs12.p12\nssl.truststore.password=store-secret\n" +
+			"ssl.truststore.location=DIR/trust.p12\nssl.truststore.password=store-secret\n" +
 			"ssl.keystore.type=PKCS12\nssl.keystore.location=DIR/pkcs12.p12\nssl.keystore.password=store-secret\n"},
 	} {
 		administer("create-topics", login.name)

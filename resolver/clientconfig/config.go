@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/kroute/kroute/resolver"
 )
@@ -81,7 +80,7 @@ func profileDir() (string, error) {
 // SSL://HOST:PORT; that does not choose the security protocol.
 func ParseServers(list string) ([]string, error) {
 	var servers []string
-	for server := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for _, server := range splitList(list) {
 		if strings.Contains(server, "@") {
 			return nil, errors.New("an address is HOST:PORT, and cannot hold a user or a password")
 		}

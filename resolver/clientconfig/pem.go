@@ -75,16 +75,21 @@ func keyInPEM(data []byte, password string) (crypto.PrivateKey, error) {
 
 var errOldEncryption = errors.New("the key's encryption is not supported; convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc")
 
-func decryptKey(der []byte, password string) (crypto.PrivateKey, error) {
+var errDamagedKey = errors.New("the encrypted key is damaged")
+
+func decryptKey(der []byte, password string) (key crypto.PrivateKey, err error) {
+	defer func() {
+		if recover() != nil { // CBC panics on an IV or data of the wrong length, and pkcs8 checks neither
+			key, err = nil, errDamagedKey
+		}
+	}()
 	var info struct {
 		Algorithm pkix.AlgorithmIdentifier
 		Data      []byte
 	}
-	if _, err := asn1.Unmarshal(der, &info); err != nil || len(info.Data)%des.BlockSize != 0 {
-		return nil, errors.New("the encrypted key is damaged")
+	if _, err := asn1.Unmarshal(der, &info); err != nil {
+		return nil, errDamagedKey
 	}
-	var key crypto.PrivateKey
-	var err error
 	switch info.Algorithm.Algorithm.String() {
 	case "1.2.840.113549.1.5.13": // PBES2
 		key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(password))

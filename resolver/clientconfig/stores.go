@@ -60,12 +60,7 @@ func (p *settings) trust(store, password setting) *x509.CertPool {
 	case storeJKS:
 		certificates, err = trustedInJKS(data, password.value)
 	case storePKCS12:
-		if certificates, err = pkcs12.DecodeTrustStore(data, password.value); err != nil {
-			// One file often serves as both stores.
-			if _, leaf, others, keyErr := pkcs12.DecodeChain(data, password.value); keyErr == nil {
-				certificates, err = append(others, leaf), nil
-			}
-		}
+		certificates, err = trustedInPKCS12(data, password.value)
 	case storePEM:
 		certificates, err = certificatesInPEM(data)
 	}
@@ -74,6 +69,20 @@ func (p *settings) trust(store, password setting) *x509.CertPool {
 	}
 	p.check(store, blamePassword(err, password))
 	return poolOf(certificates)
+}
+
+// trustedInPKCS12 refuses a store with a key. Java trusts only the certificates that such a store
+// marks, and the key's own; the library reads no marks beside a key.
+func trustedInPKCS12(data []byte, password string) ([]*x509.Certificate, error) {
+	certificates, err := pkcs12.DecodeTrustStore(data, password)
+	if err == nil || errors.Is(err, pkcs12.ErrIncorrectPassword) {
+		return certificates, err
+	}
+	if _, _, _, keyErr := pkcs12.DecodeChain(data, password); keyErr == nil {
+		err = errors.New("holds a private key")
+	}
+	return nil, fmt.Errorf("%w; a PKCS12 trust store must hold trusted certificates and no key, "+
+		"so export them with keytool -exportcert -rfc and name that PEM file", err)
 }
 
 // identity returns the client's certificate, or nil if the file names none.
@@ -169,10 +178,13 @@ func openJKS(data []byte, password string) (keystore.KeyStore, error) {
 		data = slices.Concat(data[:body], seal[:])
 	}
 	store := keystore.New(keystore.WithOrderedAliases())
-	if store.Load(bytes.NewReader(data), []byte(password)) != nil {
-		return store, errPassword
+	switch {
+	case store.Load(bytes.NewReader(data), []byte(password)) == nil:
+		return store, nil
+	case password == "":
+		return store, errors.New("is damaged or cut short")
 	}
-	return store, nil
+	return store, errPassword
 }
 
 // trustedInJKS returns what Java trusts in a store: its certificate entries,

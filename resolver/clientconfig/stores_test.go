@@ -15,6 +15,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -72,6 +73,17 @@ func tripleDESKey(p *party, password string) []byte {
 	return bag.Bytes
 }
 
+// cutKey is an AES-encrypted key that has lost half a block.
+func cutKey(p *party, password string) []byte {
+	var info struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Data      []byte
+	}
+	must(asn1.Unmarshal(must(pkcs8.MarshalPrivateKey(p.key, []byte(password), nil)), &info))
+	info.Data = info.Data[8:]
+	return must(asn1.Marshal(info))
+}
+
 // serveTLS starts a server that is called "broker" and needs a client certificate from ca.
 func serveTLS(t *testing.T, ca *party) string {
 	broker := issue("broker", ca)
@@ -110,7 +122,7 @@ func TestStores(t *testing.T) {
 		chain     = client.pem() + middle.pem()
 		encrypted = asPEM("ENCRYPTED PRIVATE KEY", must(pkcs8.MarshalPrivateKey(client.key, []byte("key-secret"), nil)))
 		keyJKS    = writeFile(t, asJKS(func(s keystore.KeyStore) error {
-			return s.SetPrivateKeyEntry("me", keystore.PrivateKeyEntry{PrivateKey: key, CertificateChain: []keystore.Certificate{client.stored(), middle.stored()}}, []byte("key-secret"))
+			return s.SetPrivateKeyEntry("me", keystore.PrivateKeyEntry{PrivateKey: key, CertificateChain: []keystore.Certificate{client.stored(), middle.stored(), ca.stored()}}, []byte("key-secret"))
 		}))
 		trustJKS = writeFile(t, asJKS(func(s keystore.KeyStore) error {
 			return s.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: ca.stored()})
@@ -130,7 +142,6 @@ func TestStores(t *testing.T) {
 		{name: "JKS trust", properties: identity + "ssl.truststore.location=" + trustJKS + "\nssl.truststore.password=store-secret"},
 		{name: "JKS trust with no password", properties: identity + "ssl.truststore.location=" + trustJKS},
 		{name: "PKCS12 called JKS", properties: identity + "ssl.truststore.type=JKS\nssl.truststore.location=" + trustP12 + "\nssl.truststore.password=store-secret"},
-		{name: "one PKCS12 as both", properties: identity + "ssl.truststore.location=" + keyP12 + "\nssl.truststore.password=store-secret"},
 		{name: "PEM store", properties: trust + "ssl.keystore.type=PEM\nssl.key.password=key-secret\nssl.keystore.location=" + writeFile(t, "\ufeff"+strings.ReplaceAll(chain+encrypted, "\n", "\r\n"))},
 		{name: "inline PEM", properties: "ssl.truststore.certificates=" + inline(ca.pem()) + "ssl.keystore.key=" + inline(asPEM("PRIVATE KEY", key)) + "ssl.keystore.certificate.chain=" + inline(chain)},
 		{name: "EC key", properties: rdkafka + writeFile(t, asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(client.key))))},
@@ -143,6 +154,10 @@ func TestStores(t *testing.T) {
 		{name: "wrong CA", properties: stranger, fails: "unknown authority"},
 		{name: "wrong CA, name not checked", properties: stranger + nameless, fails: "unknown authority"},
 		{name: "suite left out", properties: trust + identity + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384", fails: "ssl.cipher.suites leaves out"},
+		{name: "a PKCS12 key's chain is not trusted", properties: identity + "ssl.truststore.location=" + keyP12 + "\nssl.truststore.password=store-secret", fails: "holds a private key"},
+		{name: "a JKS key's chain is not trusted", properties: identity + "ssl.truststore.location=" + keyJKS, fails: "unknown authority"},
+		{name: "JKS cut short", properties: "ssl.truststore.location=" + writeFile(t, must(os.ReadFile(trustJKS))[:100]), fails: "is damaged"},
+		{name: "AES key cut short", properties: rdkafka + writeFile(t, asPEM("ENCRYPTED PRIVATE KEY", cutKey(client, "key-secret"))) + "\nssl.key.password=key-secret", fails: "is damaged"},
 		{name: "JKS store password", properties: "ssl.truststore.location=" + trustJKS + "\nssl.truststore.password=bad-secret", fails: "ssl.truststore.password is wrong"},
 		{name: "JKS key password", properties: "ssl.keystore.location=" + keyJKS + "\nssl.keystore.password=store-secret", fails: "needs ssl.key.password"},
 		{name: "PKCS12 password", properties: "ssl.keystore.location=" + keyP12 + "\nssl.keystore.password=bad-secret", fails: "ssl.keystore.password is wrong"},
