@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/routing"
@@ -59,10 +61,9 @@ func runCheckStop(ctx context.Context, s *session) error {
 	}
 	var voters []diagnose.Voter
 	var groups []string
-	gaps := gather(ctx, v.readMinISR,
+	gaps := gather(ctx, v.readMinISR, v.pingBrokers,
 		func(ctx context.Context) error { return v.findHiddenTopics(ctx, stop) },
 		func(ctx context.Context) (err error) { voters, err = s.quorumVoters(ctx); return err },
-		// This asks every broker, and so also shows one that has failed and is still listed as in sync.
 		func(ctx context.Context) error {
 			listed, err := s.admin.ListGroups(ctx)
 			groups = listed.Groups()
@@ -85,6 +86,19 @@ func runCheckStop(ctx context.Context, s *session) error {
 		answer.Safe = new(true)
 	}
 	return s.print(newReport([]stopAnswer{answer}, func(p *page) { s.drawStop(p, answer) }), gaps)
+}
+
+// pingBrokers fails for a broker that has crashed or hangs. Until its session ends, the cluster lists it as in sync.
+func (v *census) pingBrokers(ctx context.Context) error {
+	pings := make([]func(context.Context) error, len(v.live))
+	for i, id := range v.live {
+		pings[i] = func(ctx context.Context) error {
+			ping := &kmsg.ApiVersionsRequest{ClientSoftwareName: "kroute", ClientSoftwareVersion: "check-stop"}
+			_, err := v.resolver.Do(ctx, ping, resolver.ToBroker(id))
+			return err
+		}
+	}
+	return gather(ctx, pings...)
 }
 
 func (v *census) findHiddenTopics(ctx context.Context, brokers []int32) error {

@@ -162,13 +162,6 @@ func (v *census) readMinISR(ctx context.Context) error {
 	return err
 }
 
-func (v *census) markReassigning(moving kadm.ListPartitionReassignmentsResponses) {
-	for i := range v.Partitions {
-		p := &v.Partitions[i]
-		_, p.Reassigning = moving[p.Topic][p.Partition]
-	}
-}
-
 // parseBrokerList reads broker ids, each alone or separated by commas.
 func parseBrokerList(words []string) ([]int32, error) {
 	var ids []int32

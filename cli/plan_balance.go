@@ -40,16 +40,10 @@ func runPlanBalance(ctx context.Context, s *session) error {
 	if tolerance < 1 || tolerance > 100 {
 		return usageErrorf("--tolerance must be from 1 to 100")
 	}
-	// A reassignment that ends between these two reads is then still seen.
-	moving, err := s.admin.ListPartitionReassignments(ctx, nil)
-	if err != nil {
-		return fmt.Errorf("cannot tell whether a reassignment is running: %w", err)
-	}
-	v, err := s.newCensus(ctx)
+	v, err := s.censusWithReassignments(ctx)
 	if err != nil {
 		return err
 	}
-	v.markReassigning(moving)
 	gaps := gather(ctx, v.readSizes, v.readRates)
 	if err := s.untimed.Err(); err != nil {
 		return err
@@ -64,6 +58,31 @@ func runPlanBalance(ctx context.Context, s *session) error {
 		return err
 	}
 	return s.printPlan(plan, gaps)
+}
+
+// censusWithReassignments lists them before and after it reads the metadata, since one may end or begin
+// in between. Meanwhile a partition has its old and new replicas, and a plan would keep them all.
+func (s *session) censusWithReassignments(ctx context.Context) (*census, error) {
+	const unsure = "cannot tell whether a reassignment is running: %w"
+	before, err := s.admin.ListPartitionReassignments(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf(unsure, err)
+	}
+	v, err := s.newCensus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	after, err := s.admin.ListPartitionReassignments(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf(unsure, err)
+	}
+	for i := range v.Partitions {
+		p := &v.Partitions[i]
+		_, was := before[p.Topic][p.Partition]
+		_, is := after[p.Topic][p.Partition]
+		p.Reassigning = was || is
+	}
+	return v, nil
 }
 
 func (s *session) printPlan(plan diagnose.Plan, gaps error) error {

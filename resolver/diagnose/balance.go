@@ -68,7 +68,7 @@ func DescribeBalance(c Cluster) Balance {
 		b.Findings = append(b.Findings, Finding{
 			Cause:    CauseBrokerDown,
 			Subject:  brokerNames([]int32{l.Broker}),
-			Summary:  "It is down, so the other brokers lead its partitions.",
+			Summary:  "It is down, so it leads nothing and its replicas are not kept up to date.",
 			Evidence: []string{fmt.Sprintf("it is missing from the cluster's metadata and holds %s", plural(l.Replicas, "replica"))},
 			Next:     Command("describe-cluster", nil),
 		})

@@ -48,8 +48,8 @@ type Plan struct {
 // PlanBalance plans how to bring every broker's leaders, traffic, replicas and bytes within the
 // tolerance of the mean. It changes leaders first, which copies nothing, and moves replicas only for
 // what is left, stopping at the edge of the tolerance. Every partition keeps its replication factor
-// and its number of racks. Unless a drain forces it, no broker ends further out than both the tolerance
-// and the most extreme broker of today, on any measure.
+// and its number of known racks; that of a broker which is down is not known. Unless a drain forces it,
+// no broker ends further out than both the tolerance and the most extreme broker of today, on any measure.
 //
 // The search is greedy, so the plan is a good one and not always the best. It takes time in proportion
 // to partitions times brokers. The error gives the reason why there can be no plan.
@@ -100,7 +100,7 @@ func refusal(c Cluster, opts PlanOptions) error {
 			return fmt.Errorf("%s is being reassigned, so its replica list is not final: wait for the reassignment or cancel it", p.name())
 		case len(p.Replicas) > left:
 			return fmt.Errorf("too few brokers: %s has %s and only %s would be left", p.name(), plural(len(p.Replicas), "replica"), plural(left, "broker"))
-		case p.Leader < 0 && slices.ContainsFunc(p.Replicas, drained):
+		case !slices.Contains(p.Replicas, p.Leader) && slices.ContainsFunc(p.Replicas, drained):
 			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s", p.name(), brokerNames(p.Replicas))
 		}
 	}
@@ -181,14 +181,33 @@ func (p *planner) notes() []string {
 		}
 		notes = append(notes, fmt.Sprintf("By %s, the plan leaves %s more than %.3g%% from the mean. %s", m, brokerNames(uneven), 100*p.tolerance, why))
 	}
-	pinned := 0
+	pinned, doubtful := 0, 0
 	for i := range p.parts {
 		if p.parts[i].pinned {
 			pinned++
 		}
+		if p.mayLoseRack(&p.parts[i]) {
+			doubtful++
+		}
+	}
+	if doubtful > 0 {
+		notes = append(notes, fmt.Sprintf("The rack of a broker that is down is not known, so %s may end up on fewer racks.", plural(doubtful, "partition")))
 	}
 	if pinned > 0 {
 		notes = append(notes, fmt.Sprintf("The plan does not touch partitions that are offline or have a replica out of sync (%d).", pinned))
 	}
 	return notes
+}
+
+// mayLoseRack says whether t ends up on fewer racks than it had, if each of its brokers whose rack is
+// not known was in a rack of its own.
+func (p *planner) mayLoseRack(t *placement) bool {
+	most := p.countRacks(t.first, -1, 0)
+	for _, n := range t.first {
+		if p.nodes[n].rack == noRack {
+			most++
+		}
+	}
+	now := p.countRacks(t.on, -1, 0)
+	return now > 0 && now < most
 }

@@ -142,6 +142,17 @@ func TestPlanDrainsABrokerThatIsDown(t *testing.T) {
 	}
 }
 
+func TestPlanWarnsThatADownBrokersRackMayBeLost(t *testing.T) {
+	for want, racks := range map[bool][]string{true: {"a", "b", "b"}, false: {"a", "b", "c"}} {
+		c := Cluster{Brokers: brokersIn(racks...)}
+		c.Partitions = []Partition{{Topic: "t", Leader: 1, Replicas: []int32{1, 2, 9}, ISR: []int32{1, 2}}}
+		notes := mustPlan(t, c, PlanOptions{Drain: []int32{9}}).Notes
+		if strings.Contains(fmt.Sprint(notes), "1 partition may end up on fewer racks") != want {
+			t.Errorf("on %q the notes are %q", racks, notes)
+		}
+	}
+}
+
 func TestPlanRefusals(t *testing.T) {
 	for want, change := range map[string]func(*Cluster, *PlanOptions){
 		"there is no broker 7":  func(_ *Cluster, o *PlanOptions) { o.Drain = []int32{7} },
@@ -151,6 +162,7 @@ func TestPlanRefusals(t *testing.T) {
 		"broker.rack on broker": func(c *Cluster, _ *PlanOptions) { c.Brokers[3].Rack = "" },
 		"reports as down":       func(c *Cluster, _ *PlanOptions) { c.Brokers = c.Brokers[1:] },
 		"being reassigned":      func(c *Cluster, _ *PlanOptions) { c.Partitions[0].Reassigning = true },
+		"has no leader to copy": func(c *Cluster, o *PlanOptions) { c.Partitions[0].Leader, o.Drain = 4, []int32{3} },
 		"t/0 is offline":        func(c *Cluster, o *PlanOptions) { c.Partitions[0].Leader, o.Drain = -1, []int32{3} },
 	} {
 		c, opts := Cluster{Brokers: brokersIn("a", "b", "c", "c")}, PlanOptions{}

@@ -97,7 +97,7 @@ func CheckStop(c Cluster, voters []Voter, stop []int32) (StopCheck, error) {
 		stopFinding(CauseOffline, stop, check.Offline, "%s would go offline."),
 		stopFinding(CauseUnderMinISR, stop, check.UnderMinISR, "%s would be under min ISR, and refuse writes with acks=all."),
 		stopFinding(CauseMinISRUnknown, stop, unknown, "min.insync.replicas could not be read for %s, so the effect is not known."),
-		quorumFinding(voters, stop),
+		quorumFinding(voters, stop, c.downBrokers()),
 	)
 	return check, nil
 }
@@ -157,14 +157,15 @@ func stopFinding(cause Cause, stop []int32, effects []StopEffect, summary string
 	return []Finding{f}
 }
 
-func quorumFinding(voters []Voter, stop []int32) []Finding {
+// quorumFinding does not count on a voter that is down, though for a moment it still seems caught up.
+func quorumFinding(voters []Voter, stop, down []int32) []Finding {
 	var all, stopped, behind []int32
 	for _, v := range voters {
 		all = append(all, v.ID)
 		switch {
 		case slices.Contains(stop, v.ID):
 			stopped = append(stopped, v.ID)
-		case v.Behind < 0 || v.Behind > voterLagLimit:
+		case v.Behind < 0 || v.Behind > voterLagLimit || slices.Contains(down, v.ID):
 			behind = append(behind, v.ID)
 		}
 	}
@@ -180,7 +181,7 @@ func quorumFinding(voters []Voter, stop []int32) []Finding {
 		Next:     Command("describe-cluster", nil),
 	}
 	if len(behind) > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("not caught up in the last %s: %s", voterLagLimit, joinIDs(behind)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("down, or not caught up in the last %s: %s", voterLagLimit, joinIDs(behind)))
 	}
 	return []Finding{f}
 }

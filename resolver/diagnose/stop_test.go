@@ -29,6 +29,8 @@ func TestCheckStop(t *testing.T) {
 		{name: "a majority stays", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 3}}, stop: []int32{1}},
 		{name: "controllers of their own", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 100}}, stop: []int32{1}},
 		{name: "the only voter", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}}, stop: []int32{1}, want: []string{"would-lose-quorum broker 1"}},
+		{name: "another voter has just stopped", replicas: []int32{1, 2, 9}, isr: []int32{1, 2}, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 9, Behind: time.Second}}, stop: []int32{1},
+			want: []string{"would-lose-quorum broker 1"}},
 		{name: "another voter trails", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 3, Behind: time.Minute}}, stop: []int32{1},
 			want: []string{"would-lose-quorum broker 1"}},
 	} {
