@@ -174,14 +174,3 @@ func sparkline(lags []int64) string {
 	}
 	return string(line)
 }
-
-func (l *lagSampler) progressLabel(behind int64) string {
-	if behind == 0 {
-		return l.holdUp(l.flags.Int64("max-lag"))
-	}
-	label := fmt.Sprintf("%d to go", behind)
-	if worst := l.reports[0]; len(worst.Findings) > 0 {
-		label += fmt.Sprintf("; %s: %s", worst.Group.Group, worst.Findings[0].Cause)
-	}
-	return label
-}

@@ -66,6 +66,7 @@ func TestEachScenarioGivesItsDiagnosis(t *testing.T) {
 		{scenario: "coordinator-move"},
 		{scenario: "no-members", want: []string{"billing: no-members"}},
 		{scenario: "rebalancing", want: []string{"billing: rebalancing"}},
+		{scenario: "rebalancing", line: "lag --wait --max-lag 99999 --wait-timeout 5s", code: exitFailed, want: []string{"billing: rebalancing"}},
 		{scenario: "stalled", code: exitInterrupted, want: []string{"billing: stalled"}},
 		{scenario: "hot-partition", want: []string{"billing: hot-partition"}},
 		{scenario: "hot-partition", line: "lag --watch", code: exitInterrupted, want: []string{"billing: hot-partition"}},

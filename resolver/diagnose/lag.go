@@ -41,7 +41,7 @@ type LagReport struct {
 	// Findings holds each cause that applies, the most serious first.
 	Findings []Finding
 
-	// Trend is nil until there are two samples.
+	// Trend is nil unless two recent samples in a row know the lag of one same partition.
 	Trend *LagTrend
 
 	history []lagPoint
@@ -58,10 +58,12 @@ type LagTrend struct {
 	CatchUp time.Duration
 }
 
-// lagPoint is a sample, with the offsets written and committed since the first.
+// lagPoint is a sample, with the offsets written and committed since the first,
+// and the time over which those could be observed.
 type lagPoint struct {
 	at           time.Time
 	lag, in, out int64
+	observed     time.Duration
 }
 
 // Lag diagnoses each group. The worst comes first: groups whose lag is not
@@ -116,7 +118,7 @@ func (r *LagReport) follow(before *LagReport) {
 	if !now.at.After(then.at) {
 		return
 	}
-	now.in, now.out = then.in, then.out
+	now.in, now.out, now.observed = then.in, then.out, then.observed
 	r.waiting = make([]time.Time, len(r.Group.Partitions))
 	working := before.Group.Active() && !before.Group.Rebalancing()
 	for i, p := range r.Group.Partitions {
@@ -127,6 +129,7 @@ func (r *LagReport) follow(before *LagReport) {
 			continue
 		}
 		old := before.Group.Partitions[j]
+		now.observed = then.observed + now.at.Sub(then.at)
 		now.in += max(p.End-old.End, 0)
 		now.out += max(p.Committed-old.Committed, 0)
 
@@ -145,7 +148,10 @@ func (r *LagReport) follow(before *LagReport) {
 
 func trendOf(history []lagPoint) *LagTrend {
 	first, last := history[0], history[len(history)-1]
-	seconds := last.at.Sub(first.at).Seconds()
+	seconds := (last.observed - first.observed).Seconds()
+	if seconds == 0 {
+		return nil
+	}
 	t := &LagTrend{In: float64(last.in-first.in) / seconds, Out: float64(last.out-first.out) / seconds, CatchUp: -1}
 	for _, p := range history {
 		t.Lags = append(t.Lags, p.lag)

@@ -137,7 +137,7 @@ func (c lagCase) expired() Finding {
 	}
 	return Finding{
 		Cause:   CauseExpired,
-		Summary: fmt.Sprintf("Data was deleted before the group read it (%d offsets).", total),
+		Summary: fmt.Sprintf("Data past the group's commit was deleted (%d offsets), so it may never have been read.", total),
 		Evidence: c.evidence(lost, func(_ int, p admin.PartitionLag) string {
 			return fmt.Sprintf("committed %d, but the log starts at %d", p.Committed, p.Start)
 		}),

@@ -59,6 +59,10 @@ func TestLagTrend(t *testing.T) {
 		"catching up":    {[]admin.GroupLag{g(0, 100), g(0, 110), g(60, 120)}, &LagTrend{5, 15, []int64{100, 110, 60}, 6 * time.Second}},
 		"falling behind": {[]admin.GroupLag{g(0, 100), g(2, 110)}, &LagTrend{5, 1, []int64{100, 108}, -1}},
 		"rewound":        {[]admin.GroupLag{g(100, 100), g(0, 100)}, &LagTrend{0, 0, []int64{0, 100}, -1}},
+		"never known":    {[]admin.GroupLag{g(0, -1), g(0, -1)}, nil},
+		"an outage is no lull": {
+			[]admin.GroupLag{g(0, 100), g(20, 110), g(40, -1), g(60, 130)}, &LagTrend{5, 10, []int64{100, 90, -1, 70}, 14 * time.Second},
+		},
 		"a leader returns": {
 			[]admin.GroupLag{g(0, 10, 900, -1), g(10, 10, 900, 900)}, &LagTrend{0, 5, []int64{-1, 0}, 0},
 		},
