@@ -160,7 +160,7 @@ func (s *session) drawLatency(p *page, brokers []brokerLatency, slow time.Durati
 	case judged == 0:
 		p.linef(toneWarn, "Too few requests to judge: no broker has served %d of one kind.", diagnose.MinRequests)
 	default:
-		p.linef(toneGood, "No request is slow (%v or more, leaving out waits that clients ask for).", slow)
+		p.linef(toneGood, "No request is slow among those judged (%v or more, leaving out waits that clients ask for).", slow)
 	}
 }
 

@@ -201,7 +201,10 @@ func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 // and controller adds two pools' idleness together; a value well above 1 is therefore unknown.
 func (b *broker) ratio(names ...string) *float64 {
 	for _, name := range names {
-		if v, ok := b.gauges[name]; ok && v >= 0 && v <= 1.05 {
+		switch v, ok := b.gauges[name]; {
+		case v > 1.05:
+			return nil
+		case ok && v >= 0:
 			return new(min(v, 1))
 		}
 	}

@@ -116,7 +116,7 @@ func addRates(now, before []diagnose.BrokerLatency, elapsed time.Duration) {
 	for _, b := range now {
 		for i, r := range b.Requests {
 			// A count that fell means a restart, and no rate.
-			if old := counts[key{b.Broker, r.Request}]; r.Count != nil && *r.Count >= old {
+			if old, seen := counts[key{b.Broker, r.Request}]; seen && r.Count != nil && *r.Count >= old {
 				b.Requests[i].Rate = new(float64(*r.Count-old) / elapsed.Seconds())
 			}
 		}

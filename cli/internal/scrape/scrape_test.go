@@ -63,7 +63,8 @@ kafka_network_SocketServer_Value{name="NetworkProcessorAvgIdlePercent"} 0.7`,
 func TestParseSplitsBrokersAndDropsWhatIsNotANumber(t *testing.T) {
 	body := produceMetrics(`kafka_network_requestmetrics_%s{broker="10",request="Produce",quantile="0.99"} %g`) +
 		produceMetrics(`kafka_network_requestmetrics_%[1]s{broker="2",request="Produce",quantile="0.99"} NaN`) +
-		`kafka_server_kafkarequesthandlerpool_requesthandleravgidle_percent{broker="2"} 1.98`
+		`kafka_server_kafkarequesthandlerpool_requesthandleravgidle_percent{broker="2"} 1.98
+kafka_server_kafkarequesthandlerpool_requesthandleravgidlepercent_meanrate{broker="2"} 0.9`
 	got, err := parse(strings.NewReader(body), "host")
 	if err != nil || len(got) != 2 || got[0].Broker != "2" || len(got[0].Requests) != 0 || got[0].HandlerIdle != nil || len(got[1].Requests) != 1 {
 		t.Errorf("got %+v, %v", got, err)
@@ -147,4 +148,12 @@ func TestSampleMeasuresRates(t *testing.T) {
 			t.Errorf("past the deadline: %v", err)
 		}
 	})
+}
+
+func TestNoRateWithoutAFirstCount(t *testing.T) {
+	now := []diagnose.BrokerLatency{{Broker: "1", Requests: []diagnose.RequestTimes{{Request: "Produce", Count: new(int64(1e9))}}}}
+	addRates(now, []diagnose.BrokerLatency{{Broker: "1"}}, time.Second)
+	if rate := now[0].Requests[0].Rate; rate != nil {
+		t.Errorf("the whole count became a rate of %v", *rate)
+	}
 }
