@@ -92,7 +92,9 @@ func (s *session) loadOptions() (scenario.Load, error) {
 func (s *session) sendLoad(load scenario.Load, lab *labhttp.Client, state labhttp.State) error {
 	var addrs []string
 	for _, b := range state.Brokers {
-		addrs = append(addrs, b.Address)
+		if b.Status != "stopped" { // its port may be another program's by now
+			addrs = append(addrs, b.Address)
+		}
 	}
 	result, loadErr := load.Run(s.untimed, addrs)
 	if result.Records == 0 || s.untimed.Err() != nil {

@@ -28,7 +28,7 @@ func TestLabServesUntilASignal(t *testing.T) {
 	for _, step := range []struct{ line, want string }{
 		{"describe-configs --broker 4 --all -b " + ready.Bootstrap, `"num.io.threads","value":"3"`},
 		{"lab-fault stop-broker 3 --http " + ready.HTTP, `"stop-broker"`},
-		{"describe-balance --sample 0 -b " + ready.Bootstrap, `"broker":4,"rack":"b"`},
+		{"describe-balance --sample 0 -b " + strings.Split(ready.Bootstrap, ",")[0], `"broker":4,"rack":"b"`},
 		{"lab-load --records 95 --http " + ready.HTTP, `"records":95`},
 	} {
 		var output strings.Builder

@@ -20,7 +20,8 @@ import (
 )
 
 func serve(t *testing.T) (*brokerlab.Lab, *Client) {
-	lab := labtest.Start(t, brokerlab.Config{})
+	// A hung broker keeps its leaders, however long the test takes.
+	lab := labtest.Start(t, brokerlab.Config{Settings: map[string]string{"broker.session.timeout.ms": "3600000"}})
 	server, err := Serve(lab, 0)
 	if err != nil {
 		t.Fatal(err)

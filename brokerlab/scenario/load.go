@@ -59,10 +59,14 @@ func (l Load) Check() error {
 // Run sends the load to the brokers at addrs, and dials no other address. On an error, the result
 // covers what was acknowledged until then.
 func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
+	return l.run(ctx, addrs, new(net.Dialer).DialContext)
+}
+
+func (l Load) run(ctx context.Context, addrs []string, dial dialFunc) (LoadResult, error) {
 	if err := l.Check(); err != nil {
 		return LoadResult{}, err
 	}
-	partitions, err := l.createTopic(ctx, l.clientOptions(addrs))
+	partitions, err := l.createTopic(ctx, l.clientOptions(addrs, dial))
 	if err != nil {
 		return LoadResult{}, fmt.Errorf("creating %s: %w", LoadTopic, err)
 	}
@@ -71,7 +75,7 @@ func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
 	producers, ctx := errgroup.WithContext(ctx)
 	for i := range times {
 		producers.Go(func() (err error) {
-			times[i], err = run.produce(ctx, l.clientOptions(addrs), i, partitions)
+			times[i], err = run.produce(ctx, l.clientOptions(addrs, dial), i, partitions)
 			return err
 		})
 	}
@@ -85,19 +89,20 @@ func (l Load) Run(ctx context.Context, addrs []string) (LoadResult, error) {
 }
 
 // clientOptions are for one client only: kgo writes to the list of codecs in them.
-func (l Load) clientOptions(addrs []string) []kgo.Opt {
+func (l Load) clientOptions(addrs []string, dial dialFunc) []kgo.Opt {
 	acks := kgo.AllISRAcks()
 	if l.LeaderAck {
 		acks = kgo.LeaderAck()
 	}
-	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+	onlyLab := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if !slices.Contains(addrs, addr) {
 			return nil, fmt.Errorf("%s is not a broker of the lab", addr)
 		}
-		return new(net.Dialer).DialContext(ctx, network, addr)
+		return dial(ctx, network, addr)
 	}
-	// Without idempotence, a request that is in flight can be given up.
-	return append(clientOptions(addrs, dial, LoadTopic), kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite())
+	// Without idempotence, a request that is in flight can be given up. Patience alone bounds the
+	// wait for a broker to learn of the new topic.
+	return append(clientOptions(addrs, onlyLab, LoadTopic), kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite(), kgo.UnknownTopicRetries(-1))
 }
 
 // createTopic returns the number of partitions, of the new topic or of the one from an earlier test.

@@ -44,25 +44,26 @@ func TestStartGivesUpWithItsContext(t *testing.T) {
 }
 
 func TestLoadSendsExactlyItsRecords(t *testing.T) {
-	lab := labtest.Start(t, brokerlab.Config{})
-	load := Load{Records: 103, Duration: time.Minute, RecordSize: 10, Producers: 4, Batch: 10, Patience: time.Minute}
-	for _, want := range []int64{103, 206} {
-		result, err := load.Run(t.Context(), lab.Addrs())
-		topic, _ := lab.Topic(LoadTopic)
-		var stored int64
-		for _, p := range topic.Partitions {
-			stored += p.End
+	synctest.Test(t, func(t *testing.T) {
+		lab := labtest.Start(t, brokerlab.Config{InMemory: true})
+		load := Load{Records: 103, Duration: time.Minute, RecordSize: 10, Producers: 4, Batch: 10, Patience: 5 * time.Second}
+		for _, want := range []int64{103, 206} {
+			result, err := load.run(t.Context(), lab.Addrs(), lab.Dial)
+			topic, _ := lab.Topic(LoadTopic)
+			var stored int64
+			for _, p := range topic.Partitions {
+				stored += p.End
+			}
+			if err != nil || result.Records != 103 || stored != want {
+				t.Errorf("%+v, %v; the topic holds %d, want %d", result, err, stored, want)
+			}
 		}
-		if err != nil || result.Records != 103 || stored != want {
-			t.Errorf("%+v, %v; the topic holds %d, want %d", result, err, stored, want)
-		}
-	}
 
-	if err := lab.PauseReplication(2); err != nil {
-		t.Fatal(err)
-	}
-	load.Patience = 200 * time.Millisecond
-	if result, err := load.Run(t.Context(), lab.Addrs()); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), LoadTopic) {
-		t.Errorf("with a follower paused: %+v, %v", result, err)
-	}
+		if err := lab.PauseReplication(2); err != nil {
+			t.Fatal(err)
+		}
+		if result, err := load.run(t.Context(), lab.Addrs(), lab.Dial); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "producing to "+LoadTopic) {
+			t.Errorf("with a follower paused: %+v, %v", result, err)
+		}
+	})
 }

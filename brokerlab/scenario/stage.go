@@ -104,8 +104,10 @@ func (s *stage) client(id string, opts []kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(clientOptions(s.lab.Addrs(), s.lab.Dial, id), []kgo.Opt{kgo.WithContext(s.ctx)}, opts)...)
 }
 
+type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
+
 // clientOptions suit a cluster that is in the same process, or as near.
-func clientOptions(addrs []string, dial func(context.Context, string, string) (net.Conn, error), id string) []kgo.Opt {
+func clientOptions(addrs []string, dial dialFunc, id string) []kgo.Opt {
 	return []kgo.Opt{
 		kgo.SeedBrokers(addrs...), kgo.Dialer(dial), kgo.ClientID(id),
 		kgo.DisableClientMetrics(), kgo.MetadataMinAge(50 * time.Millisecond), kgo.FetchMaxWait(500 * time.Millisecond),
