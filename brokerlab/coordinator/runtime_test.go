@@ -123,19 +123,14 @@ func (r *rig) wantCount(name string, want int) {
 	}
 }
 
-func elapse(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
 func TestWritesShareABatchAndWaitForTheHighWatermark(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.want(nil, r.add())
 		r.log.Pause()
 		first, second := r.add("a"), r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		recordless, third := r.add(), r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		if n := r.log.Appends(); n != 2 {
 			t.Fatalf("%d batches, want 2", n)
 		}
@@ -155,18 +150,18 @@ func TestFailedBatchIsUndone(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.log.Pause()
 		kept := r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 
 		r.log.FailNext(kerr.KafkaStorageError)
 		first, second := r.add("a"), r.add("a", "b")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		r.want(kerr.KafkaStorageError, first, second)
 
 		r.want(errPoison, r.add("a"), r.add("b", "poison"))
 
 		r.log.Resume()
 		last := r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		r.want(nil, kept, last)
 		r.wantCount("a", 2)
 		r.wantCount("b", 0)
@@ -177,15 +172,15 @@ func TestTimeoutFailsOnlyTheCaller(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.log.Pause()
 		write := r.add("a")
-		elapse(time.Second)
+		coordtest.Elapse(time.Second)
 		later := r.add("a")
-		elapse(4 * time.Second)
+		coordtest.Elapse(4 * time.Second)
 		r.want(kerr.RequestTimedOut, write)
 		r.want(errPending, later)
-		elapse(time.Second)
+		coordtest.Elapse(time.Second)
 		r.want(kerr.RequestTimedOut, later)
 		last := r.add()
-		elapse(5 * time.Second)
+		coordtest.Elapse(5 * time.Second)
 		r.want(kerr.RequestTimedOut, last)
 		r.log.Resume()
 		r.wantCount("a", 2)
@@ -204,7 +199,7 @@ func TestBatchSizeLimit(t *testing.T) {
 			w.Splittable = true
 			return w
 		})
-		elapse(linger)
+		coordtest.Elapse(linger)
 		r.want(nil, split)
 		r.wantCount(c, 1)
 		if n := r.log.Appends(); n != 4 {
@@ -245,7 +240,7 @@ func TestLeadership(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.log.Pause()
 		appended := r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		lingering := r.add("b")
 
 		r.Load(0, 3) // the same leader, at a new epoch
@@ -292,7 +287,7 @@ func TestShardOutOfStepWithItsLogReloads(t *testing.T) {
 	inRig(t, func(r *rig) {
 		_, _ = r.log.Append(0, foreignBatch("b", "9"))
 		write := r.add("a")
-		elapse(linger)
+		coordtest.Elapse(linger)
 		r.want(kerr.NotCoordinator, write)
 		r.wantCount("a", 1)
 		r.wantCount("b", 9)
@@ -334,14 +329,14 @@ func TestTimers(t *testing.T) {
 			return coordinator.Write[count]{}
 		})
 		r.log.FailNext(kerr.KafkaStorageError)
-		elapse(time.Second + linger)
+		coordtest.Elapse(time.Second + linger)
 		r.wantCount("fired", 0)
-		elapse(time.Second)
+		coordtest.Elapse(time.Second)
 
 		set("three", "unloaded")
 		r.Unload(0, 2)
 		r.Load(0, 3)
-		elapse(time.Minute)
+		coordtest.Elapse(time.Minute)
 		for name, want := range map[string]int{"fired": 1, "replaced": 0, "cancelled": 0, "unloaded": 0} {
 			r.wantCount(name, want)
 		}

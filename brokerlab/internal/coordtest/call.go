@@ -39,9 +39,6 @@ func (c *Call[R]) Parked() bool {
 	return len(c.outcome) == 0
 }
 
-// Misrouted reports whether the handler said that it is the wrong broker.
-func (c *Call[R]) Misrouted() bool { return c.request.Misrouted() }
-
 // Response returns the answer. The test fails if there is none yet.
 func (c *Call[R]) Response() R {
 	c.t.Helper()

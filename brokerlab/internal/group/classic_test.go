@@ -81,7 +81,7 @@ func (r *rig) leave(member string, instance *string, want error) {
 func (r *rig) stablePair(instanceA, instanceB string) (a, b *peer) {
 	r.t.Helper()
 	a, b = r.arrive(instanceA, "range"), r.arrive(instanceB, "range")
-	elapse(2 * initialDelay)
+	coordtest.Elapse(2 * initialDelay)
 	a.joined(nil)
 	b.joined(nil)
 	a.sync(a, b)
@@ -92,9 +92,9 @@ func (r *rig) stablePair(instanceA, instanceB string) (a, b *peer) {
 func TestClassicRebalance(t *testing.T) {
 	inRig(t, func(r *rig) {
 		a, b, c := r.arrive("", "range", "sticky", "own"), r.arrive("", "sticky", "range"), r.arrive("", "sticky", "range")
-		elapse(initialDelay)
+		coordtest.Elapse(initialDelay)
 		r.wantGroups("g classic PreparingRebalance") // the newcomers renewed the delay
-		elapse(initialDelay)
+		coordtest.Elapse(initialDelay)
 		if leader, follower := a.joined(nil), b.joined(nil); len(leader.Members) != 3 || len(follower.Members) != 0 || *leader.Protocol != "sticky" {
 			r.t.Fatalf("leader got %+v, follower %+v", leader, follower)
 		}
@@ -160,7 +160,7 @@ func (p *peer) beatFor(d time.Duration, want error) {
 	p.t.Helper()
 	for range d / time.Second {
 		p.beat(want)
-		elapse(time.Second)
+		coordtest.Elapse(time.Second)
 	}
 }
 
@@ -171,7 +171,7 @@ func TestClassicTimeouts(t *testing.T) {
 			a.beatFor(session, nil)
 			a.beat(kerr.RebalanceInProgress)
 			b.beat(kerr.UnknownMemberID)
-			elapse(session)
+			coordtest.Elapse(session)
 			r.wantGroups("g classic Empty")
 		})
 	})
@@ -188,7 +188,7 @@ func TestClassicTimeouts(t *testing.T) {
 	t.Run("sync", func(t *testing.T) {
 		inRig(t, func(r *rig) {
 			a, b := r.arrive("", "range"), r.arrive("", "range")
-			elapse(2 * initialDelay)
+			coordtest.Elapse(2 * initialDelay)
 			a.joined(nil)
 			b.joined(nil)
 			waiting := b.sync()
@@ -211,7 +211,7 @@ func TestClassicStaticMembers(t *testing.T) {
 			r.t.Fatalf("a restarted leader got %+v", resp)
 		}
 		r.wantText(string(restarted.sync().Response().MemberAssignment), a.id)
-		r.failover(func() {})
+		r.Failover(func() {})
 		a.beat(kerr.FencedInstanceID)
 		b.beat(nil)
 		restarted.beat(nil)
@@ -237,10 +237,10 @@ func TestClassicFailures(t *testing.T) {
 		a.sync(a, b)
 		r.wantCode("sync", waiting.Response().ErrorCode, kerr.CoordinatorNotAvailable)
 		a.join()
-		r.failover(func() { a.joined(kerr.NotCoordinator) })
+		r.Failover(func() { a.joined(kerr.NotCoordinator) })
 
 		// The new coordinator has the last generation that was stored, and gives it a whole session.
-		elapse(session - time.Second)
+		coordtest.Elapse(session - time.Second)
 		b.generation = 1
 		b.beat(nil)
 		r.wantGroups("g classic Stable")

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/coordtest"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
@@ -70,7 +71,7 @@ func TestConsumerReconciliation(t *testing.T) {
 		r.wantGroups("g consumer Reconciling")
 		a.beat("1 orders[0 1]")
 		b.beat("2")
-		r.failover(func() {})
+		r.Failover(func() {})
 		a.beat("2 orders[0 1]")
 		b.beat("2 orders[2 3]")
 		r.wantGroups("g consumer Stable")
@@ -88,7 +89,7 @@ func TestConsumerReconciliation(t *testing.T) {
 		r.wantGroups("g consumer Assigning")
 		r.setTopic("orders", 5)
 		b.beat("4 orders[0 1 2 3 4]")
-		elapse(session)
+		coordtest.Elapse(session)
 		b.send(kerr.UnknownMemberID)
 		r.wantGroups("g consumer Empty")
 	})
@@ -101,7 +102,7 @@ func TestConsumerThatDoesNotRevokeIsEvicted(t *testing.T) {
 		for range rebalanceTimeout / time.Second {
 			b.beat("2")
 			a.send(nil)
-			elapse(time.Second)
+			coordtest.Elapse(time.Second)
 		}
 		a.send(kerr.UnknownMemberID)
 		b.beat("3 orders[0 1 2 3]")
@@ -171,12 +172,12 @@ func TestGroupChangesProtocolOnlyWhileEmpty(t *testing.T) {
 		r.commit(a.id, 1, "orders", 7, nil)
 		c := r.consumer("c", "orders")
 		c.send(kerr.GroupIDNotFound)
-		elapse(session)
+		coordtest.Elapse(session)
 		c.beat("1 orders[0 1 2 3]")
 		r.arrive("a", "range").joined(kerr.InconsistentGroupProtocol)
-		elapse(session)
+		coordtest.Elapse(session)
 		r.stablePair("", "")
-		r.failover(r.log.Compact)
+		r.Failover(r.log.Compact)
 		r.wantGroups("g classic Stable")
 		r.wantOffsets(false, "orders=7")
 	})

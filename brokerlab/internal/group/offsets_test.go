@@ -37,7 +37,7 @@ func TestTransactionalOffsets(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.commit("", -1, "orders", 1, nil)
 		r.txnCommit(7, 2, nil)
-		r.failover(func() {})
+		r.Failover(func() {})
 		r.wantOffsets(false, "orders=1")
 		r.wantOffsets(true, "orders!88")
 		r.endTransaction(7, false)
@@ -99,7 +99,7 @@ func TestDeletion(t *testing.T) {
 		synctest.Wait()
 		r.wantOffsets(false, "refunds=3")
 
-		elapse(session)
+		coordtest.Elapse(session)
 		r.log.FailNext(kerr.NotEnoughReplicas)
 		deleteGroup(kerr.CoordinatorNotAvailable)
 		r.wantOffsets(false, "refunds=3")
@@ -113,12 +113,12 @@ func TestExpiry(t *testing.T) {
 	t.Run("from the commit", func(t *testing.T) {
 		inRig(t, func(r *rig) {
 			r.commit("", -1, "orders", 1, nil)
-			elapse(retention / 2)
+			coordtest.Elapse(retention / 2)
 			r.commit("", -1, "refunds", 2, nil)
-			r.failover(func() {})
-			elapse(retention / 2)
+			r.Failover(func() {})
+			coordtest.Elapse(retention / 2)
 			r.wantOffsets(false, "refunds=2")
-			elapse(retention / 2)
+			coordtest.Elapse(retention / 2)
 			r.wantGroups("")
 		})
 	})
@@ -128,14 +128,14 @@ func TestExpiry(t *testing.T) {
 			r.commit(a.id, 1, "orders", 1, nil)
 			r.commit(a.id, 1, "refunds", 2, nil)
 			for range (retention + retentionCheck) / (session - time.Second) {
-				elapse(session - time.Second)
+				coordtest.Elapse(session - time.Second)
 				a.beat(nil)
 				b.beat(nil)
 			}
 			r.wantOffsets(false, "orders=1")
-			elapse(retention - retentionCheck) // counted from when the group became empty
+			coordtest.Elapse(retention - retentionCheck) // counted from when the group became empty
 			r.wantOffsets(false, "orders=1")
-			elapse(3 * retentionCheck)
+			coordtest.Elapse(3 * retentionCheck)
 			r.wantGroups("")
 		})
 	})

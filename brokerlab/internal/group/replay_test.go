@@ -90,7 +90,7 @@ func (c *crowd) act() {
 	case n < 97:
 		c.log.Compact()
 	default:
-		c.failover(pick(c, c.log.Truncate, func() {}))
+		c.Failover(pick(c, c.log.Truncate, func() {}))
 	}
 	synctest.Wait()
 }

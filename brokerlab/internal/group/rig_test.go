@@ -29,10 +29,10 @@ const (
 // orders and refunds have four partitions each.
 type rig struct {
 	*Service
+	*coordtest.Leadership
 	t       *testing.T
 	log     *coordtest.Log
 	mux     api.Mux
-	epoch   int32
 	image   atomic.Pointer[metadata.Image]
 	verdict func(done func(int16))
 }
@@ -64,18 +64,8 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 	}
 	t.Cleanup(r.Runtime.Close)
 	r.Register(&r.mux)
-	r.failover(func() {})
+	r.Leadership = coordtest.Lead(r.Runtime)
 	return r
-}
-
-// failover discards the shard, calls between, and loads a new shard.
-func (r *rig) failover(between func()) {
-	r.epoch += 2
-	r.Runtime.Unload(0, r.epoch-1)
-	synctest.Wait()
-	between()
-	r.Runtime.Load(0, r.epoch)
-	synctest.Wait()
 }
 
 func idOf(topic string) (id metadata.TopicID) {
@@ -90,11 +80,6 @@ func (r *rig) setTopic(name string, partitions int) {
 		Name: name, ID: idOf(name), Partitions: slices.Repeat([]*metadata.Partition{{}}, partitions),
 	}})
 	r.image.Store(&next)
-}
-
-func elapse(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
 }
 
 func ask[R kmsg.Response](r *rig, req kmsg.Request) R {

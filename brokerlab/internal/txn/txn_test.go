@@ -32,10 +32,10 @@ const (
 // and writes down the markers that it gets.
 type rig struct {
 	*Service
-	t     *testing.T
-	log   *coordtest.Log
-	mux   api.Mux
-	epoch int32
+	*coordtest.Leadership
+	t   *testing.T
+	log *coordtest.Log
+	mux api.Mux
 
 	leader      sync.Mutex
 	unreachable bool
@@ -61,17 +61,8 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 		coordinator.Config[*Shard, Record]{Codec: Codec{}, Writer: log, Loader: loader})
 	t.Cleanup(r.Close)
 	r.Register(&r.mux)
-	r.failover(func() {})
+	r.Leadership = coordtest.Lead(r.Runtime)
 	return r
-}
-
-func (r *rig) failover(between func()) {
-	r.epoch += 2
-	r.Runtime.Unload(0, r.epoch-1)
-	synctest.Wait()
-	between()
-	r.Runtime.Load(0, r.epoch)
-	synctest.Wait()
 }
 
 func (r *rig) writeMarkers(_ context.Context, _ int32, req kmsg.Request) (kmsg.Response, error) {
@@ -181,7 +172,7 @@ func TestFencing(t *testing.T) {
 		r.add(old, kerr.ProducerFenced, 0)
 		r.end(old, true, kerr.ProducerFenced)
 		r.init(old, kerr.ProducerFenced)
-		r.failover(func() {})
+		r.Failover(func() {})
 		r.init(old, kerr.ProducerFenced)
 		if bumped, again := r.init(p, nil), r.init(p, nil); bumped != again || bumped != (coordinator.Producer{ID: old.ID, Epoch: 3}) {
 			r.t.Fatalf("bumping %v gave %v, and then %v", p, bumped, again)
@@ -225,7 +216,7 @@ func TestNewCoordinatorFinishesAPreparedTransaction(t *testing.T) {
 		r.end(p, true, nil)
 		r.add(p, kerr.ConcurrentTransactions, 0)
 		r.want("PrepareCommit")
-		r.failover(func() { r.setUnreachable(false) })
+		r.Failover(func() { r.setUnreachable(false) })
 		time.Sleep(time.Minute)
 		r.want("CompleteCommit", "commit=true epoch=0 coordinator=4 [0]")
 	})
@@ -234,7 +225,7 @@ func TestNewCoordinatorFinishesAPreparedTransaction(t *testing.T) {
 func TestTimeoutAndExpiry(t *testing.T) {
 	inRig(t, func(r *rig) {
 		p := r.begin()
-		r.failover(func() {})
+		r.Failover(func() {})
 		time.Sleep(timeout)
 		r.want("Ongoing")
 		time.Sleep(sweepEvery)
@@ -266,7 +257,7 @@ func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 					func() { send(endRequest(id, producers[id], random.IntN(3) > 0)) },
 					func() { r.setUnreachable(random.IntN(3) == 0); time.Sleep(sweepEvery) },
 					func() { r.log.FailNext(kerr.KafkaStorageError) },
-					func() { r.failover(r.log.Truncate) },
+					func() { r.Failover(r.log.Truncate) },
 					r.log.Pause, r.log.Step, r.log.Resume, r.log.Resume, r.log.Compact,
 				}
 				actions[random.IntN(len(actions))]()
