@@ -154,14 +154,13 @@ func (c *classicGroup) remove(m *classicMember, err error) {
 	}
 }
 
-// dissolve empties the group without storing that.
+// dissolve empties the group without storing that. It leaves the join and sync
+// timers, which an empty group ignores and a later group of this id may own.
 func (c *classicGroup) dissolve(err error) {
 	for _, m := range slices.Clone(c.members) {
 		c.remove(m, err)
 	}
-	c.cancel(joinTimer, "")
-	c.cancel(syncTimer, "")
-	c.state, c.protocol, c.gathering = empty, "", false
+	c.state, c.protocolType, c.protocol, c.gathering = empty, "", "", false
 }
 
 func (c *classicGroup) static(instance string) *classicMember {
@@ -200,9 +199,10 @@ func (c *classicGroup) memberOf(generation int32, id string, instance *string) (
 func (c *classicGroup) keepAlive(m *classicMember) { c.expireAfter(m, m.session) }
 
 func (c *classicGroup) expireAfter(m *classicMember, delay time.Duration) {
-	c.schedule(sessionTimer, m.id, delay, func() write {
+	id := m.id // a static member may have another when a failed timer runs again
+	c.schedule(sessionTimer, id, delay, func() write {
 		switch {
-		case c.byID[m.id] != m:
+		case c.byID[id] != m:
 			return write{}
 		case !m.isNew && (m.join != nil || m.sync != nil):
 			c.keepAlive(m)

@@ -34,6 +34,7 @@ func (s *Shard) join(j joining) (write, error) {
 	if g.stored.Get(latest) != nil || c.state != empty {
 		return c.join(j)
 	}
+	clear(c.invited) // their timers did nothing while it was a consumer group
 	// The id is new to this protocol. Its record goes before the other
 	// protocol's tombstones, so that the id is never unused.
 	founding := write{Records: []Record{c.record(currentAssignment)}, OnOutcome: func(err error) {
@@ -174,7 +175,7 @@ func (c *classicGroup) membersChanged() write {
 		return write{}
 	case completing, stable:
 		for _, m := range c.members {
-			m.answerSync(syncError(kerr.RebalanceInProgress))
+			c.releaseSync(m, syncError(kerr.RebalanceInProgress))
 			if c.state == completing {
 				m.assignment = nil // it belongs to the generation before last
 			}

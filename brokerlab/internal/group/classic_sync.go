@@ -55,7 +55,7 @@ func (c *classicGroup) storeAssignment(assignments []kmsg.SyncGroupRequestGroupA
 		}
 		if err != nil {
 			for _, m := range c.members {
-				m.answerSync(syncError(err))
+				c.releaseSync(m, syncError(err))
 			}
 			c.membersChanged() // nobody has rejoined, so it has nothing to store
 			return
@@ -69,8 +69,14 @@ func (c *classicGroup) storeAssignment(assignments []kmsg.SyncGroupRequestGroupA
 }
 
 func (c *classicGroup) deliverAssignment(m *classicMember) {
+	c.releaseSync(m, &kmsg.SyncGroupResponse{ProtocolType: new(c.protocolType), Protocol: new(c.protocol), MemberAssignment: m.assignment})
+}
+
+// releaseSync answers a parked SyncGroup. Its sender could not heartbeat while
+// it waited, so its session starts again.
+func (c *classicGroup) releaseSync(m *classicMember, resp *kmsg.SyncGroupResponse) {
 	if m.sync != nil {
-		m.answerSync(&kmsg.SyncGroupResponse{ProtocolType: new(c.protocolType), Protocol: new(c.protocol), MemberAssignment: m.assignment})
+		m.answerSync(resp)
 		c.keepAlive(m)
 	}
 }

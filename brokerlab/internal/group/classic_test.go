@@ -246,3 +246,80 @@ func TestClassicFailures(t *testing.T) {
 		r.wantGroups("g classic Stable")
 	})
 }
+
+func TestRefusedSyncLeavesAWholeSessionToRejoin(t *testing.T) {
+	for name, interrupt := range map[string]func(leader *peer){
+		"the leader leaves": func(leader *peer) { leader.leave(leader.id, nil, nil) },
+		"the append fails":  func(leader *peer) { leader.log.FailNext(kerr.NotEnoughReplicas); leader.sync() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				a, b := r.arrive("", "range"), r.arrive("", "range")
+				coordtest.Elapse(2 * initialDelay)
+				a.joined(nil)
+				b.joined(nil)
+				b.sync()
+				a.beatFor(session-time.Second, nil)
+				interrupt(a)
+				coordtest.Elapse(session - time.Second)
+				b.beat(kerr.RebalanceInProgress)
+			})
+		})
+	}
+}
+
+func TestRetriedSessionTimerSparesARestartedMember(t *testing.T) {
+	inRig(t, func(r *rig) {
+		a, b := r.stablePair("a", "b")
+		a.join()
+		b.beatFor(session-time.Second, kerr.RebalanceInProgress)
+		r.log.Pause()
+		coordtest.Send[kmsg.Response](r.t, &r.mux, commitRequest("h", "", -1, "orders", 0, 1))
+		coordtest.Elapse(2 * time.Second) // a's timer has fired, and waits behind the commit
+		restarted := r.arrive("a", "range")
+		b.join()
+		restarted.joined(nil)
+		coordtest.Elapse(5 * time.Second) // the wait has timed out
+		r.log.Resume()
+		restarted.beat(nil)
+	})
+}
+
+func TestFailedFirstJoinLeavesNoTrace(t *testing.T) {
+	t.Run("on a group of offsets", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.commit("", -1, "orders", 1, nil)
+			coordtest.Elapse(retention / 2)
+			r.log.FailNext(kerr.KafkaStorageError)
+			r.arrive("a", "range").joined(kerr.NotCoordinator)
+			r.wantText(ask[*kmsg.ListGroupsResponse](r, new(kmsg.ListGroupsRequest)).Groups[0].ProtocolType, "")
+			coordtest.Elapse(retention / 2)
+			r.wantGroups("")
+		})
+	})
+	t.Run("on a later group of that id", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.log.Pause()
+			coordtest.Send[kmsg.Response](r.t, &r.mux, joinRequest("g", "", nil, "range"))
+			coordtest.Send[kmsg.Response](r.t, &r.mux, &kmsg.DeleteGroupsRequest{Groups: []string{"g"}})
+			coordtest.Elapse(4 * time.Second)
+			a := r.arrive("a", "range")
+			coordtest.Elapse(2 * time.Second) // the first join has timed out
+			r.log.Resume()
+			coordtest.Elapse(initialDelay)
+			a.joined(nil)
+		})
+	})
+}
+
+func TestInvitationDoesNotOutliveAChangeOfProtocol(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.wantCode("join", ask[*kmsg.JoinGroupResponse](r, joinRequest("g", "", nil, "range")).ErrorCode, kerr.MemberIDRequired)
+		r.consumer("c", "orders").send(nil)
+		coordtest.Elapse(session)
+		a, b := r.stablePair("", "")
+		a.join()
+		b.join()
+		a.joined(nil)
+	})
+}
