@@ -19,29 +19,33 @@ const (
 	peerTimeout = 10 * time.Second
 )
 
-// A markerCourier runs one goroutine for each prepared transaction of a shard.
-type markerCourier struct {
+// A courier takes one shard's markers to their partitions, with a goroutine for
+// each prepared transaction. The shard calls deliver and recall, which do not block.
+type courier struct {
 	service   *Service
 	partition int32
 	ctx       context.Context
 	cancel    context.CancelFunc
 }
 
-func (c *markerCourier) recall() {
+func (c *courier) recall() {
 	if c.cancel != nil {
 		c.cancel()
 	}
 }
 
-func (c *markerCourier) deliver(d delivery) {
+// deliver ends with a call of the shard's complete, unless it is recalled.
+func (c *courier) deliver(r Record) {
 	if c.ctx == nil {
 		c.ctx, c.cancel = context.WithCancel(c.service.ctx)
 	}
 	c.service.spawn(func() {
-		left := partitionsOf(d.value)
+		left := partitionsOf(r.value)
 		for {
-			if left = c.send(d, left); len(left) == 0 && c.complete(d) == nil {
-				return
+			if epoch, err := c.epoch(); err == nil {
+				if left = c.send(r.value, epoch, left); len(left) == 0 && c.complete(r) == nil {
+					return
+				}
 			}
 			if !pause.Sleep(markerBackoff, c.ctx.Done()) {
 				return
@@ -50,16 +54,31 @@ func (c *markerCourier) deliver(d delivery) {
 	})
 }
 
-func (c *markerCourier) complete(d delivery) error {
+// epoch returns the shard's leader epoch. It can rise without a reload, and
+// partitions refuse the markers of an older one.
+func (c *courier) epoch() (int32, error) {
+	return coordinator.ScheduleReadOperation(c.service.Runtime, c.partition, func(s *Shard, _ coordinator.View) (int32, error) {
+		if s.courier != c {
+			return 0, kerr.NotCoordinator
+		}
+		return s.host.Epoch(), nil
+	}).Wait(c.ctx)
+}
+
+func (c *courier) complete(r Record) error {
 	_, err := scheduleWrite(c.service, "complete", c.partition, func(s *Shard) (write, struct{}, error) {
-		return s.complete(d.Record), struct{}{}, nil
+		return s.complete(r), struct{}{}, nil
 	}).Wait(c.ctx)
 	return err
 }
 
 // send writes markers to partitions, all leaders at once, and returns the
 // partitions that are still without. Those of deleted topics need none.
-func (c *markerCourier) send(d delivery, partitions []topicPartition) (left []topicPartition) {
+func (c *courier) send(txn *transaction, epoch int32, partitions []topicPartition) (left []topicPartition) {
+	marker := kmsg.WriteTxnMarkersRequestMarker{
+		ProducerID: txn.ProducerID, ProducerEpoch: txn.ProducerEpoch, CoordinatorEpoch: epoch,
+		Committed: txn.State == kmsg.TransactionStatePrepareCommit,
+	}
 	image, byLeader := c.service.Image(), map[int32][]topicPartition{}
 	for _, tp := range partitions {
 		if p := image.Partition(tp.topic, tp.partition); p != nil && image.Alive(p.Leader) {
@@ -74,7 +93,7 @@ func (c *markerCourier) send(d delivery, partitions []topicPartition) (left []to
 	)
 	for leader, led := range byLeader {
 		sending.Go(func() {
-			failed := c.sendTo(leader, d, led)
+			failed := c.sendTo(leader, marker, led)
 			mu.Lock()
 			defer mu.Unlock()
 			left = append(left, failed...)
@@ -84,11 +103,7 @@ func (c *markerCourier) send(d delivery, partitions []topicPartition) (left []to
 	return left
 }
 
-func (c *markerCourier) sendTo(leader int32, d delivery, partitions []topicPartition) (failed []topicPartition) {
-	marker := kmsg.WriteTxnMarkersRequestMarker{
-		ProducerID: d.value.ProducerID, ProducerEpoch: d.value.ProducerEpoch, CoordinatorEpoch: d.coordinatorEpoch,
-		Committed: d.value.State == kmsg.TransactionStatePrepareCommit,
-	}
+func (c *courier) sendTo(leader int32, marker kmsg.WriteTxnMarkersRequestMarker, partitions []topicPartition) (failed []topicPartition) {
 	for _, t := range byTopic(partitions) {
 		marker.Topics = append(marker.Topics, kmsg.WriteTxnMarkersRequestMarkerTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
@@ -114,48 +129,4 @@ func (c *markerCourier) sendTo(leader int32, d delivery, partitions []topicParti
 		}
 	}
 	return failed
-}
-
-// Verify asks an id's coordinator whether producer's open transaction holds a
-// partition. done gets 0, INVALID_TXN_STATE if it does not, the producer's
-// own error, or COORDINATOR_LOAD_IN_PROGRESS if the question should be asked again.
-func (s *Service) Verify(id string, producer coordinator.Producer, topic string, partition int32, done func(code int16)) {
-	started := s.spawn(func() {
-		switch code := s.askCoordinator(id, producer, topic, partition); code {
-		case kerr.TransactionAbortable.Code:
-			done(kerr.InvalidTxnState.Code)
-		case kerr.ProducerFenced.Code:
-			done(kerr.InvalidProducerEpoch.Code)
-		case kerr.ConcurrentTransactions.Code, kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.UnknownTopicOrPartition.Code:
-			done(kerr.CoordinatorLoadInProgress.Code)
-		default:
-			done(code)
-		}
-	})
-	if !started {
-		done(kerr.CoordinatorLoadInProgress.Code)
-	}
-}
-
-func (s *Service) askCoordinator(id string, producer coordinator.Producer, topic string, partition int32) int16 {
-	p := s.Image().Partition(Topic, coordinator.PartitionFor(id, s.Partitions()))
-	if p == nil || p.Leader < 0 {
-		return kerr.CoordinatorNotAvailable.Code
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, peerTimeout)
-	defer cancel()
-	raw, err := s.Request(ctx, p.Leader, &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{{
-		TransactionalID: id, ProducerID: producer.ID, ProducerEpoch: producer.Epoch, VerifyOnly: true,
-		Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: topic, Partitions: []int32{partition}}},
-	}}})
-	if resp, ok := raw.(*kmsg.AddPartitionsToTxnResponse); err == nil && ok {
-		for _, txn := range resp.Transactions {
-			for _, t := range txn.Topics {
-				for _, p := range t.Partitions {
-					return p.ErrorCode
-				}
-			}
-		}
-	}
-	return kerr.CoordinatorNotAvailable.Code
 }

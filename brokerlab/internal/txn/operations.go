@@ -83,13 +83,23 @@ func holds(t *transaction, tp topicPartition) bool {
 	})
 }
 
+// owned returns the state from which producer p may take a step. A step that is
+// not committed refuses nobody for good, as it may yet be undone.
+func (s *Shard) owned(id string, p coordinator.Producer) (*transaction, error) {
+	t, inFlight := s.get(id)
+	if inFlight {
+		return nil, kerr.ConcurrentTransactions
+	}
+	return t, checkProducer(t, p)
+}
+
 // addPartitions begins a transaction or widens it.
 func (s *Shard) addPartitions(id string, p coordinator.Producer, partitions []topicPartition) (write, error) {
-	t, inFlight := s.get(id)
-	if err := checkProducer(t, p); err != nil {
+	t, err := s.owned(id, p)
+	if err != nil {
 		return write{}, err
 	}
-	if inFlight || prepared(t) {
+	if prepared(t) {
 		return write{}, kerr.ConcurrentTransactions
 	}
 	next := *t
@@ -140,8 +150,8 @@ func (s *Shard) verify(view coordinator.View, id string, p coordinator.Producer)
 
 // end prepares a commit or an abort. Asking again for the same outcome is harmless.
 func (s *Shard) end(id string, p coordinator.Producer, commit bool) (write, error) {
-	t, inFlight := s.get(id)
-	if err := checkProducer(t, p); err != nil {
+	t, err := s.owned(id, p)
+	if err != nil {
 		return write{}, err
 	}
 	prepare, complete := kmsg.TransactionStatePrepareAbort, kmsg.TransactionStateCompleteAbort
@@ -149,7 +159,7 @@ func (s *Shard) end(id string, p coordinator.Producer, commit bool) (write, erro
 		prepare, complete = kmsg.TransactionStatePrepareCommit, kmsg.TransactionStateCompleteCommit
 	}
 	switch {
-	case inFlight || t.State == prepare:
+	case t.State == prepare:
 		return write{}, kerr.ConcurrentTransactions
 	case t.State == complete:
 		return write{}, nil

@@ -14,9 +14,6 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
-// Topic is the log that holds transactions.
-const Topic = metadata.TransactionsTopic
-
 // Runtime is the coordinator runtime with transaction shards.
 type Runtime = coordinator.Runtime[*Shard, Record]
 
@@ -52,7 +49,7 @@ func NewService(cfg Config, broker Broker, rt coordinator.Config[*Shard, Record]
 	s := &Service{Broker: broker, cfg: cfg}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	rt.NewShard = func(partition int32, host coordinator.Host[Record]) *Shard {
-		return newShard(cfg, host, &markerCourier{service: s, partition: partition})
+		return newShard(cfg, host, &courier{service: s, partition: partition})
 	}
 	s.Runtime = coordinator.New(rt)
 	return s

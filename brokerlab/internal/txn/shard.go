@@ -21,24 +21,11 @@ type Config struct {
 	ExpiryCheckInterval  time.Duration
 }
 
-// A delivery is the markers of one prepared transaction.
-type delivery struct {
-	Record
-	coordinatorEpoch int32
-}
-
-// A courier takes a shard's markers to their partitions. Its methods do not block.
-type courier interface {
-	// deliver ends with a call of the shard's complete, unless it is recalled.
-	deliver(delivery)
-	recall()
-}
-
 // A Shard holds the transactional ids of one partition.
 type Shard struct {
 	cfg     Config
 	host    coordinator.Host[Record]
-	courier courier
+	courier *courier
 	ids     *coordinator.Map[string, *transaction]
 	// bumpedFrom is the producer that asked for each id's present epoch, so
 	// that it may ask again if the answer was lost. Kafka does not store it either.
@@ -46,7 +33,7 @@ type Shard struct {
 	sweeping   map[string]bool // by kind of timer
 }
 
-func newShard(cfg Config, host coordinator.Host[Record], c courier) *Shard {
+func newShard(cfg Config, host coordinator.Host[Record], c *courier) *Shard {
 	return &Shard{
 		cfg: cfg, host: host, courier: c, ids: coordinator.NewMap[string, *transaction](host.Timeline()),
 		bumpedFrom: map[string]coordinator.Producer{}, sweeping: map[string]bool{},
@@ -73,7 +60,7 @@ func (s *Shard) OnLoaded() {
 	for id, t := range s.ids.All(latest) {
 		s.watch(t)
 		if prepared(t) {
-			s.courier.deliver(delivery{Record{id, t}, s.host.Epoch()})
+			s.courier.deliver(Record{id, t})
 		}
 	}
 }
@@ -113,7 +100,7 @@ func (s *Shard) step(records ...Record) write {
 // record may yet commit, so it keeps looking until that is settled.
 func (s *Shard) dispatch(r Record, err error) {
 	if err == nil {
-		s.courier.deliver(delivery{r, s.host.Epoch()})
+		s.courier.deliver(r)
 		return
 	}
 	if t, _ := s.get(r.id); t != r.value {

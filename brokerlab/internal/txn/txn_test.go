@@ -222,6 +222,32 @@ func TestNewCoordinatorFinishesAPreparedTransaction(t *testing.T) {
 	})
 }
 
+func TestReelectedCoordinatorSendsMarkersAtItsNewEpoch(t *testing.T) {
+	inRig(t, func(r *rig) {
+		p := r.begin()
+		r.setUnreachable(true)
+		r.end(p, true, nil)
+		r.Reelect() // partitions refuse epoch 2 if the coordinator in between has reached them
+		r.setUnreachable(false)
+		time.Sleep(time.Minute)
+		r.want("CompleteCommit", "commit=true epoch=0 coordinator=4 [0]")
+	})
+}
+
+func TestUncommittedStepFencesNobody(t *testing.T) {
+	inRig(t, func(r *rig) {
+		p := r.begin()
+		r.log.Pause()
+		coordtest.Send[kmsg.Response](r.t, &r.mux, initRequest("t", coordinator.NoProducer()))
+		r.add(p, kerr.ConcurrentTransactions, 1)
+		r.end(p, true, kerr.ConcurrentTransactions)
+		r.Failover(r.log.Truncate)
+		r.log.Resume()
+		r.end(p, true, nil)
+		r.want("CompleteCommit", "commit=true epoch=0 coordinator=4 [0]")
+	})
+}
+
 func TestTimeoutAndExpiry(t *testing.T) {
 	inRig(t, func(r *rig) {
 		p := r.begin()
