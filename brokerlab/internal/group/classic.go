@@ -62,13 +62,13 @@ type classicMember struct {
 }
 
 // classicOf returns g's live membership, which starts as what was last stored.
-func (s *Shard) classicOf(v view, g *group) *classicGroup {
+func (s *Shard) classicOf(g *group) *classicGroup {
 	if g.classic != nil {
 		return g.classic
 	}
 	c := &classicGroup{shard: s, id: g.id, state: empty, stateSince: -1}
 	g.classic = c
-	stored := g.stored.Get(v)
+	stored := g.stored.Get(latest)
 	if stored == nil {
 		return c
 	}

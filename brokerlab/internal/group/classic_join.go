@@ -30,7 +30,7 @@ func (s *Shard) join(j joining) (write, error) {
 		return write{}, kerr.InconsistentGroupProtocol
 	}
 	g = s.ensure(j.Group)
-	c := s.classicOf(latest, g)
+	c := s.classicOf(g)
 	if g.stored.Get(latest) != nil || c.state != empty {
 		return c.join(j)
 	}

@@ -15,7 +15,7 @@ func (s *Shard) classicMember(id string, generation int32, member string, instan
 	if g == nil || g.isConsumer(latest) {
 		return nil, nil, kerr.UnknownMemberID
 	}
-	c := s.classicOf(latest, g)
+	c := s.classicOf(g)
 	m, err := c.memberOf(generation, member, instance)
 	return c, m, err
 }
@@ -127,7 +127,7 @@ func (s *Shard) leave(id string, leaving []kmsg.LeaveGroupRequestMember) (write,
 		}
 		finish = func() { w = g.removeConsumers(gone...) }
 	} else if g != nil {
-		c := s.classicOf(latest, g)
+		c := s.classicOf(g)
 		before := len(c.members)
 		remove = c.leave
 		finish = func() {

@@ -17,7 +17,7 @@ func (s *Shard) list(v view) []kmsg.ListGroupsResponseGroup {
 		if g.isConsumer(v) {
 			entry.GroupType, entry.ProtocolType, entry.GroupState = "consumer", consumerProtocol, string(g.consumer.state(v))
 		} else {
-			c := s.classicOf(v, g)
+			c := s.classicOf(g)
 			entry.ProtocolType, entry.GroupState = c.protocolType, string(c.state)
 		}
 		listed = append(listed, entry)
@@ -39,7 +39,7 @@ func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) err
 	if g.isConsumer(v) {
 		return metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a classic group.", d.Group)
 	}
-	c := s.classicOf(v, g)
+	c := s.classicOf(g)
 	d.State, d.ProtocolType = string(c.state), c.protocolType
 	for _, m := range c.members {
 		member := kmsg.DescribeGroupsResponseGroupMember{

@@ -37,7 +37,7 @@ func (s *Shard) expire() write {
 func (s *Shard) expired(g *group) func(topicPartition) bool {
 	emptySince := int64(-1)
 	if !g.isConsumer(latest) {
-		switch c := s.classicOf(latest, g); {
+		switch c := s.classicOf(g); {
 		case c.state == preparing || c.state == completing:
 			return func(topicPartition) bool { return false }
 		case c.state == empty && c.protocolType != "":

@@ -49,7 +49,7 @@ func (s *Shard) checkCommit(c *commit) error {
 	case c.generation < 0 && s.isEmpty(g), anonymous && c.transactional:
 		return nil
 	case !g.isConsumer(latest):
-		return s.classicOf(latest, g).checkCommit(c)
+		return s.classicOf(g).checkCommit(c)
 	}
 	p, ok := g.consumer.progress.Get(latest, c.member)
 	switch {
@@ -213,7 +213,7 @@ func (s *Shard) subscribed(g *group) func(topic string) bool {
 	if g.isConsumer(latest) {
 		return g.consumer.subscribed()
 	}
-	return s.classicOf(latest, g).subscribed()
+	return s.classicOf(g).subscribed()
 }
 
 // forgetTopics deletes every group's offsets for topics that no longer exist.

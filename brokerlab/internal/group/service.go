@@ -198,6 +198,14 @@ func (s *Service) mayTopic(r *api.Request, action kmsg.ACLOperation, name string
 	return s.Authorize(r.Session, action, kmsg.ACLResourceTypeTopic, name)
 }
 
+// A client is the sender of a request.
+type client struct {
+	id, host string
+	version  int16
+	// nonce is a random UUID, for a member that needs an id.
+	nonce string
+}
+
 func clientOf(r *api.Request) client {
 	var b [16]byte
 	rand.Read(b[:])

@@ -102,7 +102,7 @@ func (s *Shard) OnLoaded() {
 				s.watchRevocation(memberKey{g.id, id}, p, m.rebalanceTimeoutMillis)
 			}
 		} else if g.stored.Get(latest) != nil {
-			s.classicOf(latest, g)
+			s.classicOf(g)
 		}
 	}
 }
@@ -162,7 +162,7 @@ func (s *Shard) isEmpty(g *group) bool {
 	if g.isConsumer(latest) {
 		return g.consumer.members.Len(latest) == 0
 	}
-	return s.classicOf(latest, g).state == empty
+	return s.classicOf(g).state == empty
 }
 
 // tombstones returns the records that delete an empty group, but not its offsets.
