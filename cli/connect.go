@@ -80,6 +80,10 @@ func (s *session) namedCluster() (cfg resolver.Config, err error) {
 			return cfg, usageErrorf("%s: %w", source, err)
 		}
 		if source == envBootstrap && fromFile != "" && fromFile != strings.Join(cfg.Seeds, ",") {
+			if s.command.effect != reads {
+				return cfg, usageErrorf("%s names %s, and the file names %s; unset the variable, or say where to write with --bootstrap-server",
+					envBootstrap, list, fromFile)
+			}
 			s.notef("kroute: using %s from %s, not the file's bootstrap.servers", list, envBootstrap)
 		}
 	}
