@@ -91,12 +91,13 @@ type GroupLag struct {
 }
 
 // Total sums the lag of the partitions where it is known. If an error hid a
-// part of the group, complete is false and the sum is a lower bound.
+// part of the group, or the broker has not counted a share group's lag, complete
+// is false and the sum is a lower bound.
 func (g *GroupLag) Total() (lag int64, complete bool) {
 	complete = g.Err == nil
 	for _, p := range g.Partitions {
 		lag += max(p.Lag, 0)
-		complete = complete && p.Err == nil
+		complete = complete && p.Err == nil && (p.Lag >= 0 || p.Committed < 0)
 	}
 	return lag, complete
 }
