@@ -83,7 +83,7 @@ func (t topic) replica(partition int32) (*replica.Partition, int16) {
 	if t.meta.Partition(partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition.Code
 	}
-	return t.h.Replicas.Partition(replica.ID{Topic: t.meta.Name, Partition: partition}), 0
+	return t.h.Replicas.PartitionOf(t.meta.ID, partition), 0
 }
 
 // redirect marks the request as misrouted if it failed with code because

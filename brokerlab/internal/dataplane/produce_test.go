@@ -153,3 +153,24 @@ func TestFullLogsRefuseProducersUntilRecordsAreDeleted(t *testing.T) {
 		c.Store(-1, value)
 	})
 }
+
+// A broker that learns of the deletion and the creation at once shows the new
+// topic a moment before it replaces the replica.
+func TestWriteToARecreatedTopicDoesNotLandInTheOldOne(t *testing.T) {
+	wt.Run(t, brokerlab.Config{Brokers: 1}, func(t *testing.T, lab wt.Lab) {
+		lab.Create(1)
+		lab.Must(lab.DelayMetadata(1, time.Second))
+		c := lab.Connect(1)
+		wt.Ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{Version: 1, TopicNames: []string{wt.Topic}})
+		lab.Create(1)
+		lab.Must(lab.CreateTopic("lengthens-the-moment", 20_000, 1, nil))
+		recreated, _ := lab.Topic(wt.Topic)
+		req := wt.ProduceRequest(-1, batch("v"))
+		req.Version, req.Topics[0].TopicID = 13, recreated.ID
+
+		time.Sleep(time.Second)
+		for wt.Ask[*kmsg.ProduceResponse](c, req).Topics[0].Partitions[0].ErrorCode != 0 {
+		}
+		wt.Want(t, "end offset", lab.Partition().End, 1)
+	})
+}

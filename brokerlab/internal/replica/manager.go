@@ -136,6 +136,12 @@ func (m *Manager) Partition(id ID) *Partition {
 	return m.partitions[id]
 }
 
+// PartitionOf is Partition for a topic's id, so it never returns the replica of
+// an earlier topic with the same name.
+func (m *Manager) PartitionOf(topicID [16]byte, partition int32) *Partition {
+	return m.partitionByKey(key{topicID, partition})
+}
+
 func (m *Manager) partitionByKey(k key) *Partition {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
