@@ -87,7 +87,6 @@ func (l *Lab) ReaddressBroker(id int32) error {
 			return fmt.Errorf("finding a new port for broker %d: %w", id, err)
 		}
 		l.shutDown(n)
-		n.pinned = false
 		return n.startOn(listener)
 	})
 }

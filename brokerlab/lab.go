@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"sync/atomic"
 
 	"github.com/kroute/kroute/brokerlab/internal/codes"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
@@ -25,8 +24,7 @@ type Lab struct {
 	nodes []*node
 	space replica.Space
 
-	memory     memnet.Network
-	memoryPort atomic.Int32 // how many ports in memory have been handed out
+	memory memnet.Network
 
 	faults  faults
 	journal journal
@@ -37,8 +35,11 @@ type Lab struct {
 
 	// turn is held by the control that is running. It is a channel because
 	// controls wait, and testing/synctest cannot see a wait for a mutex.
-	turn   chan struct{}
-	closed bool // guarded by turn
+	// It guards the fields below it.
+	turn         chan struct{}
+	closed       bool
+	memoryPorts  int // how many ports in memory have been handed out
+	reservations []net.Conn
 }
 
 // Start starts a cluster, which is ready when Start returns. It must be closed.
@@ -74,6 +75,9 @@ func (l *Lab) Close() {
 	for _, n := range l.nodes {
 		n.cancelFence()
 		n.stop()
+	}
+	for _, conn := range l.reservations {
+		conn.Close()
 	}
 }
 

@@ -1,7 +1,12 @@
 package brokerlab_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +34,13 @@ func TestCloseLeavesNoGoroutineAfterTrafficOverTCP(t *testing.T) {
 	if err := lab.CreateTopic("t", 6, 3, nil); err != nil {
 		t.Fatal(err)
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...), kgo.DisableIdempotentWrite(), kgo.DefaultProduceTopic("t"), kgo.ConsumeTopics("t"))
+	// The ports are free once the lab has closed, so the client must not dial them again.
+	open, closing := context.WithCancel(t.Context())
+	defer closing()
+	dial := func(_ context.Context, network, address string) (net.Conn, error) {
+		return lab.Dial(open, network, address)
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...), kgo.Dialer(dial), kgo.DisableIdempotentWrite(), kgo.DefaultProduceTopic("t"), kgo.ConsumeTopics("t"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,5 +62,33 @@ func TestCloseLeavesNoGoroutineAfterTrafficOverTCP(t *testing.T) {
 	if misroutes := lab.Misroutes(); len(misroutes) > 0 {
 		t.Errorf("misroutes on a quiet cluster: %+v", misroutes)
 	}
+	closing()
 	lab.Close() // with the client's fetches parked
+}
+
+// Clients go on dialling a broker that is gone, and must not reach another lab there.
+func TestPortsThatBrokersLeftAreNotHandedOut(t *testing.T) {
+	lab := labtest.Start(t, brokerlab.Config{Brokers: 20})
+	left := lab.Addrs()
+	for id := range int32(len(left)) {
+		if err := []func(int32) error{lab.StopBroker, lab.KillBroker, lab.ReaddressBroker}[id%3](id + 1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 2000 {
+		listener, err := net.Listen("tcp4", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		listener.Close()
+		if slices.Contains(left, listener.Addr().String()) {
+			t.Fatalf("%s was handed out while its lab runs", listener.Addr())
+		}
+	}
+	if _, err := lab.Dial(t.Context(), "tcp", left[0]); !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Errorf("dialling a stopped broker: %v", err)
+	}
+	if err := lab.StartBroker(1); err != nil || lab.Addr(1) != left[0] {
+		t.Errorf("broker 1 went from %s to %s: %v", left[0], lab.Addr(1), err)
+	}
 }

@@ -14,10 +14,6 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/replica"
 )
 
-// Ports in memory lie above the range that Linux hands out, so a client that
-// forgets Lab.Dial is unlikely to reach anything.
-const firstMemoryPort, memoryPorts = 61001, 4500
-
 // node is the machine of one broker: what outlives the broker's stops and starts.
 type node struct {
 	id       int32
@@ -32,22 +28,17 @@ type node struct {
 
 	mu         sync.Mutex
 	port       uint16 // zero asks for a free one
-	pinned     bool   // the user chose the port
 	advertised *metadata.Broker
 	fencing    *time.Timer
 }
 
 func newNode(l *Lab, id int32) *node {
-	n := &node{id: id, lab: l, settings: l.cfg.settingsOf(id), pinned: l.cfg.Port != 0}
-	if n.pinned {
+	n := &node{id: id, lab: l, settings: l.cfg.settingsOf(id)}
+	if l.cfg.Port != 0 {
 		n.port = uint16(l.cfg.Port + int(id) - 1)
 	}
 	n.disk = replica.NewDisk(&l.space, metadata.StaticConfig(n.settings).List("log.dirs"))
 	return n
-}
-
-func loopback(port uint16) netip.AddrPort {
-	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
 }
 
 func (n *node) address() netip.AddrPort {
@@ -63,24 +54,9 @@ func (n *node) broker() (*broker, error) {
 	return nil, fmt.Errorf("broker %d is stopped", n.id)
 }
 
-// listen opens a port, or with zero a free one.
-func (l *Lab) listen(port uint16) (net.Listener, error) {
-	if !l.cfg.InMemory {
-		return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
-	}
-	if port == 0 {
-		port = uint16(firstMemoryPort + (l.memoryPort.Add(1)-1)%memoryPorts)
-	}
-	return l.memory.Listen(loopback(port))
-}
-
-// start runs the broker on its port. If the lab picked that port and something
-// else has taken it since, the broker gets another.
+// start runs the broker on its port.
 func (n *node) start() error {
 	listener, err := n.lab.listen(n.address().Port())
-	if err != nil && !n.pinned {
-		listener, err = n.lab.listen(0)
-	}
 	if err != nil {
 		return fmt.Errorf("starting broker %d: %w", n.id, err)
 	}
