@@ -76,21 +76,22 @@ func newBroker(n *node) (*broker, error) {
 	b.onImage(func(_, image *metadata.Image) {
 		b.server.SetHandlers(int(image.BrokerConfig(b.id, b.settings).Int("num.io.threads")))
 	})
-	b.data = &dataplane.Handlers{Broker: b.id, Replicas: b.replicas, Image: b.image, FetchMaxBytes: int32(static.Int("fetch.max.bytes"))}
+	b.wireControlPlane()
+	b.data = &dataplane.Handlers{
+		Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize, FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
+	}
 	b.data.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.apiVersions)
-	for _, wire := range []func() error{b.wireControlPlane, b.wireCoordinators, b.chooseAPIs} {
-		if err := wire(); err != nil {
-			b.close()
-			return nil, err
-		}
+	b.wireCoordinators()
+	if err := b.chooseAPIs(); err != nil {
+		b.close()
+		return nil, err
 	}
 	return b, nil
 }
 
 // serve catches up with the controller, and then takes clients.
 func (b *broker) serve(clients net.Listener) {
-	b.data.Authorize = b.authorize
 	b.updates.start()
 	b.server.Accept(network.Listener{Listener: clients, TLS: b.lab.cfg.TLS})
 	b.server.Accept(network.Listener{Listener: b.peerListener, Internal: true})

@@ -15,7 +15,7 @@ import (
 )
 
 // wireControlPlane gives the broker its authorizer, its admin APIs and SASL.
-func (b *broker) wireControlPlane() error {
+func (b *broker) wireControlPlane() {
 	static := metadata.StaticConfig(b.settings)
 	policy := metadata.PolicyOf(static)
 	b.authorize = func(s *api.Session, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
@@ -27,7 +27,6 @@ func (b *broker) wireControlPlane() error {
 	})
 	b.onStop(handlers.Wait)
 	sasl.Register(b.mux, sasl.Listener{Passwords: b.lab.cfg.Users, Config: static, Image: b.image})
-	return nil
 }
 
 // enrollUsers stores SCRAM credentials for the users of the lab's config.

@@ -25,7 +25,7 @@ type shardRuntime interface {
 
 // wireCoordinators makes the broker the coordinator for the partitions of the
 // two internal topics that it leads.
-func (b *broker) wireCoordinators() error {
+func (b *broker) wireCoordinators() {
 	static := metadata.StaticConfig(b.settings)
 	groupPartitions := b.partitionCount(metadata.OffsetsTopic, static.Int("offsets.topic.num.partitions"))
 	transactions := b.startTransactions(static, groupPartitions)
@@ -68,7 +68,6 @@ func (b *broker) wireCoordinators() error {
 	transactions.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.findCoordinator)
 	b.collectors = append(b.collectors, newCoordinatorCollector("group", groups.Runtime), newCoordinatorCollector("transaction", transactions.Runtime))
-	return nil
 }
 
 func (b *broker) startGroups(static metadata.Config, partitions func() int32) *group.Service {

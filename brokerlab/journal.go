@@ -44,8 +44,8 @@ type Entry struct {
 	ClientID  string
 	Principal string
 	// Request is the decoded request, which must not be changed. It is nil for
-	// requests with records or secrets, in [Lab.Misroutes], and for all but the last
-	// 4 MiB of requests.
+	// requests with records or SASL credentials, in [Lab.Misroutes], and for all
+	// but the last 4 MiB of requests.
 	Request kmsg.Request
 	// Injected says that a [Fault] struck the request.
 	Injected bool

@@ -20,10 +20,10 @@ type Handlers struct {
 	Authorize     api.Authorizer
 	FetchMaxBytes int32 // fetch.max.bytes
 
-	// OffsetsMarker, if set, writes the markers of the offsets topic, whose
+	// OffsetsMarker writes the markers of the offsets topic, whose
 	// logs belong to the group coordinator.
 	OffsetsMarker func(partition int32, m record.Marker, done func(code int16))
-	// VerifyTransaction, if set, asks a transaction's coordinator whether the
+	// VerifyTransaction asks a transaction's coordinator whether the
 	// partition is part of it, before its first batch is appended there.
 	VerifyTransaction func(transactionalID string, producerID int64, epoch int16, id replica.ID, done func(code int16))
 }

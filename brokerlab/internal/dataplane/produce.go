@@ -114,9 +114,7 @@ func (p *production) admit(w *write, data []byte, now int64) (code int16) {
 	if id == nil || !p.h.Authorize(p.request.Session, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, *id) {
 		return kerr.TransactionalIDAuthorizationFailed.Code
 	}
-	if p.h.VerifyTransaction != nil {
-		w.guard = w.partition.GuardTransaction(batch)
-	}
+	w.guard = w.partition.GuardTransaction(batch)
 	return 0
 }
 

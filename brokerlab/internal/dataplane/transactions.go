@@ -61,7 +61,7 @@ func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, d
 		done(kerr.UnknownTopicOrPartition.Code)
 		return
 	}
-	if t.meta.Name == metadata.OffsetsTopic && h.OffsetsMarker != nil {
+	if t.meta.Name == metadata.OffsetsTopic {
 		h.OffsetsMarker(partition, marker, done)
 		return
 	}

@@ -3,9 +3,7 @@ package metadata
 import (
 	"cmp"
 	"encoding/base64"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -57,9 +55,6 @@ type Broker struct {
 	FencedAt     time.Time
 	FencedOffset int64
 }
-
-// Addr returns the advertised host:port.
-func (b Broker) Addr() string { return net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))) }
 
 // Broker returns a registration, fenced or not.
 func (m *Image) Broker(id int32) (Broker, bool) {

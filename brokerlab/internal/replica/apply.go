@@ -45,9 +45,9 @@ type Delta struct {
 
 // RoleChange says that a replica has a new leader epoch, or is gone.
 type RoleChange struct {
-	ID              ID
-	Leader, Deleted bool
-	Epoch           int32
+	ID     ID
+	Leader bool
+	Epoch  int32 // set only for a replica that is still here
 }
 
 // OnRole adds a listener, which runs at the end of Apply and must not block.
@@ -59,7 +59,8 @@ func (m *Manager) Apply(d Delta) {
 	var changes []RoleChange
 	for _, id := range d.Removed {
 		if p := m.Partition(id); p != nil {
-			changes = append(changes, RoleChange{ID: id, Deleted: true, Epoch: m.drop(p)})
+			m.drop(p)
+			changes = append(changes, RoleChange{ID: id})
 		}
 	}
 	for _, a := range d.Assigned {
@@ -127,8 +128,8 @@ func (m *Manager) host(a Assignment) *Partition {
 	return p
 }
 
-// drop deletes a replica and returns its last leader epoch.
-func (m *Manager) drop(p *Partition) int32 {
+// drop deletes a replica.
+func (m *Manager) drop(p *Partition) {
 	m.mu.Lock()
 	delete(m.partitions, p.id)
 	delete(m.byKey, p.key)
@@ -147,7 +148,6 @@ func (m *Manager) drop(p *Partition) int32 {
 		f.set(p.key, nil)
 	}
 	ev.announce()
-	return last.LeaderEpoch
 }
 
 // become takes on new state, and returns the old.

@@ -159,13 +159,6 @@ func (m *Manager) All() []*Partition {
 	return all
 }
 
-// Append adds a coordinator's batch with acks=1, and returns the log's new end.
-// The batch must be well formed, and belongs to the log afterwards.
-func (m *Manager) Append(id ID, batch []byte) (end int64, code int16) {
-	w, code := m.Partition(id).Append(batch, AppendOptions{})
-	return w.End, code
-}
-
 // Read returns at least one batch of a led partition, committed or not, unless
 // offset is the log's end.
 func (m *Manager) Read(id ID, offset int64, maxBytes int) ([]byte, int16) {
