@@ -97,3 +97,17 @@ func (s *session) durationOrCount(flag, unit string) (time.Duration, error) {
 	}
 	return d, nil
 }
+
+// parseBrokerList reads broker ids, each alone or separated by commas.
+func parseBrokerList(words []string) ([]int32, error) {
+	var all []int32
+	for _, word := range words {
+		ids, err := parseIDList(word, ",")
+		if err != nil {
+			return nil, usageErrorf("%q is not a broker id; describe-cluster lists them", word)
+		}
+		all = append(all, ids...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all), nil
+}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -160,20 +158,4 @@ func (v *census) readMinISR(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// parseBrokerList reads broker ids, each alone or separated by commas.
-func parseBrokerList(words []string) ([]int32, error) {
-	var ids []int32
-	for _, word := range words {
-		for field := range strings.SplitSeq(word, ",") {
-			id, err := strconv.ParseUint(strings.TrimSpace(field), 10, 31)
-			if err != nil {
-				return nil, usageErrorf("%q is not a broker id; describe-cluster lists them", field)
-			}
-			ids = append(ids, int32(id))
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
 }

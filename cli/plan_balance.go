@@ -32,7 +32,7 @@ func planBalanceCommand() *command {
 }
 
 func runPlanBalance(ctx context.Context, s *session) error {
-	drain, err := parseBrokerList(s.flags.StringSlice("drain"))
+	drain, err := s.idList("drain")
 	if err = errors.Join(err, s.checkSample()); err != nil {
 		return err
 	}
