@@ -39,6 +39,24 @@ func TestADeadSeedCostsNothing(t *testing.T) {
 	}
 }
 
+func TestASeedThatRefusesLateCausesNoSecondRequest(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.must(g.lab.KillBroker(1))
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: 100 * time.Millisecond})
+		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if addr == g.lab.Addr(1) {
+				time.Sleep(10 * time.Millisecond)
+			}
+			return g.lab.Dial(ctx, network, addr)
+		}})
+		g.do(metadata())
+		time.Sleep(time.Second)
+		if asked := g.asked(kmsg.Metadata); len(asked) != 1 {
+			g.Errorf("asked %v", asked)
+		}
+	})
+}
+
 func TestASilentBrokerIsHedgedOnce(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.do(metadata())

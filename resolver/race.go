@@ -83,8 +83,8 @@ func (r *Resolver) race(ctx context.Context, req kmsg.Request, versions versionR
 			outcomes <- r.exchange(ctx, to, message{req: req, versions: versions, lane: lookupLane, admit: admit})
 		})
 	}
+	var taken atomic.Bool // by one of the seeds
 	if r.favourite.Load() == nil {
-		var taken atomic.Bool
 		for range all {
 			launch(func() bool { return taken.CompareAndSwap(false, true) })
 		}
@@ -116,8 +116,9 @@ func (r *Resolver) race(ctx context.Context, req kmsg.Request, versions versionR
 			if errs[out.from.Addr] == nil || ctx.Err() == nil {
 				errs[out.from.Addr] = out.err
 			}
-			if ctx.Err() == nil {
-				failed = append(failed, out.from.Addr)
+			failed = append(failed, out.from.Addr)
+			// A seed that fails while another has the request needs no stand-in.
+			if ctx.Err() == nil && (out.sent || running == 0 || !taken.Load()) {
 				launch(nil)
 			}
 		case <-hedge.C:
