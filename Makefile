@@ -9,13 +9,16 @@ LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kroute/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_DIR)/golangci-lint
 # The race detector needs a C compiler, except on macOS.
-RACE := $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
+CAN_RACE := $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS))
 
 .PHONY: test lint conformance kafka bench chaos dist docs
 
+# The race detector gets one core: it crashes when timers of a synctest bubble
+# fire on two at once (go.dev/issue/78156).
 test:
 	go build ./...
-	go test $(RACE) -timeout 15m ./...
+	go test -timeout 15m ./...
+	$(if $(CAN_RACE),go test -race -cpu 1 -timeout 15m ./...)
 
 lint: $(LINT)
 	$(LINT) run --allow-parallel-runners ./...
