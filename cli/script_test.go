@@ -45,22 +45,19 @@ func TestScripts(t *testing.T) {
 
 type scriptLabKey struct{}
 
-type scriptLab struct {
-	*brokerlab.Lab
-	stopped map[int32]bool
-}
+type scriptLab struct{ *brokerlab.Lab }
 
-// Addrs leaves out the stopped brokers: another test may have taken their ports.
+// Addrs leaves out the stopped brokers.
 func (l *scriptLab) Addrs() (running []string) {
-	for i, addr := range l.Lab.Addrs() {
-		if !l.stopped[int32(i+1)] {
-			running = append(running, addr)
+	for _, b := range l.Brokers() {
+		if b.Running {
+			running = append(running, l.Addr(b.ID))
 		}
 	}
 	return running
 }
 
-// publish sets the variables that name the brokers. A restart may change a port.
+// publish sets the variables that name the brokers.
 func (l *scriptLab) publish(ts *testscript.TestScript) {
 	ts.Setenv(envBootstrap, strings.Join(l.Addrs(), ","))
 	for i, addr := range l.Lab.Addrs() {
@@ -81,7 +78,6 @@ func (l *scriptLab) close() {
 
 func (l *scriptLab) start(args []string) (err error) {
 	l.close()
-	l.stopped = map[int32]bool{}
 	cfg := brokerlab.Config{Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"}}
 	for _, arg := range args {
 		switch key, value, _ := strings.Cut(arg, "="); key {
@@ -124,11 +120,9 @@ func controlLab(ts *testscript.TestScript, _ bool, args []string) {
 		lab.publish(ts)
 	case verb == "stop" && len(args) == 2:
 		ts.Check(lab.StopBroker(id(1)))
-		lab.stopped[id(1)] = true
 		lab.publish(ts)
 	case verb == "restart" && len(args) == 2:
 		ts.Check(lab.restart(id(1)))
-		delete(lab.stopped, id(1))
 		lab.publish(ts)
 	case verb == "pause" && len(args) == 2:
 		ts.Check(lab.PauseReplication(id(1)))
