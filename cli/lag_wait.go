@@ -77,28 +77,19 @@ func (l *lagSampler) unmeasured(ctx context.Context) (string, error) {
 	var read kadm.TopicsSet
 	for _, r := range l.reports {
 		for _, p := range r.Group.Partitions {
-			read.Add(p.Topic, p.Partition)
+			read.Add(p.Topic)
 		}
 	}
 	if len(read) == 0 {
 		return "no group has offsets to measure", nil
 	}
 	for _, topic := range l.flags.StringSlice("topic") {
-		if read[topic] == nil {
+		if _, ok := read[topic]; !ok {
 			return "no group has offsets in " + topic, nil
 		}
 	}
-	var starts, ends kadm.ListedOffsets
-	if err := gather(ctx,
-		func(ctx context.Context) (err error) {
-			starts, err = l.admin.ListStartOffsets(ctx, read.Topics()...)
-			return err
-		},
-		func(ctx context.Context) (err error) {
-			ends, err = l.admin.ListEndOffsets(ctx, read.Topics()...)
-			return err
-		},
-	); err != nil {
+	logs, err := l.offsetRanges(ctx, read)
+	if err != nil {
 		return lagNotKnown, err
 	}
 	for _, r := range l.reports {
@@ -110,8 +101,8 @@ func (l *lagSampler) unmeasured(ctx context.Context) (string, error) {
 			known[p.Topic][p.Partition] = p.Lag >= 0
 		}
 		for _, topic := range slices.Sorted(maps.Keys(known)) {
-			for p := range int32(len(ends[topic])) {
-				if !known[topic][p] && ends[topic][p].Offset > starts[topic][p].Offset {
+			for p := range int32(len(logs.ends[topic])) {
+				if !known[topic][p] && logs.ends[topic][p].Offset > logs.starts[topic][p].Offset {
 					return fmt.Sprintf("%s has no commit for the records in %s/%d, so its lag is unknown", r.Group.Group, topic, p), nil
 				}
 			}

@@ -75,7 +75,7 @@ func (c *Client) AlterUserSCRAMs(ctx context.Context, del []kadm.DeleteSCRAM, up
 		}
 	})
 	l.items = slices.DeleteFunc(slices.Clone(items), func(item resolver.Item) bool {
-		return wanted[item].Iterations > 0 && errors.Is(l.errOf(item), resolver.ErrOutcomeUnknown) // not to be read back
+		return wanted[item].Iterations > 0 && isUnknown(l.errOf(item)) // not to be read back
 	})
 	c.settle(ctx, l, c.userProbe(wanted))
 	results := kadm.AlteredUserSCRAMs{}
