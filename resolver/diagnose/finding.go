@@ -1,12 +1,5 @@
 package diagnose
 
-import (
-	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-)
-
 // Cause names the kind of a finding. Its values are stable, lower-case and hyphenated, so that scripts
 // can match on them.
 type Cause string
@@ -24,49 +17,4 @@ type Finding struct {
 	// Next is a shell command that looks closer or repairs, built by [Command]. It leaves out the flags
 	// that name the cluster, and is empty where no command helps.
 	Next string `json:"next,omitempty"`
-}
-
-// Command returns a kroute command line that is safe to paste into a shell, whatever the names in it
-// hold. flags are flags and their values, in order. Operands follow, after "--" if one of them could
-// be read as a flag.
-func Command(name string, flags []string, operands ...string) string {
-	words := []string{"kroute", name}
-	for _, f := range flags {
-		words = append(words, shellWord(f))
-	}
-	for _, o := range operands {
-		if strings.HasPrefix(o, "-") {
-			words = append(words, "--")
-			break
-		}
-	}
-	for _, o := range operands {
-		words = append(words, shellWord(o))
-	}
-	return strings.Join(words, " ")
-}
-
-// shellWord quotes s as one word. Text that cannot be printed is spelled out with $'…' escapes, so
-// that the command stays on one line and cannot drive the terminal.
-func shellWord(s string) string {
-	special := func(r rune) bool {
-		return r >= utf8.RuneSelf || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:,=@+", r)
-	}
-	unprintable := func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }
-	switch {
-	case s != "" && s[0] != '=' && !strings.ContainsFunc(s, special): // zsh expands a leading "="
-		return s
-	case !strings.ContainsFunc(s, unprintable):
-		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-	}
-	var b strings.Builder
-	b.WriteString("$'")
-	for _, c := range []byte(s) {
-		if c < ' ' || c > '~' || c == '\'' || c == '\\' || c == '!' {
-			fmt.Fprintf(&b, `\%03o`, c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	return b.String() + "'"
 }
