@@ -51,7 +51,7 @@ func runDescribeBalance(ctx context.Context, s *session) error {
 	found := append([]diagnose.Finding{}, balance.Findings...)
 	results := make([]brokerBalance, len(balance.Loads))
 	for i, l := range balance.Loads {
-		others := func(f diagnose.Finding) bool { return f.Subject != fmt.Sprint("broker ", l.Broker) }
+		others := func(f diagnose.Finding) bool { return f.Subject.String() != fmt.Sprint("broker ", l.Broker) }
 		results[i] = brokerBalance{l, slices.DeleteFunc(slices.Clone(found), others)}
 	}
 	return s.print(newReport(results, func(p *page) {

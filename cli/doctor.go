@@ -53,13 +53,13 @@ func runDoctor(ctx context.Context, s *session) error {
 		return err
 	}
 	about := func(subject string) []diagnose.Finding {
-		return slices.DeleteFunc(append([]diagnose.Finding{}, findings...), func(f diagnose.Finding) bool { return f.Subject != subject })
+		return slices.DeleteFunc(append([]diagnose.Finding{}, findings...), func(f diagnose.Finding) bool { return f.Subject.String() != subject })
 	}
 	var results []checkup
 	for _, p := range probes {
 		results = append(results, checkupOf(facts, p, about(p.Addr)))
 	}
-	results = append(results, checkup{Subject: diagnose.ClusterSubject, Findings: about(diagnose.ClusterSubject)})
+	results = append(results, checkup{Subject: "cluster", Findings: about("cluster")})
 
 	var err error
 	if len(findings) > 0 {

@@ -27,8 +27,8 @@ func (s *session) drawFindings(p *page, findings []diagnose.Finding) {
 		for _, line := range f.Evidence {
 			paragraph(toneFaint, "  - ", "    ", line)
 		}
-		if name, rest, ok := strings.Cut(strings.TrimPrefix(f.Next, "kroute ")+" ", " "); ok && name != "" {
-			p.linef(tonePlain, "  Next: %s", strings.TrimSpace(s.suggest(name, nil)+" "+rest))
+		if !f.Next.IsZero() {
+			p.linef(tonePlain, "  Next: %s", f.Next.With(s.clusterFlags()...))
 		}
 	}
 }

@@ -31,7 +31,9 @@ func onScenario(t *testing.T, name, line string) (stdout, stderr string, code in
 func causesIn(t *testing.T, output string) []string {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	var last struct {
-		Results []struct{ Findings []diagnose.Finding }
+		Results []struct {
+			Findings []struct{ Subject, Cause string }
+		}
 	}
 	if err := json.Unmarshal([]byte(lines[len(lines)-1]), &last); err != nil {
 		t.Fatalf("%v in %q", err, output)
@@ -39,7 +41,7 @@ func causesIn(t *testing.T, output string) []string {
 	var causes []string
 	for _, r := range last.Results {
 		for _, f := range r.Findings {
-			causes = append(causes, f.Subject+": "+string(f.Cause))
+			causes = append(causes, f.Subject+": "+f.Cause)
 		}
 	}
 	return causes
@@ -190,7 +192,7 @@ func TestLatencyCauses(t *testing.T) {
 				var got []string
 				for _, b := range brokers {
 					for _, f := range diagnose.Latency(b, diagnose.DefaultSlow) {
-						got = append(got, f.Subject+": "+string(f.Cause))
+						got = append(got, f.Subject.String()+": "+string(f.Cause))
 						t.Log(f)
 					}
 				}

@@ -63,5 +63,5 @@ func (s *session) confirm(question string) error {
 // suggest returns a command line to paste into a shell. It names the cluster
 // that this command ran against, wherever that was set.
 func (s *session) suggest(name string, flags []string, operands ...string) string {
-	return diagnose.Command(name, slices.Concat(flags, s.clusterFlags()), operands...)
+	return diagnose.Command(name, slices.Concat(flags, s.clusterFlags()), operands...).String()
 }

@@ -67,7 +67,8 @@ func DescribeBalance(c Cluster) Balance {
 		}
 		b.Findings = append(b.Findings, Finding{
 			Cause:    CauseBrokerDown,
-			Subject:  brokerNames([]int32{l.Broker}),
+			Severity: Critical,
+			Subject:  BrokerSubject(l.Broker),
 			Summary:  "It is down, so it leads nothing and its replicas are not kept up to date.",
 			Evidence: []string{fmt.Sprintf("it is missing from the cluster's metadata and holds %s", plural(l.Replicas, "replica"))},
 			Next:     Command("describe-cluster", nil),
@@ -145,7 +146,8 @@ func displacedLeaders(c Cluster) []Finding {
 		if displaced[id]*10 > preferred[id] {
 			found = append(found, Finding{
 				Cause:    CauseNotPreferred,
-				Subject:  brokerNames([]int32{id}),
+				Severity: Warning,
+				Subject:  BrokerSubject(id),
 				Summary:  "Other brokers lead partitions that prefer this one; an election returns them and copies nothing.",
 				Evidence: []string{fmt.Sprintf("it is in sync but not the leader on %d of its %s", displaced[id], plural(preferred[id], "preferred partition"))},
 				Next:     Command("elect-leaders", []string{"--all-topic-partitions"}),
@@ -196,7 +198,8 @@ func outliers(c Cluster, live []Load, canPlan bool) []Finding {
 	for _, id := range slices.Sorted(maps.Keys(byBroker)) {
 		f := Finding{
 			Cause:    CauseOutlier,
-			Subject:  brokerNames([]int32{id}),
+			Severity: Warning,
+			Subject:  BrokerSubject(id),
 			Summary:  "It carries " + shares(byBroker[id].more, byBroker[id].less) + ".",
 			Evidence: byBroker[id].evidence,
 		}

@@ -18,7 +18,7 @@ func evenCluster() Cluster {
 func verdicts(found []Finding) []string {
 	var all []string
 	for _, f := range found {
-		all = append(all, string(f.Cause)+" "+f.Subject)
+		all = append(all, string(f.Cause)+" "+f.Subject.String())
 	}
 	return all
 }

@@ -90,11 +90,13 @@ func (c Cluster) checkBrokers(ids []int32) error {
 }
 
 // brokerNames spells "broker 2" or "brokers 1, 3".
-func brokerNames(ids []int32) string {
+func brokerNames(ids []int32) string { return nodeNames("broker", ids) }
+
+func nodeNames(role string, ids []int32) string {
 	if len(ids) == 1 {
-		return "broker " + joinIDs(ids)
+		return role + " " + joinIDs(ids)
 	}
-	return "brokers " + joinIDs(ids)
+	return role + "s " + joinIDs(ids)
 }
 
 func joinIDs(ids []int32) string {

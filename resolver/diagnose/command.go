@@ -8,16 +8,44 @@ import (
 	"unicode/utf8"
 )
 
-// Command returns a kroute command line that is safe to paste into a shell, whatever the names in it
-// hold. flags are flags and their values, in order. Operands follow, after "--" if one of them could
-// be read as a flag.
-func Command(name string, flags []string, operands ...string) string {
-	words := append([]string{"kroute", name}, flags...)
-	if slices.ContainsFunc(operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
+// Step is a kroute command to run next. In JSON it is the text that [Step.String] gives.
+type Step struct {
+	// Command is the command's name, or "" if there is no step.
+	Command string
+	// Flags are flags and their values, in order.
+	Flags    []string
+	Operands []string
+}
+
+// Command returns the step that runs the named command.
+func Command(name string, flags []string, operands ...string) Step {
+	return Step{Command: name, Flags: flags, Operands: operands}
+}
+
+// IsZero says that there is no step.
+func (s Step) IsZero() bool { return s.Command == "" }
+
+// With returns the step with more flags, such as those that name the cluster.
+func (s Step) With(flags ...string) Step {
+	s.Flags = slices.Concat(s.Flags, flags)
+	return s
+}
+
+// String gives a command line that is safe to paste into a shell, whatever the names in it hold, or ""
+// if there is no step. The operands follow "--" if one of them could be read as a flag.
+func (s Step) String() string {
+	if s.IsZero() {
+		return ""
+	}
+	words := append([]string{"kroute", s.Command}, s.Flags...)
+	if slices.ContainsFunc(s.Operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
 		words = append(words, "--")
 	}
-	return shellLine(append(words, operands...))
+	return shellLine(append(words, s.Operands...))
 }
+
+// MarshalText gives [Step.String].
+func (s Step) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // shellLine spells words as one line of printable text, which sh, bash, zsh and fish 3.4 all read as
 // those words. A line that is printable cannot drive a terminal, and no later escaping changes it.

@@ -11,14 +11,17 @@ import (
 )
 
 func TestCommand(t *testing.T) {
-	for _, c := range []struct{ got, want string }{
+	for _, c := range []struct {
+		got  Step
+		want string
+	}{
 		{Command("lag", nil, "billing"), "kroute lag billing"},
 		{Command("lag", []string{"--topic", "a.b_c-1"}, "two words"), "kroute lag --topic a.b_c-1 'two words'"},
 		{Command("delete-groups", nil, "a", "--yes"), "kroute delete-groups -- a --yes"},
 		{Command("lag", nil, ""), "kroute lag ''"},
 		{Command("lag", nil, "a\x00b"), "# no shell can pass a name that holds a NUL byte"},
 	} {
-		if c.got != c.want {
+		if c.got.String() != c.want {
 			t.Errorf("got %s, want %s", c.got, c.want)
 		}
 	}
@@ -41,7 +44,7 @@ func TestCommandIsRightInEveryShell(t *testing.T) {
 				t.Skip("it is not installed")
 			}
 			for _, operands := range [][]string{names, append(slices.Clone(names), "last\n\n")} {
-				line := Command("lag", nil, operands...)
+				line := Command("lag", nil, operands...).String()
 				if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
 					t.Errorf("unprintable text in %q", line)
 				}

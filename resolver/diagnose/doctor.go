@@ -28,9 +28,6 @@ const (
 	CauseBrokerAbsent          Cause = "broker-absent"
 )
 
-// ClusterSubject is the subject of the findings that are about no one address.
-const ClusterSubject = "cluster"
-
 // expiryWarning is how long before its end a certificate is reported.
 const expiryWarning = 14 * 24 * time.Hour
 
@@ -77,9 +74,9 @@ type View struct {
 func Doctor(facts DoctorFacts) []Finding {
 	var findings []Finding
 	for _, p := range facts.Probes {
-		findings = slices.Concat(findings, facts.connection(p), facts.expiry(p.Addr, "broker's", p.Certificate), wrongBroker(p))
+		findings = slices.Concat(findings, facts.connection(p), facts.expiry(AddressSubject(p.Addr), "broker's", p.Certificate), wrongBroker(p))
 	}
-	findings = append(findings, facts.expiry(ClusterSubject, "client's", facts.ClientCertificate)...)
+	findings = append(findings, facts.expiry(ClusterSubject(), "client's", facts.ClientCertificate)...)
 	answered := slices.DeleteFunc(slices.Clone(facts.Probes), func(p Probe) bool { return p.View == nil })
 	if len(answered) == 0 {
 		return findings
@@ -120,7 +117,7 @@ func (f DoctorFacts) connection(p Probe) []Finding {
 	if p.Failure == nil {
 		return nil
 	}
-	finding := Finding{Subject: p.Addr, Evidence: []string{p.Failure.Error(), p.origin()}}
+	finding := Finding{Severity: Critical, Subject: AddressSubject(p.Addr), Evidence: []string{p.Failure.Error(), p.origin()}}
 	switch f.FailedStep(p) {
 	case resolver.StepDNS:
 		finding.Cause, finding.Summary = CauseDNSFailed, "The host name does not resolve from here."
@@ -155,16 +152,16 @@ func describeCertificate(c *x509.Certificate) string {
 		cmp.Or(strings.Join(names, ", "), "none"), c.Issuer, c.NotBefore.UTC().Format(time.DateOnly), c.NotAfter.UTC().Format(time.DateOnly))
 }
 
-func (f DoctorFacts) expiry(subject, whose string, c *x509.Certificate) []Finding {
+func (f DoctorFacts) expiry(subject Subject, whose string, c *x509.Certificate) []Finding {
 	if c == nil || c.NotAfter.Sub(f.Now) > expiryWarning {
 		return nil
 	}
-	verb := "expires"
+	verb, severity := "expires", Warning
 	if c.NotAfter.Before(f.Now) {
-		verb = "expired"
+		verb, severity = "expired", Critical
 	}
 	return []Finding{{
-		Cause: CauseCertificateExpiring, Subject: subject, Evidence: []string{describeCertificate(c)},
+		Cause: CauseCertificateExpiring, Severity: severity, Subject: subject, Evidence: []string{describeCertificate(c)},
 		Summary: fmt.Sprintf("The %s certificate %s at %s.", whose, verb, c.NotAfter.UTC().Format(time.RFC3339)),
 	}}
 }
@@ -178,7 +175,7 @@ func wrongBroker(p Probe) []Finding {
 		evidence = append(evidence, "The broker that answers there says that it is not "+brokerNames(p.Denied)+".")
 	}
 	return []Finding{{
-		Cause: CauseWrongBroker, Subject: p.Addr, Evidence: evidence,
+		Cause: CauseWrongBroker, Severity: Critical, Subject: AddressSubject(p.Addr), Evidence: evidence,
 		Summary: "The address leads to another broker than one that advertises it. Each broker needs an address of its own.",
 	}}
 }
@@ -188,7 +185,7 @@ func clusterIDMismatch(answered []Probe, pinned string) []Finding {
 	for _, p := range answered {
 		addresses[p.View.ClusterID] = append(addresses[p.View.ClusterID], p.Addr)
 	}
-	finding := Finding{Cause: CauseClusterIDMismatch, Subject: ClusterSubject, Summary: "The addresses belong to different clusters."}
+	finding := Finding{Cause: CauseClusterIDMismatch, Severity: Critical, Subject: ClusterSubject(), Summary: "The addresses belong to different clusters."}
 	if len(addresses) == 1 {
 		if pinned == "" || addresses[pinned] != nil {
 			return nil
@@ -240,7 +237,7 @@ func leadersDisagree(answered []Probe) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Cause: CauseLeadersDisagree, Subject: ClusterSubject, Evidence: evidence, Next: Command("describe-cluster", nil),
+		Cause: CauseLeadersDisagree, Severity: Critical, Subject: ClusterSubject(), Evidence: evidence, Next: Command("describe-cluster", nil),
 		Summary: fmt.Sprintf("The brokers disagree on the leader of %s, so one of them has stale metadata.", plural(count, "partition")),
 	}}
 }
@@ -257,7 +254,7 @@ func leaderlessCoordinators(answered []Probe) (findings []Finding) {
 		}
 		if len(leaderless) > 0 {
 			findings = append(findings, Finding{
-				Cause: CauseCoordinatorLeaderless, Subject: ClusterSubject, Next: Command("describe-topics", nil, topic),
+				Cause: CauseCoordinatorLeaderless, Severity: Critical, Subject: ClusterSubject(), Next: Command("describe-topics", nil, topic),
 				Summary:  fmt.Sprintf("Some %s have no coordinator: %s has no leader for %d of %s.", served, topic, len(leaderless), plural(len(all), "partition")),
 				Evidence: []string{"Without a leader: " + joinIDs(leaderless) + "."},
 			})
@@ -278,7 +275,7 @@ func absentBrokers(answered []Probe) []Finding {
 		return nil
 	}
 	return []Finding{{
-		Cause: CauseBrokerAbsent, Subject: ClusterSubject, Next: Command("describe-topics", []string{"--under-replicated-partitions"}),
+		Cause: CauseBrokerAbsent, Severity: Critical, Subject: ClusterSubject(), Next: Command("describe-topics", []string{"--under-replicated-partitions"}),
 		Summary:  "The cluster is without " + brokerNames(absent) + ".",
 		Evidence: []string{"Replicas are assigned to " + brokerNames(absent) + ", which no broker lists as alive."},
 	}}

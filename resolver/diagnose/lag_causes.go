@@ -48,11 +48,20 @@ func (c lagCase) findings() []Finding {
 		lagCase.noMembers, lagCase.rebalancing, lagCase.stalled, lagCase.hotPartition,
 	} {
 		if f := check(c); f.Cause != "" {
-			f.Subject = c.Group.Group
+			f.Subject = GroupSubject(c.Group.Group)
+			f.Severity = lagSeverity(f.Cause)
 			findings = append(findings, f)
 		}
 	}
 	return findings
+}
+
+func lagSeverity(cause Cause) Severity {
+	switch cause {
+	case CauseLeaderUnreachable, CauseCommitBeyondEnd, CauseExpired:
+		return Critical
+	}
+	return Warning
 }
 
 // where returns the indexes of the partitions that match.
@@ -79,7 +88,7 @@ func (c lagCase) evidence(indexes []int, line func(i int, p admin.PartitionLag) 
 	return lines
 }
 
-func (c lagCase) describeGroup() string { return Command("describe-groups", nil, c.Group.Group) }
+func (c lagCase) describeGroup() Step { return Command("describe-groups", nil, c.Group.Group) }
 
 func (c lagCase) leaderUnreachable() Finding {
 	lost := c.where(func(p admin.PartitionLag) bool { return p.End < 0 && meansNoLeader(p.Err) })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -91,6 +92,13 @@ func Latency(b BrokerLatency, slow time.Duration) []Finding {
 	return found
 }
 
+func (b BrokerLatency) subject() Subject {
+	if id, err := strconv.ParseInt(b.Broker, 10, 32); err == nil {
+		return BrokerSubject(int32(id))
+	}
+	return Subject{Kind: SubjectBrokers, Name: b.Broker}
+}
+
 func (r RequestTimes) served() int64 {
 	if r.Count == nil {
 		return MinRequests
@@ -138,7 +146,7 @@ func (r RequestTimes) cause(limit float64, networkIdle *float64) Cause {
 }
 
 func latencyFinding(b BrokerLatency, cause Cause, requests []RequestTimes) Finding {
-	f := Finding{Cause: cause, Subject: "broker " + b.Broker}
+	f := Finding{Cause: cause, Severity: Warning, Subject: b.subject()}
 	var stale []string
 	for _, r := range requests[:min(len(requests), 3)] {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s p99 %.0f ms: request queue %.0f, local %.0f, remote %.0f, response queue %.0f, send %.0f",

@@ -138,10 +138,11 @@ func stopFinding(cause Cause, stop []int32, effects []StopEffect, summary string
 	topics := slices.Sorted(maps.Keys(byTopic))
 	shown := topics[:min(len(topics), mostTopics)]
 	f := Finding{
-		Cause:   cause,
-		Subject: brokerNames(stop),
-		Summary: fmt.Sprintf(summary, plural(len(effects), "partition")),
-		Next:    Command("describe-topics", nil, shown...),
+		Cause:    cause,
+		Severity: Critical,
+		Subject:  BrokerSubject(stop...),
+		Summary:  fmt.Sprintf(summary, plural(len(effects), "partition")),
+		Next:     Command("describe-topics", nil, shown...),
 	}
 	for _, topic := range shown {
 		ids := byTopic[topic]
@@ -175,7 +176,8 @@ func quorumFinding(voters []Voter, stop, down []int32) []Finding {
 	}
 	f := Finding{
 		Cause:    CauseQuorumLost,
-		Subject:  brokerNames(stop),
+		Severity: Critical,
+		Subject:  BrokerSubject(stop...),
 		Summary:  "The KRaft quorum would lose its majority, so no leader could be elected and no metadata changed.",
 		Evidence: []string{fmt.Sprintf("voters: %s; %d needed, %d would be left", joinIDs(all), needed, left)},
 		Next:     Command("describe-cluster", nil),
