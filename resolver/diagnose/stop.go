@@ -121,7 +121,7 @@ func effectOn(p Partition, gone func(int32) bool) StopEffect {
 		e.NewLeader = e.ISR[0]
 	}
 	if p.MinISR > 0 {
-		e.MinISR = new(min(p.MinISR, len(p.Replicas)))
+		e.MinISR = new(EffectiveMinISR(p.MinISR, len(p.Replicas)))
 	}
 	return e
 }
