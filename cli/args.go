@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // A commandLine is the arguments, sorted into their kinds. urfave/cli stops
@@ -56,7 +58,7 @@ func reorder(all []*command, args []string) (commandLine, error) {
 			names = append(names, c.name)
 		}
 	}
-	return line, usageErrorf("unknown command %q%s", line.operands[0], didYouMean(line.operands[0], names))
+	return line, usageErrorf("unknown command %q%s", line.operands[0], human.DidYouMean(line.operands[0], names))
 }
 
 func findCommand(all []*command, name string) *command {
@@ -115,7 +117,7 @@ func (l *commandLine) scanFlag(flags []cli.Flag, arg string, rest []string) ([]s
 		for _, f := range flags {
 			names = append(names, "--"+f.Names()[0])
 		}
-		return rest, usageErrorf("unknown flag %s%s", written, didYouMean(written, names))
+		return rest, usageErrorf("unknown flag %s%s", written, human.DidYouMean(written, names))
 	}
 	switch {
 	case inline:

@@ -14,6 +14,8 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/clientconfig"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 func alterConfigsCommand() *command {
@@ -143,8 +145,8 @@ func planConfigs(resources []configResource, edits []kadm.AlterConfig, mayBeSecr
 			if !found && edit.Op == kadm.DeleteConfig && (r.kind == kadm.ConfigResourceTopic || r.kind == kadm.ConfigResourceGroupConfig) {
 				keys := mapEach(r.Configs, func(c *kadm.Config) string { return c.Key })
 				return nil, &resolver.ItemError{
-					Item: resolver.Item{Name: r.Name, Partition: resolver.NoPartition, Resource: r.kind}, Broker: resolver.NoBroker,
-					Err: refusalf(kerr.InvalidConfig, "it has no config named %s%s", edit.Name, didYouMean(edit.Name, keys)),
+					Item: resolver.ConfigItem(r.kind, r.Name), Broker: resolver.NoBroker,
+					Err: refusalf(kerr.InvalidConfig, "it has no config named %s%s", edit.Name, human.DidYouMean(edit.Name, keys)),
 				}
 			}
 			change := configChange{configSubject: configSubjectOf(r.kind, r.Name), Key: edit.Name, Old: configValueIn(r.ResourceConfig, edit.Name), Status: itemPlanned}

@@ -59,5 +59,5 @@ func deleteGroups(ctx context.Context, s *session) error {
 }
 
 func groupProblem(g *admin.DescribedGroup, err error) error {
-	return &resolver.ItemError{Item: resolver.Named(g.Group), Broker: g.Coordinator, Err: err}
+	return &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: err}
 }

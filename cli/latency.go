@@ -13,6 +13,8 @@ import (
 	"github.com/kroute/kroute/cli/internal/scrape"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 func diagnoseLatencyCommand() *command {
@@ -89,7 +91,7 @@ func sampleLatency(ctx context.Context, endpoints []scrape.Endpoint, interval ti
 		reads[i] = func(ctx context.Context) error {
 			brokers, err := scrape.Sample(ctx, http.DefaultClient, e, interval)
 			if err != nil {
-				return &resolver.ItemError{Item: resolver.Named(e.String()), Broker: resolver.NoBroker, Err: err}
+				return &resolver.ItemError{Item: resolver.NamedItem(resolver.KindAddress, e.String()), Broker: resolver.NoBroker, Err: err}
 			}
 			for _, b := range brokers {
 				samples[i] = append(samples[i], brokerLatency{BrokerLatency: b, Endpoint: e.String()})
@@ -115,7 +117,7 @@ func keepRequests(brokers []brokerLatency, names []string) error {
 	slices.Sort(served)
 	for _, name := range names {
 		if !slices.Contains(served, name) {
-			return fmt.Errorf("no broker reports a request named %q%s", name, didYouMean(name, slices.Compact(served)))
+			return fmt.Errorf("no broker reports a request named %q%s", name, human.DidYouMean(name, slices.Compact(served)))
 		}
 	}
 	return nil

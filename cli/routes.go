@@ -12,6 +12,8 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/routing"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 func routingCommands() []*command {
@@ -55,7 +57,7 @@ func parseAPI(word string) (kmsg.Key, error) {
 			return key, nil
 		}
 	}
-	return 0, usageErrorf("unknown API %q (kroute routes lists them)%s", word, didYouMean(plain, apiNames()))
+	return 0, usageErrorf("unknown API %q (kroute routes lists them)%s", word, human.DidYouMean(plain, apiNames()))
 }
 
 func runRoutes(_ context.Context, s *session) error {
@@ -112,7 +114,7 @@ func runRoute(ctx context.Context, s *session) error {
 	var results []routeResult
 	for _, leg := range legs {
 		if len(leg.Items) == 0 {
-			leg.Items = []resolver.Item{resolver.Named("")}
+			leg.Items = []resolver.Item{resolver.WholeRequest()}
 		}
 		for _, item := range leg.Items {
 			result := routeResult{

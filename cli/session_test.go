@@ -27,7 +27,7 @@ func bareSession(ctx context.Context, waitTimeout time.Duration) (s *session, st
 }
 
 func TestExitCodes(t *testing.T) {
-	partial := &resolver.PartialError{Errors: []*resolver.ItemError{{Item: resolver.Item{Name: "t\n", Partition: 1}, Broker: 3, Err: kerr.LeaderNotAvailable}}}
+	partial := &resolver.PartialError{Errors: []*resolver.ItemError{{Item: resolver.PartitionItem("t\n", 1), Broker: 3, Err: kerr.LeaderNotAvailable}}}
 	const item = `"errors":[{"item":"t\n/1","broker":3,"code":"LEADER_NOT_AVAILABLE","message":"`
 	for _, c := range []struct {
 		results        []int
@@ -54,7 +54,7 @@ func TestExitCodes(t *testing.T) {
 func TestADeadBrokerIsOneLine(t *testing.T) {
 	var dead resolver.PartialError
 	for i := range int32(1000) {
-		dead.Errors = append(dead.Errors, &resolver.ItemError{Item: resolver.Item{Name: "t", Partition: i}, Broker: 3, Err: resolver.ErrUnreachable})
+		dead.Errors = append(dead.Errors, &resolver.ItemError{Item: resolver.PartitionItem("t", i), Broker: 3, Err: resolver.ErrUnreachable})
 	}
 	problems := problemsOf(&dead)
 	if lines := summarize(problems); len(problems) != 1000 || len(lines) != 1 || lines[0] != "t/0, t/1, t/2, t/3, t/4, t/5, t/6, t/7 and 992 more: broker 3: unreachable" {

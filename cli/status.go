@@ -122,12 +122,12 @@ type itemFailures map[resolver.Item]error
 func failedItems(err error) itemFailures {
 	partial, ok := errors.AsType[*resolver.PartialError](err)
 	if !ok {
-		return itemFailures{resolver.Named(""): err}
+		return itemFailures{resolver.TopicItem(""): err}
 	}
 	failed := itemFailures{}
 	for _, f := range partial.Errors {
 		if !errors.Is(f.Err, admin.ErrNotVisible) {
-			failed[f.Item] = f.Err
+			failed[resolver.PartitionItem(f.Item.Name, f.Item.Partition)] = f.Err
 		}
 	}
 	return failed
@@ -135,7 +135,7 @@ func failedItems(err error) itemFailures {
 
 // of returns the error of an item, or else that of the whole call.
 func (f itemFailures) of(name string, partition int32) error {
-	return cmp.Or(f[resolver.Item{Name: name, Partition: partition}], f[resolver.Named("")])
+	return cmp.Or(f[resolver.PartitionItem(name, partition)], f[resolver.TopicItem("")])
 }
 
 // soleStatus is statusAfter for a typed call that wrote one item.
@@ -144,5 +144,5 @@ func soleStatus(err error, done itemStatus) itemStatus {
 }
 
 func partitionError(topic string, partition int32, err error) error {
-	return &resolver.ItemError{Item: resolver.Item{Name: topic, Partition: partition}, Broker: resolver.NoBroker, Err: err}
+	return &resolver.ItemError{Item: resolver.PartitionItem(topic, partition), Broker: resolver.NoBroker, Err: err}
 }

@@ -92,7 +92,7 @@ func (s *session) planTopics(ctx context.Context, spec admin.TopicSpec) (kadm.Cr
 		result := kadm.CreateTopicResponse{Topic: name, NumPartitions: spec.Partitions, ReplicationFactor: spec.ReplicationFactor}
 		if !errors.Is(t.Err, kerr.UnknownTopicOrPartition) {
 			result = kadm.CreateTopicResponse{Topic: name, NumPartitions: -1, ReplicationFactor: -1, Err: cmp.Or[error](t.Err, kerr.TopicAlreadyExists)}
-			failed.Errors = append(failed.Errors, &resolver.ItemError{Item: resolver.Named(name), Broker: resolver.NoBroker, Err: result.Err})
+			failed.Errors = append(failed.Errors, &resolver.ItemError{Item: resolver.TopicItem(name), Broker: resolver.NoBroker, Err: result.Err})
 		}
 		planned[name] = result
 	}

@@ -175,15 +175,7 @@ func (c *call) record(leg Leg) {
 	c.legs = append(c.legs, leg)
 }
 
-func (c *call) err() error {
-	if len(c.failed) == 0 {
-		return nil
-	}
-	slices.SortFunc(c.failed, func(a, b *ItemError) int {
-		return cmp.Or(a.Item.Compare(b.Item), cmp.Compare(a.Broker, b.Broker))
-	})
-	return &PartialError{Errors: c.failed}
-}
+func (c *call) err() error { return Partial(c.failed) }
 
 func (c *call) result() (Result, error) {
 	slices.SortStableFunc(c.parts, func(a, b Part) int { return cmp.Compare(a.Broker, b.Broker) })

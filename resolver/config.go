@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net"
@@ -53,10 +51,10 @@ type Config struct {
 // checked returns the config with its defaults filled in.
 func (c Config) checked() (Config, error) {
 	if len(c.Seeds) == 0 {
-		return c, errors.New("no seed broker: give at least one HOST:PORT")
+		return c, Invalidf("no seed broker: give at least one HOST:PORT")
 	}
 	if c.Timeout < 0 {
-		return c, fmt.Errorf("timeout %v is negative", c.Timeout)
+		return c, Invalidf("timeout %v is negative", c.Timeout)
 	}
 	var seeds []string
 	for _, seed := range c.Seeds {
@@ -94,10 +92,10 @@ func (c Config) Reachable(advertised string) string {
 func checkAddress(addr string) error {
 	host, port, err := net.SplitHostPort(addr)
 	if err != nil || host == "" || strings.ContainsAny(host, "/, \t\r\n") {
-		return fmt.Errorf("malformed address %q: write HOST:PORT, such as localhost:9092 or [::1]:9092", addr)
+		return Invalidf("malformed address %q: write HOST:PORT, such as localhost:9092 or [::1]:9092", addr)
 	}
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return fmt.Errorf("malformed address %q: the port must be a number from 1 to 65535", addr)
+		return Invalidf("malformed address %q: the port must be a number from 1 to 65535", addr)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -21,6 +20,8 @@ var (
 	ErrUnreachable = errors.New("unreachable")
 	// ErrMissing marks an item that a broker left out of its reply.
 	ErrMissing = errors.New("missing from the broker's reply")
+	// ErrInvalidArgument marks a call that was refused for what it was given.
+	ErrInvalidArgument = errors.New("invalid argument")
 	// ErrClosed marks a call on a closed Resolver.
 	ErrClosed = errors.New("resolver closed")
 )
@@ -34,78 +35,49 @@ type reworded struct {
 func (e reworded) Error() string { return e.code.Message + ": " + e.text }
 func (e reworded) Unwrap() error { return e.code }
 
-// NoBroker stands for a broker whose id is not known, or for none.
-const NoBroker int32 = -1
+// explained has a text of its own, and matches a sentinel or a Kafka error.
+type explained struct{ text, matches error }
 
-// ItemError is the failure of one item.
-type ItemError struct {
-	Item Item
-	// Broker is the last broker that the item was routed to, or NoBroker.
-	Broker int32
-	Err    error
+func (e *explained) Error() string   { return e.text.Error() }
+func (e *explained) Unwrap() []error { return []error{e.matches, e.text} }
+
+// Invalidf is fmt.Errorf for a bad argument. The error matches [ErrInvalidArgument].
+func Invalidf(format string, args ...any) error { return Refusef(ErrInvalidArgument, format, args...) }
+
+// Refusef is fmt.Errorf for a refusal of kroute's own. The error matches cause,
+// such as the Kafka error that fits best, without repeating that one's text.
+func Refusef(cause error, format string, args ...any) error {
+	return &explained{text: fmt.Errorf(format, args...), matches: cause}
 }
 
-func (e *ItemError) Error() string {
-	var where []string
-	if e.Item.String() != "" {
-		where = append(where, e.Item.String())
-	}
-	if e.Broker != NoBroker {
-		where = append(where, fmt.Sprintf("broker %d", e.Broker))
-	}
-	return strings.Join(append(where, e.Err.Error()), ": ")
-}
-
-func (e *ItemError) Unwrap() error { return e.Err }
-
-// PartialError lists the items of a call that failed. What the call returned
-// beside it is right as far as it goes, and may be empty.
-type PartialError struct {
-	Errors []*ItemError
-}
-
-func (e *PartialError) Error() string {
-	const shown = 3
-	var lines []string
-	for _, item := range e.Errors[:min(shown, len(e.Errors))] {
-		lines = append(lines, item.Error())
-	}
-	if more := len(e.Errors) - shown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(lines, "; ")
-}
-
-// Unwrap lets errors.Is and errors.As see each item's error.
-func (e *PartialError) Unwrap() []error {
-	errs := make([]error, len(e.Errors))
-	for i, item := range e.Errors {
-		errs[i] = item
-	}
-	return errs
-}
-
-// Code names an error for machines: OUTCOME_UNKNOWN, READ_ONLY, UNSUPPORTED,
-// Kafka's name for its error code, UNREACHABLE or TIMEOUT, whichever fits
-// first. Any other error is UNKNOWN_SERVER_ERROR.
+// Code names an error for machines. It is the first that fits of
+// OUTCOME_UNKNOWN, READ_ONLY, UNSUPPORTED, INVALID_ARGUMENT, Kafka's name for
+// its error code, UNREACHABLE, TIMEOUT and CANCELED. Any other error is FAILED,
+// and nil is "".
 func Code(err error) string {
 	kafka, fromKafka := errors.AsType[*kerr.Error](err)
 	switch {
+	case err == nil:
+		return ""
 	case errors.Is(err, ErrOutcomeUnknown):
 		return "OUTCOME_UNKNOWN"
 	case errors.Is(err, ErrReadOnly):
 		return "READ_ONLY"
 	case errors.Is(err, ErrUnsupported):
 		return "UNSUPPORTED"
+	case errors.Is(err, ErrInvalidArgument):
+		return "INVALID_ARGUMENT"
 	case fromKafka && kafka.Code == kerr.NotLeaderForPartition.Code:
 		return "NOT_LEADER_OR_FOLLOWER" // kerr has the name from before Kafka 2.6
 	case fromKafka:
 		return kafka.Message
 	case errors.Is(err, ErrUnreachable):
 		return "UNREACHABLE"
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+	case errors.Is(err, context.DeadlineExceeded):
 		return "TIMEOUT"
+	case errors.Is(err, context.Canceled), errors.Is(err, ErrClosed):
+		return "CANCELED"
 	default:
-		return kerr.UnknownServerError.Message
+		return "FAILED"
 	}
 }

@@ -24,7 +24,7 @@ type located struct {
 }
 
 // theCluster is the Metadata key that asks for the brokers alone.
-func theCluster() Item { return Named("") }
+func theCluster() Item { return WholeRequest() }
 
 // refreshBrokers fetches the list of brokers.
 func (r *Resolver) refreshBrokers(ctx context.Context) (*Snapshot, error) {
@@ -85,7 +85,7 @@ func (r *Resolver) fetchMetadata(ctx context.Context, seal func() []Item) (map[I
 		t := &resp.Topics[i]
 		entry := located{cluster: cluster, topic: routesOf(t), err: kerr.ErrorForCode(t.ErrorCode)}
 		if t.Topic != nil && *t.Topic != "" {
-			found[Named(*t.Topic)] = entry
+			found[TopicItem(*t.Topic)] = entry
 		}
 		if req.Topics == nil {
 			found[topicByID(t.TopicID)] = entry
@@ -135,7 +135,7 @@ func (r *Resolver) askCoordinators(ctx context.Context, kind routing.Coordinator
 	req.CoordinatorType, req.CoordinatorKey, req.CoordinatorKeys = kind.KeyType(), ids[0], ids
 	items := make([]Item, len(ids))
 	for i, id := range ids {
-		items[i] = Named(id)
+		items[i] = keyItem(kind, id)
 	}
 	reply, err := r.ask(ctx, req, versionsOf(req), items)
 	if err != nil {
@@ -179,4 +179,12 @@ func (r *Resolver) preconnect(cluster *Snapshot) {
 			r.pool.open(ctx, b.Addr)
 		})
 	}
+}
+
+// keyItem gives the item for an id that has a coordinator of the given kind.
+func keyItem(kind routing.CoordinatorKind, id string) Item {
+	if kind == routing.Transaction {
+		return TransactionItem(id)
+	}
+	return GroupItem(id)
 }

@@ -150,7 +150,7 @@ func TestAFinishedItemIsNeverSentAgain(t *testing.T) {
 		if got := answeredPartitions(result.Response); !slices.Equal(got, []int32{0, 1}) {
 			g.Errorf("answered %v", got)
 		}
-		if attempts := g.seen(); len(attempts) != 3 || !slices.Equal(attempts[2].Items, []resolver.Item{{Name: "t", Partition: 1}}) {
+		if attempts := g.seen(); len(attempts) != 3 || !slices.Equal(attempts[2].Items, []resolver.Item{resolver.PartitionItem("t", 1)}) {
 			g.Errorf("attempts: %v", attempts)
 		}
 	})
@@ -326,7 +326,7 @@ func TestExplainSendsOnlyLookUps(t *testing.T) {
 		plan, err := g.r.Explain(g.Context(), &kmsg.DeleteGroupsRequest{Groups: []string{"g3", "g2"}})
 		g.must(err)
 		if len(plan.Legs) != 2 || plan.Legs[0].Broker != (resolver.Broker{ID: 2, Addr: g.lab.Addr(2)}) ||
-			!slices.Equal(plan.Legs[1].Items, []resolver.Item{resolver.Named("g3")}) {
+			!slices.Equal(plan.Legs[1].Items, []resolver.Item{resolver.GroupItem("g3")}) {
 			g.Errorf("got %+v", plan)
 		}
 		g.wantAsked(kmsg.DeleteGroups)

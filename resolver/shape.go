@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/routing"
 )
 
 // shape is how one request divides into items, and how its replies join. There
@@ -30,7 +32,10 @@ type shape struct {
 // whole is a request that does not divide. codes walks the error codes below
 // the top level of a reply, and may be nil.
 func whole[R kmsg.Response](req kmsg.Request, name string, codes func(resp R, each func(int16))) shape {
-	item := Named(name)
+	item := WholeRequest()
+	if route := routing.Of(kmsg.Key(req.Key())); route.Class == routing.Coordinator {
+		item = keyItem(route.Coordinator, name)
+	}
 	return shape{
 		items: []Item{item},
 		build: func([]int) kmsg.Request { return req },

@@ -84,7 +84,7 @@ func checkSplit(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
 func checkMerge(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
 	req := populated(kmsg.RequestForKey(key), rng)
 	s := r.shapeOf(req)
-	if s.merge == nil || s.items[0] == Named("") {
+	if s.merge == nil || s.items[0] == WholeRequest() {
 		return
 	}
 	entries := func(resp kmsg.Response, keep func() bool) (kept []Item) {

@@ -34,7 +34,8 @@ func (w *worst) see(code int16) {
 	}
 }
 
-func nameOf(name *string) Item { return Named(*name) }
+func groupOf(name *string) Item     { return GroupItem(*name) }
+func transactionOf(id *string) Item { return TransactionItem(*id) }
 
 func keyed(req kmsg.Request, id string) (shape, bool) {
 	return whole[kmsg.Response](req, id, nil), true
@@ -46,27 +47,27 @@ func groupShape(req kmsg.Request) (shape, bool) {
 		return distinct(q, func(r *kmsg.ListGroupsResponse) *[]kmsg.ListGroupsResponseGroup { return &r.Groups },
 			func(g *kmsg.ListGroupsResponseGroup) string { return g.Group }), true
 	case *kmsg.DescribeGroupsRequest:
-		return flat(q, func(q *kmsg.DescribeGroupsRequest) *[]string { return &q.Groups }, nameOf,
+		return flat(q, func(q *kmsg.DescribeGroupsRequest) *[]string { return &q.Groups }, groupOf,
 			func(r *kmsg.DescribeGroupsResponse) *[]kmsg.DescribeGroupsResponseGroup { return &r.Groups },
-			func(g *kmsg.DescribeGroupsResponseGroup) (Item, int16) { return Named(g.Group), g.ErrorCode }), true
+			func(g *kmsg.DescribeGroupsResponseGroup) (Item, int16) { return GroupItem(g.Group), g.ErrorCode }), true
 	case *kmsg.ConsumerGroupDescribeRequest:
-		return flat(q, func(q *kmsg.ConsumerGroupDescribeRequest) *[]string { return &q.Groups }, nameOf,
+		return flat(q, func(q *kmsg.ConsumerGroupDescribeRequest) *[]string { return &q.Groups }, groupOf,
 			func(r *kmsg.ConsumerGroupDescribeResponse) *[]kmsg.ConsumerGroupDescribeResponseGroup {
 				return &r.Groups
 			},
-			func(g *kmsg.ConsumerGroupDescribeResponseGroup) (Item, int16) { return Named(g.Group), g.ErrorCode }), true
+			func(g *kmsg.ConsumerGroupDescribeResponseGroup) (Item, int16) { return GroupItem(g.Group), g.ErrorCode }), true
 	case *kmsg.ShareGroupDescribeRequest:
-		return flat(q, func(q *kmsg.ShareGroupDescribeRequest) *[]string { return &q.GroupIDs }, nameOf,
+		return flat(q, func(q *kmsg.ShareGroupDescribeRequest) *[]string { return &q.GroupIDs }, groupOf,
 			func(r *kmsg.ShareGroupDescribeResponse) *[]kmsg.ShareGroupDescribeResponseGroup { return &r.Groups },
-			func(g *kmsg.ShareGroupDescribeResponseGroup) (Item, int16) { return Named(g.GroupID), g.ErrorCode }), true
+			func(g *kmsg.ShareGroupDescribeResponseGroup) (Item, int16) { return GroupItem(g.GroupID), g.ErrorCode }), true
 	case *kmsg.StreamsGroupDescribeRequest:
-		return flat(q, func(q *kmsg.StreamsGroupDescribeRequest) *[]string { return &q.Groups }, nameOf,
+		return flat(q, func(q *kmsg.StreamsGroupDescribeRequest) *[]string { return &q.Groups }, groupOf,
 			func(r *kmsg.StreamsGroupDescribeResponse) *[]kmsg.StreamsGroupDescribeResponseGroup { return &r.Groups },
-			func(g *kmsg.StreamsGroupDescribeResponseGroup) (Item, int16) { return Named(g.Group), g.ErrorCode }), true
+			func(g *kmsg.StreamsGroupDescribeResponseGroup) (Item, int16) { return GroupItem(g.Group), g.ErrorCode }), true
 	case *kmsg.DeleteGroupsRequest:
-		return flat(q, func(q *kmsg.DeleteGroupsRequest) *[]string { return &q.Groups }, nameOf,
+		return flat(q, func(q *kmsg.DeleteGroupsRequest) *[]string { return &q.Groups }, groupOf,
 			func(r *kmsg.DeleteGroupsResponse) *[]kmsg.DeleteGroupsResponseGroup { return &r.Groups },
-			func(g *kmsg.DeleteGroupsResponseGroup) (Item, int16) { return Named(g.Group), g.ErrorCode }), true
+			func(g *kmsg.DeleteGroupsResponseGroup) (Item, int16) { return GroupItem(g.Group), g.ErrorCode }), true
 	case *kmsg.OffsetFetchRequest:
 		return offsetFetchShape(q), true
 	case *kmsg.OffsetCommitRequest:
@@ -122,7 +123,7 @@ func shareOffsetsShape(req kmsg.Request) (shape, bool) {
 		type asked = kmsg.DescribeShareGroupOffsetsRequestGroup
 		type answered = kmsg.DescribeShareGroupOffsetsResponseGroup
 		return flat(q, func(q *kmsg.DescribeShareGroupOffsetsRequest) *[]asked { return &q.Groups },
-			func(g *asked) Item { return Named(g.GroupID) },
+			func(g *asked) Item { return GroupItem(g.GroupID) },
 			func(r *kmsg.DescribeShareGroupOffsetsResponse) *[]answered { return &r.Groups },
 			func(g *answered) (Item, int16) {
 				gravest := worst{key: kmsg.DescribeShareGroupOffsets}
@@ -131,7 +132,7 @@ func shareOffsetsShape(req kmsg.Request) (shape, bool) {
 						gravest.see(p.ErrorCode)
 					}
 				}
-				return Named(g.GroupID), cmp.Or(g.ErrorCode, gravest.code)
+				return GroupItem(g.GroupID), cmp.Or(g.ErrorCode, gravest.code)
 			}), true
 	case *kmsg.AlterShareGroupOffsetsRequest:
 		return whole(q, q.GroupID, func(r *kmsg.AlterShareGroupOffsetsResponse, each func(int16)) {
@@ -159,9 +160,9 @@ func transactionShape(req kmsg.Request) (shape, bool) {
 			func(t *listed) string { return t.TransactionalID }), true
 	case *kmsg.DescribeTransactionsRequest:
 		type answered = kmsg.DescribeTransactionsResponseTransactionState
-		return flat(q, func(q *kmsg.DescribeTransactionsRequest) *[]string { return &q.TransactionalIDs }, nameOf,
+		return flat(q, func(q *kmsg.DescribeTransactionsRequest) *[]string { return &q.TransactionalIDs }, transactionOf,
 			func(r *kmsg.DescribeTransactionsResponse) *[]answered { return &r.TransactionStates },
-			func(t *answered) (Item, int16) { return Named(t.TransactionalID), t.ErrorCode }), true
+			func(t *answered) (Item, int16) { return TransactionItem(t.TransactionalID), t.ErrorCode }), true
 	case *kmsg.AddPartitionsToTxnRequest:
 		id := q.TransactionalID
 		if len(q.Transactions) > 0 {

@@ -13,16 +13,16 @@ func (r *Resolver) clusterShape(req kmsg.Request) (shape, bool) {
 		type asked = kmsg.CreateTopicsRequestTopic
 		type answered = kmsg.CreateTopicsResponseTopic
 		return flat(q, func(q *kmsg.CreateTopicsRequest) *[]asked { return &q.Topics },
-			func(a *asked) Item { return Named(a.Topic) },
+			func(a *asked) Item { return TopicItem(a.Topic) },
 			func(r *kmsg.CreateTopicsResponse) *[]answered { return &r.Topics },
-			func(a *answered) (Item, int16) { return Named(a.Topic), a.ErrorCode }), true
+			func(a *answered) (Item, int16) { return TopicItem(a.Topic), a.ErrorCode }), true
 	case *kmsg.CreatePartitionsRequest:
 		type asked = kmsg.CreatePartitionsRequestTopic
 		type answered = kmsg.CreatePartitionsResponseTopic
 		return flat(q, func(q *kmsg.CreatePartitionsRequest) *[]asked { return &q.Topics },
-			func(a *asked) Item { return Named(a.Topic) },
+			func(a *asked) Item { return TopicItem(a.Topic) },
 			func(r *kmsg.CreatePartitionsResponse) *[]answered { return &r.Topics },
-			func(a *answered) (Item, int16) { return Named(a.Topic), a.ErrorCode }), true
+			func(a *answered) (Item, int16) { return TopicItem(a.Topic), a.ErrorCode }), true
 	case *kmsg.DeleteTopicsRequest:
 		return deleteTopicsShape(q), true
 	case *kmsg.ElectLeadersRequest:
@@ -65,29 +65,25 @@ func configShape(req kmsg.Request) (shape, bool) {
 		type asked = kmsg.DescribeConfigsRequestResource
 		type answered = kmsg.DescribeConfigsResponseResource
 		return flat(q, func(q *kmsg.DescribeConfigsRequest) *[]asked { return &q.Resources },
-			func(a *asked) Item { return resourceItem(a.ResourceType, a.ResourceName) },
+			func(a *asked) Item { return ConfigItem(a.ResourceType, a.ResourceName) },
 			func(r *kmsg.DescribeConfigsResponse) *[]answered { return &r.Resources },
-			func(a *answered) (Item, int16) { return resourceItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
+			func(a *answered) (Item, int16) { return ConfigItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
 	case *kmsg.AlterConfigsRequest:
 		type asked = kmsg.AlterConfigsRequestResource
 		type answered = kmsg.AlterConfigsResponseResource
 		return flat(q, func(q *kmsg.AlterConfigsRequest) *[]asked { return &q.Resources },
-			func(a *asked) Item { return resourceItem(a.ResourceType, a.ResourceName) },
+			func(a *asked) Item { return ConfigItem(a.ResourceType, a.ResourceName) },
 			func(r *kmsg.AlterConfigsResponse) *[]answered { return &r.Resources },
-			func(a *answered) (Item, int16) { return resourceItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
+			func(a *answered) (Item, int16) { return ConfigItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
 	case *kmsg.IncrementalAlterConfigsRequest:
 		type asked = kmsg.IncrementalAlterConfigsRequestResource
 		type answered = kmsg.IncrementalAlterConfigsResponseResource
 		return flat(q, func(q *kmsg.IncrementalAlterConfigsRequest) *[]asked { return &q.Resources },
-			func(a *asked) Item { return resourceItem(a.ResourceType, a.ResourceName) },
+			func(a *asked) Item { return ConfigItem(a.ResourceType, a.ResourceName) },
 			func(r *kmsg.IncrementalAlterConfigsResponse) *[]answered { return &r.Resources },
-			func(a *answered) (Item, int16) { return resourceItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
+			func(a *answered) (Item, int16) { return ConfigItem(a.ResourceType, a.ResourceName), a.ErrorCode }), true
 	}
 	return shape{}, false
-}
-
-func resourceItem(kind kmsg.ConfigResourceType, name string) Item {
-	return Item{Name: name, Partition: NoPartition, Resource: kind}
 }
 
 // metadataShape is whole. A reply that has not heard of a topic which this
@@ -118,7 +114,7 @@ func deleteTopicsShape(q *kmsg.DeleteTopicsRequest) shape {
 	list := flat(q, func(q *kmsg.DeleteTopicsRequest) *[]asked { return &q.Topics },
 		func(t *asked) Item {
 			if t.Topic != nil {
-				return Named(*t.Topic)
+				return TopicItem(*t.Topic)
 			}
 			ids[t.TopicID] = true
 			return topicByID(t.TopicID)
@@ -128,7 +124,7 @@ func deleteTopicsShape(q *kmsg.DeleteTopicsRequest) shape {
 			if t.Topic == nil || ids[t.TopicID] {
 				return topicByID(t.TopicID), t.ErrorCode
 			}
-			return Named(*t.Topic), t.ErrorCode
+			return TopicItem(*t.Topic), t.ErrorCode
 		})
 	s := list
 	s.build = func(picked []int) kmsg.Request {

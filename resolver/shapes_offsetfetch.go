@@ -21,7 +21,7 @@ func offsetFetchShape(q *kmsg.OffsetFetchRequest) shape {
 		q.Groups = []kmsg.OffsetFetchRequestGroup{group}
 	}
 	list := flat(q, func(q *kmsg.OffsetFetchRequest) *[]kmsg.OffsetFetchRequestGroup { return &q.Groups },
-		func(g *kmsg.OffsetFetchRequestGroup) Item { return Named(g.Group) },
+		func(g *kmsg.OffsetFetchRequestGroup) Item { return GroupItem(g.Group) },
 		func(r *kmsg.OffsetFetchResponse) *[]kmsg.OffsetFetchResponseGroup { return &r.Groups },
 		readFetchedGroup)
 
@@ -55,7 +55,7 @@ func readFetchedGroup(g *kmsg.OffsetFetchResponseGroup) (Item, int16) {
 			gravest.see(partitions[j].ErrorCode)
 		}
 	}
-	return Named(g.Group), cmp.Or(g.ErrorCode, gravest.code)
+	return GroupItem(g.Group), cmp.Or(g.ErrorCode, gravest.code)
 }
 
 func liftFetchedGroup(resp *kmsg.OffsetFetchResponse, name string) {

@@ -42,7 +42,7 @@ func topicItem(byID bool, name string, id [16]byte) Item {
 	if byID {
 		return topicByID(id)
 	}
-	return Named(name)
+	return TopicItem(name)
 }
 
 func number(p *int32) (int32, int16) { return *p, 0 }
@@ -94,12 +94,12 @@ func listOffsetsShape(q *kmsg.ListOffsetsRequest) shape {
 	type answeredPartition = kmsg.ListOffsetsResponseTopicPartition
 	return nested(q, func(q *kmsg.ListOffsetsRequest) *[]asked { return &q.Topics },
 		tree[asked, askedPartition]{
-			func(t *asked) (Item, *[]askedPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *asked) (Item, *[]askedPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *askedPartition) (int32, int16) { return p.Partition, 0 },
 		},
 		func(r *kmsg.ListOffsetsResponse) *[]answered { return &r.Topics },
 		tree[answered, answeredPartition]{
-			func(t *answered) (Item, *[]answeredPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *answered) (Item, *[]answeredPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
 		})
 }
@@ -111,12 +111,12 @@ func deleteRecordsShape(q *kmsg.DeleteRecordsRequest) shape {
 	type answeredPartition = kmsg.DeleteRecordsResponseTopicPartition
 	return nested(q, func(q *kmsg.DeleteRecordsRequest) *[]asked { return &q.Topics },
 		tree[asked, askedPartition]{
-			func(t *asked) (Item, *[]askedPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *asked) (Item, *[]askedPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *askedPartition) (int32, int16) { return p.Partition, 0 },
 		},
 		func(r *kmsg.DeleteRecordsResponse) *[]answered { return &r.Topics },
 		tree[answered, answeredPartition]{
-			func(t *answered) (Item, *[]answeredPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *answered) (Item, *[]answeredPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
 		})
 }
@@ -128,12 +128,12 @@ func offsetForLeaderEpochShape(q *kmsg.OffsetForLeaderEpochRequest) shape {
 	type answeredPartition = kmsg.OffsetForLeaderEpochResponseTopicPartition
 	return nested(q, func(q *kmsg.OffsetForLeaderEpochRequest) *[]asked { return &q.Topics },
 		tree[asked, askedPartition]{
-			func(t *asked) (Item, *[]askedPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *asked) (Item, *[]askedPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *askedPartition) (int32, int16) { return p.Partition, 0 },
 		},
 		func(r *kmsg.OffsetForLeaderEpochResponse) *[]answered { return &r.Topics },
 		tree[answered, answeredPartition]{
-			func(t *answered) (Item, *[]answeredPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *answered) (Item, *[]answeredPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
 		})
 }
@@ -145,12 +145,12 @@ func describeProducersShape(q *kmsg.DescribeProducersRequest) shape {
 	type answeredPartition = kmsg.DescribeProducersResponseTopicPartition
 	return nested(q, func(q *kmsg.DescribeProducersRequest) *[]asked { return &q.Topics },
 		tree[asked, askedPartition]{
-			func(t *asked) (Item, *[]askedPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *asked) (Item, *[]askedPartition) { return TopicItem(t.Topic), &t.Partitions },
 			number,
 		},
 		func(r *kmsg.DescribeProducersResponse) *[]answered { return &r.Topics },
 		tree[answered, answeredPartition]{
-			func(t *answered) (Item, *[]answeredPartition) { return Named(t.Topic), &t.Partitions },
+			func(t *answered) (Item, *[]answeredPartition) { return TopicItem(t.Topic), &t.Partitions },
 			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
 		})
 }
@@ -194,9 +194,9 @@ func markersShape(q *kmsg.WriteTxnMarkersRequest) shape {
 	type asked = kmsg.WriteTxnMarkersRequestMarkerTopic
 	type answered = kmsg.WriteTxnMarkersResponseMarkerTopic
 	type answeredPartition = kmsg.WriteTxnMarkersResponseMarkerTopicPartition
-	in := tree[asked, int32]{func(t *asked) (Item, *[]int32) { return Named(t.Topic), &t.Partitions }, number}
+	in := tree[asked, int32]{func(t *asked) (Item, *[]int32) { return TopicItem(t.Topic), &t.Partitions }, number}
 	out := tree[answered, answeredPartition]{
-		func(t *answered) (Item, *[]answeredPartition) { return Named(t.Topic), &t.Partitions },
+		func(t *answered) (Item, *[]answeredPartition) { return TopicItem(t.Topic), &t.Partitions },
 		func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
 	}
 	markers := func(r *kmsg.WriteTxnMarkersResponse) *[]kmsg.WriteTxnMarkersResponseMarker { return &r.Markers }

@@ -141,7 +141,7 @@ func TestOnlyRefusedTopicsAreResent(t *testing.T) {
 		req := createTopics("a", "b")
 		req.ValidateOnly = true
 		topics := g.do(req).Response.(*kmsg.CreateTopicsResponse).Topics
-		if attempts := g.seen(); len(topics) != 2 || len(attempts) != 4 || !slices.Equal(attempts[3].Items, []resolver.Item{resolver.Named("b")}) {
+		if attempts := g.seen(); len(topics) != 2 || len(attempts) != 4 || !slices.Equal(attempts[3].Items, []resolver.Item{resolver.TopicItem("b")}) {
 			g.Errorf("got %+v after %v", topics, attempts)
 		}
 	})

@@ -48,7 +48,7 @@ func (c *Client) DescribeACLs(ctx context.Context, filters ...ACLFilter) ([]ACL,
 		acls, err := c.describeACLs(ctx, filter)
 		all, errs = append(all, acls...), append(errs, err)
 	}
-	return SortACLs(all), partialOf(failuresIn(errs...))
+	return SortACLs(all), resolver.Join(errs...)
 }
 
 func (c *Client) describeACLs(ctx context.Context, f ACLFilter, opts ...resolver.Option) (acls []ACL, err error) {
@@ -137,7 +137,7 @@ func (c *Client) writeACLs(ctx context.Context, acls []ACL, present bool, send f
 	for i, a := range acls {
 		items[i] = ruleItem(a)
 		if !isWholeRule(a) {
-			return nil, partialOf([]*resolver.ItemError{itemFailure(items[i], fmt.Errorf("a rule must name every field, so nothing was sent: %w", kerr.InvalidRequest))})
+			return nil, resolver.Partial([]*resolver.ItemError{items[i].Failed(fmt.Errorf("a rule must name every field, so nothing was sent: %w", kerr.InvalidRequest))})
 		}
 	}
 	if len(acls) == 0 {
@@ -177,5 +177,5 @@ func isWholeRule(a ACL) bool {
 }
 
 func ruleItem(a ACL) resolver.Item {
-	return resolver.Named(fmt.Sprintf("%s %q from %q to %s %s %s %q", a.Permission, a.Principal, a.Host, a.Operation, a.Pattern, a.Type, a.Name))
+	return resolver.NamedItem(resolver.KindRule, fmt.Sprintf("%s %q from %q to %s %s %s %q", a.Permission, a.Principal, a.Host, a.Operation, a.Pattern, a.Type, a.Name))
 }

@@ -130,7 +130,7 @@ func attempts(ctx context.Context) func(yield func() bool) {
 // topicProbe polls with Metadata requests that name only the items' topics.
 func (c *Client) topicProbe(shows func(resolver.Item, kadm.TopicDetail) bool) probe {
 	return func(ctx context.Context, broker int32, items []resolver.Item) (map[resolver.Item]bool, error) {
-		m, _ := c.metadata(ctx, nameItems(namesOf(items)), resolver.ToBroker(broker))
+		m, _ := c.metadata(ctx, nameItems(resolver.KindTopic, namesOf(items)), resolver.ToBroker(broker))
 		shown := make(map[resolver.Item]bool, len(items))
 		var err error
 		for _, item := range items {
@@ -142,13 +142,6 @@ func (c *Client) topicProbe(shows func(resolver.Item, kadm.TopicDetail) bool) pr
 		}
 		return shown, err
 	}
-}
-
-// shareOf gives one step of a call an nth of the time that is left, so that a
-// sick broker cannot starve the steps after it. ctx must have a deadline.
-func shareOf(ctx context.Context, n time.Duration) (context.Context, context.CancelFunc) {
-	deadline, _ := ctx.Deadline()
-	return context.WithTimeout(ctx, time.Until(deadline)/n)
 }
 
 // brokerTimeout is how long a broker may work on a write. It leaves time to

@@ -85,14 +85,14 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	case !cluster.KRaft:
 		cluster.Controller, quorumErr = m.Controller, nil
 	}
-	failed := failuresIn(quorumErr)
+	failed := resolver.Failures(quorumErr)
 	for _, f := range failed {
 		f.Err = fmt.Errorf("the controller is not known: %w", f.Err)
 	}
 	if !errors.Is(fencedErr, resolver.ErrUnsupported) {
-		failed = append(failed, failuresIn(fencedErr)...)
+		failed = append(failed, resolver.Failures(fencedErr)...)
 	}
-	return cluster, partialOf(append(failed, failuresIn(featuresErr)...))
+	return cluster, resolver.Partial(append(failed, resolver.Failures(featuresErr)...))
 }
 
 func mergeBrokers(live kadm.BrokerDetails, fenced []Broker) []Broker {
@@ -123,7 +123,7 @@ func (c *Client) fencedBrokers(ctx context.Context) ([]Broker, error) {
 // DescribeQuorum returns the KRaft quorum. On ZooKeeper it fails with
 // [resolver.ErrUnsupported].
 func (c *Client) DescribeQuorum(ctx context.Context) (*Quorum, error) {
-	log := partitionItem("__cluster_metadata", 0)
+	log := resolver.PartitionItem("__cluster_metadata", 0)
 	req := kmsg.NewPtrDescribeQuorumRequest()
 	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: log.Name, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
 	var quorum *Quorum

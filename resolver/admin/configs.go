@@ -37,7 +37,7 @@ func (c *Client) DescribeConfigs(ctx context.Context, kind kadm.ConfigResourceTy
 func (c *Client) MinISR(ctx context.Context, topics ...string) (map[string]int, error) {
 	const key = "min.insync.replicas"
 	resources, err := c.describeConfigs(ctx, kadm.ConfigResourceTopic, topics, []string{key})
-	failed := failuresIn(err)
+	failed := resolver.Failures(err)
 	minimums := make(map[string]int, len(resources))
 	for _, r := range resources {
 		if r.Err != nil {
@@ -47,10 +47,10 @@ func (c *Client) MinISR(ctx context.Context, topics ...string) (map[string]int, 
 		if n, err := strconv.Atoi(config.MaybeValue()); err == nil {
 			minimums[r.Name] = n
 		} else {
-			failed = append(failed, itemFailure(resourceItem(kadm.ConfigResourceTopic, r.Name), fmt.Errorf("%s: %w", key, resolver.ErrMissing)))
+			failed = append(failed, resolver.ConfigItem(kadm.ConfigResourceTopic, r.Name).Failed(fmt.Errorf("%s: %w", key, resolver.ErrMissing)))
 		}
 	}
-	return minimums, partialOf(failed)
+	return minimums, resolver.Partial(failed)
 }
 
 // FindConfig returns the config of r that is named key.
@@ -96,7 +96,7 @@ func (c *Client) describeConfigs(ctx context.Context, kind kadm.ConfigResourceTy
 	found := make(map[string][]kadm.Config, len(items))
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DescribeConfigsResponse) {
 		for _, r := range resp.Resources {
-			if l.enter(resourceItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
+			if l.enter(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
 				found[r.ResourceName] = configsOf(r.Configs)
 			}
 		}
@@ -122,12 +122,8 @@ func configsOf(entries []kmsg.DescribeConfigsResponseResourceConfig) []kadm.Conf
 	return configs
 }
 
-func resourceItem(kind kadm.ConfigResourceType, name string) resolver.Item {
-	return resolver.Item{Name: name, Partition: resolver.NoPartition, Resource: kind}
-}
-
 func resourceItems(kind kadm.ConfigResourceType, names []string) []resolver.Item {
-	items := nameItems(names)
+	items := nameItems(resolver.KindConfig, names)
 	for i := range items {
 		items[i].Resource = kind
 	}

@@ -72,7 +72,7 @@ func (c *Client) alterConfigs(ctx context.Context, kind kadm.ConfigResourceType,
 	}
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.IncrementalAlterConfigsResponse) {
 		for _, r := range resp.Resources {
-			l.enter(resourceItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
+			l.enter(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
 		}
 	})
 	if !validate && kind != kadm.ConfigResourceBrokerLogger { // A logger's level is set before the reply.
@@ -107,7 +107,7 @@ func (c *Client) configProbe(kind kadm.ConfigResourceType, changes configChanges
 				return nil, r.Err
 			}
 			if shown, hidden := showsChanges(r, OwnSource(kind, r.Name), changes[r.Name]); !shown || !hidden {
-				seen[resourceItem(kind, r.Name)] = shown
+				seen[resolver.ConfigItem(kind, r.Name)] = shown
 			}
 		}
 		return seen, nil

@@ -39,7 +39,7 @@ func (c *Client) ElectLeaders(ctx context.Context, how kadm.ElectLeadersHow, s k
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})

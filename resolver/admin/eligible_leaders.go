@@ -43,7 +43,7 @@ func (c *Client) DescribeEligibleLeaders(
 			next = resp.NextCursor
 			for _, t := range resp.Topics {
 				topic := orZero(t.Topic)
-				l.enter(resolver.Named(topic), t.ErrorCode, nil)
+				l.enter(resolver.TopicItem(topic), t.ErrorCode, nil)
 				for _, p := range t.Partitions {
 					store(eligible, topic, p.Partition, EligibleLeaders{p.EligibleLeaderReplicas, p.LastKnownELR})
 				}
@@ -51,7 +51,7 @@ func (c *Client) DescribeEligibleLeaders(
 		})
 		failed = append(failed, l.failures()...)
 		if next == nil {
-			return eligible, partialOf(failed)
+			return eligible, resolver.Partial(failed)
 		}
 		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: next.Topic, Partition: next.Partition}
 	}

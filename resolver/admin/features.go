@@ -72,13 +72,13 @@ func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates 
 			UpgradeType: cmp.Or(u.UpgradeType, FeatureUpgrade), AllowDowngrade: u.UpgradeType > FeatureUpgrade,
 		})
 	}
-	items := keyItems(levels)
+	items := keyItems(resolver.KindFeature, levels)
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.UpdateFeaturesResponse) {
 		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, r := range resp.Results {
-			l.enter(resolver.Named(r.Feature), r.ErrorCode, r.ErrorMessage)
+			l.enter(resolver.NamedItem(resolver.KindFeature, r.Feature), r.ErrorCode, r.ErrorMessage)
 		}
 		if len(resp.Results) == 0 { // Version 2 has the overall code alone.
 			l.fill(outcome{broker: l.part.Broker})

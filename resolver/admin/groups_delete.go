@@ -10,25 +10,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // DeleteGroups deletes groups of any type that have no members, with their
 // offsets. If a reply is lost, a group that was there before and is then gone
 // counts as deleted.
 func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.DeleteGroupResponses, error) {
-	items := nameItems(groups)
+	items := nameItems(resolver.KindGroup, groups)
 	deleted := make(kadm.DeleteGroupResponses, len(items))
 	if len(items) == 0 {
 		return deleted, nil
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	look, cancel := shareOf(ctx, 4)
+	look, cancel := steps.Share(ctx, 0.25)
 	defer cancel()
 	before, _ := c.DescribeGroups(look, groups...) // each group holds its error
 	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *ledger, resp *kmsg.DeleteGroupsResponse) {
 		for _, g := range resp.Groups {
-			l.enter(resolver.Named(g.Group), g.ErrorCode, g.ErrorMessage)
+			l.enter(resolver.GroupItem(g.Group), g.ErrorCode, g.ErrorMessage)
 		}
 	})
 	c.settleDeletedGroups(ctx, l, before)
@@ -53,7 +54,7 @@ func (c *Client) settleDeletedGroups(ctx context.Context, l *ledger, before []De
 	}
 	for _, was := range before {
 		if gone[was.Group] && (was.Err == nil || errors.Is(was.Err, kerr.GroupIDNotFound)) {
-			l.set(resolver.Named(was.Group), was.Err)
+			l.set(resolver.GroupItem(was.Group), was.Err)
 		}
 	}
 }
@@ -71,13 +72,13 @@ func (c *Client) RemoveMembers(ctx context.Context, group string, members ...Gro
 		}
 		return leaving
 	})}
-	ids := nameItems(convertEach(members, func(m *GroupMember) string { return m.ID }))
+	ids := nameItems(resolver.KindMember, convertEach(members, func(m *GroupMember) string { return m.ID }))
 	l := groupExchange(ctx, c, req, group, ids, func(l *ledger, resp *kmsg.LeaveGroupResponse) {
 		if !l.enterAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, m := range resp.Members {
-			l.enter(resolver.Named(m.MemberID), m.ErrorCode, nil)
+			l.enter(resolver.NamedItem(resolver.KindMember, m.MemberID), m.ErrorCode, nil)
 		}
 	})
 	if unknown := l.where(isUnknown); len(unknown) > 0 {
@@ -88,5 +89,5 @@ func (c *Client) RemoveMembers(ctx context.Context, group string, members ...Gro
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(members), func(m GroupMember) bool { return l.errOf(resolver.Named(m.ID)) != nil }), l.err()
+	return slices.DeleteFunc(slices.Clone(members), func(m GroupMember) bool { return l.errOf(resolver.NamedItem(resolver.KindMember, m.ID)) != nil }), l.err()
 }

@@ -47,7 +47,7 @@ func (c *Client) ListGroupsByType(ctx context.Context, types []string, filterSta
 	}
 	l.start(ctx)
 	l.run()
-	return groups, partialOf(l.failures())
+	return groups, resolver.Partial(l.failures())
 }
 
 // listedType knows that brokers too old to name a type have only classic groups.
@@ -118,7 +118,7 @@ func (l *groupListing) start(ctx context.Context) {
 		switch {
 		case len(l.partitions) > 0:
 		case len(failed) > 0 && !errors.Is(failed[0], resolver.ErrUnsupported) && !errors.Is(failed[0], resolver.ErrMissing):
-			l.failed = append(l.failed, &resolver.ItemError{Item: resolver.Named(""), Broker: failed[0].Broker, Err: failed[0].Err})
+			l.failed = append(l.failed, &resolver.ItemError{Item: resolver.WholeRequest(), Broker: failed[0].Broker, Err: failed[0].Err})
 		default:
 			l.askEveryBroker()
 		}
@@ -286,7 +286,7 @@ func (l *groupListing) search(try coverTry) {
 		for _, f := range failed {
 			p := try[f.Item.Name]
 			failure := unlisted(f.Broker, f.Err)
-			if failure.Item = partitionItem(offsetsTopic, p.number); f.Broker == resolver.NoBroker {
+			if failure.Item = resolver.PartitionItem(offsetsTopic, p.number); f.Broker == resolver.NoBroker {
 				failure.Broker = p.home
 			}
 			try.settle(p.probe, failure)
@@ -324,7 +324,7 @@ func (l *groupListing) list(onEnd func([]*resolver.ItemError), opts ...resolver.
 }
 
 func unlisted(broker int32, err error) *resolver.ItemError {
-	return &resolver.ItemError{Item: resolver.Named(""), Broker: broker, Err: fmt.Errorf("its groups could not be listed: %w", err)}
+	return &resolver.ItemError{Item: resolver.WholeRequest(), Broker: broker, Err: fmt.Errorf("its groups could not be listed: %w", err)}
 }
 
 // endIfCovered stops waiting for brokers that have turned out not to matter.

@@ -107,7 +107,7 @@ func (g *surveyed) enterShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResp
 	for _, t := range topics {
 		commits := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			g.shareLags[partitionItem(t.Topic, p.Partition)] = p.Lag
+			g.shareLags[resolver.PartitionItem(t.Topic, p.Partition)] = p.Lag
 			commits.Partitions = append(commits.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
 				Partition: p.Partition, Offset: p.StartOffset, LeaderEpoch: -1, ErrorCode: p.ErrorCode,
 			})

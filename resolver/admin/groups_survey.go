@@ -19,7 +19,7 @@ func (c *Client) DescribeGroups(ctx context.Context, groups ...string) ([]Descri
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	found, failed := c.newSurvey(ctx).of(groups)
-	return convertEach(found, func(g **surveyed) DescribedGroup { return (*g).DescribedGroup }), partialOf(failed)
+	return convertEach(found, func(g **surveyed) DescribedGroup { return (*g).DescribedGroup }), resolver.Partial(failed)
 }
 
 // A survey asks the coordinators about groups: who is in them and, if wanted,
@@ -97,7 +97,7 @@ func (s *survey) of(names []string) (groups []*surveyed, failed []*resolver.Item
 			continue // deleted since it was listed
 		}
 		if groups = append(groups, g); g.Err != nil {
-			failed = append(failed, &resolver.ItemError{Item: resolver.Named(g.Group), Broker: g.Coordinator, Err: g.Err})
+			failed = append(failed, &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: g.Err})
 		}
 	}
 	slices.SortFunc(groups, func(a, b *surveyed) int { return cmp.Compare(a.Group, b.Group) })

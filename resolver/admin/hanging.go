@@ -9,6 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // CheckedTransaction is a transaction that is open in one partition's log.
@@ -42,7 +45,7 @@ func (c *Client) CheckOpenTransactions(ctx context.Context, s kadm.TopicsSet) ([
 func (c *Client) checkTransactions(ctx context.Context, s kadm.TopicsSet, minAge time.Duration) ([]CheckedTransaction, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	step, cancel := shareOf(ctx, 2)
+	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	described, producersErr := c.DescribeProducers(step, s)
 	cutoff := time.Now().Add(-minAge).UnixMilli()
@@ -56,16 +59,16 @@ func (c *Client) checkTransactions(ctx context.Context, s kadm.TopicsSet, minAge
 
 	// A transaction that ended between the two looks would seem to hang.
 	candidates, againErr := c.stillOpen(ctx, candidates)
-	failed := failuresIn(producersErr, againErr)
+	failed := resolver.Failures(producersErr, againErr)
 	var open []CheckedTransaction
 	for _, p := range candidates {
 		if t, err := view.judge(p); err != nil {
-			failed = append(failed, itemFailure(partitionItem(p.Topic, p.Partition), fmt.Errorf("producer %d has an open transaction that could not be checked: %w", p.ProducerID, err)))
+			failed = append(failed, resolver.PartitionItem(p.Topic, p.Partition).Failed(fmt.Errorf("producer %d has an open transaction that could not be checked: %w", p.ProducerID, err)))
 		} else {
 			open = append(open, t)
 		}
 	}
-	return open, partialOf(failed)
+	return open, resolver.Partial(failed)
 }
 
 // coordinatorsView is what the coordinators know of some producers.
@@ -80,19 +83,19 @@ func (c *Client) coordinatorView(ctx context.Context, producers []kadm.Described
 	for _, p := range producers {
 		producerIDs = append(producerIDs, p.ProducerID)
 	}
-	listing, cancel := shareOf(ctx, 2)
+	listing, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	listed, err := c.ListTransactions(listing, slices.Compact(slices.Sorted(slices.Values(producerIDs))), nil)
 	view := coordinatorsView{ids: make(map[int64]string, len(listed))}
-	if failed := failuresIn(err); len(failed) > 0 {
+	if failed := resolver.Failures(err); len(failed) > 0 {
 		view.listErr = failed[0].Err
 	}
 	for id, t := range listed {
 		view.ids[t.ProducerID] = id
 	}
-	describing, cancel := shareOf(ctx, 2)
+	describing, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
-	view.described, _ = c.describeTransactions(describing, keyItems(listed))
+	view.described, _ = c.describeTransactions(describing, keyItems(resolver.KindTransaction, listed))
 	return view
 }
 

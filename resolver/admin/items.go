@@ -16,22 +16,18 @@ func orZero[T any](p *T) (value T) {
 	return value
 }
 
-func partitionItem(topic string, partition int32) resolver.Item {
-	return resolver.Item{Name: topic, Partition: partition}
-}
-
 // nameItems returns an item for each distinct name, sorted.
-func nameItems(names []string) []resolver.Item {
+func nameItems(kind resolver.ItemKind, names []string) []resolver.Item {
 	items := make([]resolver.Item, 0, len(names))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		items = append(items, resolver.Named(name))
+		items = append(items, resolver.NamedItem(kind, name))
 	}
 	return items
 }
 
 // keyItems returns an item for each key of m, sorted.
-func keyItems[M ~map[string]V, V any](m M) []resolver.Item {
-	return nameItems(slices.Collect(maps.Keys(m)))
+func keyItems[M ~map[string]V, V any](kind resolver.ItemKind, m M) []resolver.Item {
+	return nameItems(kind, slices.Collect(maps.Keys(m)))
 }
 
 // partitionItems returns an item for each partition in m, sorted.
@@ -39,7 +35,7 @@ func partitionItems[M ~map[string]map[int32]V, V any](m M) []resolver.Item {
 	var items []resolver.Item
 	for _, topic := range slices.Sorted(maps.Keys(m)) {
 		for _, partition := range slices.Sorted(maps.Keys(m[topic])) {
-			items = append(items, partitionItem(topic, partition))
+			items = append(items, resolver.PartitionItem(topic, partition))
 		}
 	}
 	return items

@@ -48,7 +48,7 @@ func (c *Client) TopicLag(ctx context.Context, topics []string, groups ...string
 	for _, f := range l.failed {
 		failed = append(failed, f)
 	}
-	return convertEach(found, func(g **surveyed) GroupLag { return (*g).withLags() }), partialOf(failed)
+	return convertEach(found, func(g **surveyed) GroupLag { return (*g).withLags() }), resolver.Partial(failed)
 }
 
 // A lagReader reads the logs of a survey's groups, in waves, as they get ready.
@@ -140,14 +140,14 @@ func (l *lagReader) appendCommits(rows []PartitionLag, g *surveyed, logs partiti
 			}
 			err := fmt.Errorf("reading the offset of %s: %w", g.Group, kerr.ErrorForCode(p.ErrorCode))
 			rows = append(rows, PartitionLag{PartitionLog: &PartitionLog{t.Topic, p.Partition, -1, -1, err}, Committed: -1})
-			l.fail(partitionItem(t.Topic, p.Partition), g.Coordinator, err)
+			l.fail(resolver.PartitionItem(t.Topic, p.Partition), g.Coordinator, err)
 		}
 	}
 	return rows
 }
 
 func comparePartitions(p PartitionLag, to resolver.Item) int {
-	return partitionItem(p.Topic, p.Partition).Compare(to)
+	return resolver.PartitionItem(p.Topic, p.Partition).Compare(to)
 }
 
 // addMembers names each partition's member, and adds the partitions that are
@@ -161,7 +161,7 @@ func (l *lagReader) addMembers(g *surveyed, logs partitionLogs) {
 				continue
 			}
 			for _, p := range t.Partitions {
-				if at, found := slices.BinarySearchFunc(g.Partitions[:committed], partitionItem(t.Topic, p), comparePartitions); found {
+				if at, found := slices.BinarySearchFunc(g.Partitions[:committed], resolver.PartitionItem(t.Topic, p), comparePartitions); found {
 					g.Partitions[at].Member = cmp.Or(g.Partitions[at].Member, member)
 				} else {
 					g.Partitions = append(g.Partitions, PartitionLag{PartitionLog: logIn(logs.of(t.Topic), t.Topic, p), Committed: -1, Member: member})
@@ -170,7 +170,7 @@ func (l *lagReader) addMembers(g *surveyed, logs partitionLogs) {
 		}
 	}
 	if len(g.Partitions) > committed {
-		slices.SortStableFunc(g.Partitions, func(a, b PartitionLag) int { return comparePartitions(a, partitionItem(b.Topic, b.Partition)) })
+		slices.SortStableFunc(g.Partitions, func(a, b PartitionLag) int { return comparePartitions(a, resolver.PartitionItem(b.Topic, b.Partition)) })
 		g.Partitions = slices.CompactFunc(g.Partitions, func(a, b PartitionLag) bool { return a.PartitionLog == b.PartitionLog })
 	}
 }
@@ -212,7 +212,7 @@ func (g *surveyed) withLags() GroupLag {
 		case p.Committed < 0 || p.Err != nil:
 			p.Lag = -1
 		case g.Type == ShareGroup:
-			p.Lag = max(g.shareLags[partitionItem(p.Topic, p.Partition)], -1)
+			p.Lag = max(g.shareLags[resolver.PartitionItem(p.Topic, p.Partition)], -1)
 		default:
 			p.Lag = max(p.End-max(p.Committed, p.Start), 0)
 		}

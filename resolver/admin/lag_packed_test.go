@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
 )
 
 // FuzzPackedCommits holds the lean reader of OffsetFetch replies to kmsg's.
@@ -30,7 +32,7 @@ func FuzzPackedCommits(f *testing.F) {
 			t.Fatalf("got %v, and kmsg %v", err, wantErr)
 		}
 		names := convertEach(want.Groups, func(g *kmsg.OffsetFetchResponseGroup) string { return g.Group })
-		if err != nil || len(nameItems(names)) < len(names) {
+		if err != nil || len(nameItems(resolver.KindGroup, names)) < len(names) {
 			return
 		}
 		lines := func(resp *kmsg.OffsetFetchResponse) (lines []string) {

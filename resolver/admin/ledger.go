@@ -43,7 +43,7 @@ func exchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request,
 		rest.err = fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, resolver.ErrMissing)
 	}
 	for _, f := range result.Failed {
-		switch whole := f.Item == resolver.Named(""); {
+		switch whole := f.Item == resolver.WholeRequest(); {
 		case whole && len(items) > 0:
 			rest = outcome{f.Broker, f.Err}
 		case whole:
@@ -77,7 +77,7 @@ func (l *ledger) enter(item resolver.Item, code int16, message *string) bool {
 func (l *ledger) enterAll(code int16, message *string) bool {
 	err := l.errorOf(code, message)
 	if err != nil && len(l.items) == 0 {
-		l.others = append(l.others, &resolver.ItemError{Item: resolver.Named(""), Broker: l.part.Broker, Err: err})
+		l.others = append(l.others, &resolver.ItemError{Item: resolver.WholeRequest(), Broker: l.part.Broker, Err: err})
 	} else if err != nil {
 		l.fill(outcome{l.part.Broker, err})
 	}
@@ -119,4 +119,4 @@ func (l *ledger) failures() []*resolver.ItemError {
 }
 
 // err returns a *resolver.PartialError with every failure, or nil.
-func (l *ledger) err() error { return partialOf(l.failures()) }
+func (l *ledger) err() error { return resolver.Partial(l.failures()) }

@@ -23,7 +23,7 @@ func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm
 	defer cancel()
 	req, failed := c.logDirsRequest(ctx, s)
 	all, err := c.logDirs(ctx, req)
-	return all, partialOf(append(failed, failuresIn(err)...))
+	return all, resolver.Partial(append(failed, resolver.Failures(err)...))
 }
 
 // DescribeBrokerLogDirs is [Client.DescribeAllLogDirs] for one broker.
@@ -46,11 +46,11 @@ func (c *Client) DescribeLogDirs(ctx context.Context, s kadm.TopicsSet, brokers 
 			mu.Lock()
 			defer mu.Unlock()
 			maps.Copy(all, one)
-			failed = append(failed, failuresIn(err)...)
+			failed = append(failed, resolver.Failures(err)...)
 		})
 	}
 	wg.Wait()
-	return all, partialOf(failed)
+	return all, resolver.Partial(failed)
 }
 
 func (c *Client) logDirsRequest(ctx context.Context, s kadm.TopicsSet) (*kmsg.DescribeLogDirsRequest, []*resolver.ItemError) {
@@ -80,7 +80,7 @@ func (c *Client) logDirs(ctx context.Context, req *kmsg.DescribeLogDirsRequest, 
 		for _, d := range resp.Dirs {
 			dir := logDirOf(broker, d)
 			if all[broker][d.Dir] = dir; dir.Err != nil {
-				l.others = append(l.others, &resolver.ItemError{Item: resolver.Named(d.Dir), Broker: broker, Err: dir.Err})
+				l.others = append(l.others, &resolver.ItemError{Item: resolver.NamedItem(resolver.KindLogDir, d.Dir), Broker: broker, Err: dir.Err})
 			}
 		}
 	}, opts...)
@@ -137,7 +137,7 @@ func (c *Client) AlterBrokerReplicaLogDirs(ctx context.Context, broker int32, al
 	l := exchange(ctx, c, req, partitionItems(results), func(l *ledger, resp *kmsg.AlterReplicaLogDirsResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	}, resolver.ToBroker(broker))

@@ -51,7 +51,7 @@ func (c *Client) PlanDirMoves(ctx context.Context, moves []DirMove) ([]DirMove, 
 	}
 	all, err := c.DescribeLogDirs(ctx, partitions, brokers...)
 	// An offline directory matters only to a move that names it.
-	failed := slices.DeleteFunc(failuresIn(err), func(f *resolver.ItemError) bool { return all[f.Broker] != nil })
+	failed := slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool { return all[f.Broker] != nil })
 	var planned []DirMove
 	for _, m := range moves {
 		dirs := all[m.Broker]
@@ -67,7 +67,7 @@ func (c *Client) PlanDirMoves(ctx context.Context, moves []DirMove) ([]DirMove, 
 			target.Err = &explainedError{kerr.LogDirNotFound, fmt.Sprintf("%s is not one of %s", m.To, strings.Join(slices.Sorted(maps.Keys(dirs)), ", "))}
 		}
 		if target.Err != nil {
-			failed = append(failed, &resolver.ItemError{Item: partitionItem(m.Topic, m.Partition), Broker: m.Broker, Err: target.Err})
+			failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(m.Topic, m.Partition), Broker: m.Broker, Err: target.Err})
 			continue
 		}
 		for _, dir := range dirs {
@@ -79,7 +79,7 @@ func (c *Client) PlanDirMoves(ctx context.Context, moves []DirMove) ([]DirMove, 
 		}
 		planned = append(planned, m)
 	}
-	return planned, partialOf(failed)
+	return planned, resolver.Partial(failed)
 }
 
 // MoveDirs starts moves on all their brokers. It gives a broker a few seconds
@@ -98,7 +98,7 @@ func (c *Client) MoveDirs(ctx context.Context, moves []DirMove) error {
 		wg.Go(func() { errs[i] = c.moveBrokerDirs(ctx, broker, byBroker[broker]) })
 	}
 	wg.Wait()
-	return partialOf(failuresIn(errs...))
+	return resolver.Join(errs...)
 }
 
 func (c *Client) moveBrokerDirs(ctx context.Context, broker int32, moves []DirMove) (err error) {

@@ -23,7 +23,7 @@ func (c *Client) Metadata(ctx context.Context, topics ...string) (kadm.Metadata,
 	if len(topics) == 0 {
 		return c.metadata(ctx, nil)
 	}
-	return c.metadata(ctx, nameItems(topics))
+	return c.metadata(ctx, nameItems(resolver.KindTopic, topics))
 }
 
 // BrokerMetadata is [Client.Metadata] with no topics.
@@ -73,7 +73,7 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 		for i := range resp.Topics {
 			detail := topicDetail(&resp.Topics[i])
 			m.Topics[detail.Topic] = detail
-			l.enter(resolver.Named(detail.Topic), resp.Topics[i].ErrorCode, nil)
+			l.enter(resolver.TopicItem(detail.Topic), resp.Topics[i].ErrorCode, nil)
 		}
 	}, opts...)
 	for _, item := range topics {
@@ -129,5 +129,5 @@ func (c *Client) expandSet(ctx context.Context, s kadm.TopicsSet) ([]resolver.It
 	topics, err := c.ListTopicsWithInternal(ctx, whole...)
 	all := topics.TopicsSet()
 	s.Each(func(topic string, partition int32) { all.Add(topic, partition) })
-	return partitionItems(all), failuresIn(err)
+	return partitionItems(all), resolver.Failures(err)
 }

@@ -36,14 +36,14 @@ func (c *Client) DescribeGroupOffsets(ctx context.Context, groups ...string) ([]
 		described[i] = GroupOffsets{g.DescribedGroup, kadm.Offsets{}}
 		for _, o := range fetchedOffsets(g.commits).Sorted() {
 			if o.Err != nil && described[i].Err == nil {
-				described[i].Err = fmt.Errorf("%s: %w", partitionItem(o.Topic, o.Partition), o.Err)
-				failed = append(failed, &resolver.ItemError{Item: resolver.Named(g.Group), Broker: g.Coordinator, Err: described[i].Err})
+				described[i].Err = fmt.Errorf("%s: %w", resolver.PartitionItem(o.Topic, o.Partition), o.Err)
+				failed = append(failed, &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: described[i].Err})
 			} else if o.Err == nil && o.At >= 0 {
 				described[i].Offsets.Add(o.Offset)
 			}
 		}
 	}
-	return described, partialOf(failed)
+	return described, resolver.Partial(failed)
 }
 
 // FetchOffsets returns a group's commits. A group that does not exist has none.
@@ -55,7 +55,7 @@ func (c *Client) FetchOffsets(ctx context.Context, group string) (kadm.OffsetRes
 // FetchManyOffsets is [Client.FetchOffsets] for several groups, with one request
 // to each coordinator.
 func (c *Client) FetchManyOffsets(ctx context.Context, groups ...string) (kadm.FetchOffsetsResponses, error) {
-	items := nameItems(groups)
+	items := nameItems(resolver.KindGroup, groups)
 	fetched := make(kadm.FetchOffsetsResponses, len(items))
 	if len(items) == 0 {
 		return fetched, nil
@@ -65,7 +65,7 @@ func (c *Client) FetchManyOffsets(ctx context.Context, groups ...string) (kadm.F
 	})}
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.OffsetFetchResponse) {
 		for _, g := range resp.Groups {
-			if !l.enter(resolver.Named(g.Group), g.ErrorCode, nil) {
+			if !l.enter(resolver.GroupItem(g.Group), g.ErrorCode, nil) {
 				continue
 			}
 			offsets := fetchedOffsets(g.Topics)
@@ -73,7 +73,7 @@ func (c *Client) FetchManyOffsets(ctx context.Context, groups ...string) (kadm.F
 			for _, t := range g.Topics {
 				for _, p := range t.Partitions {
 					if p.ErrorCode != 0 {
-						l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+						l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 					}
 				}
 			}
@@ -117,7 +117,7 @@ func (c *Client) CommitOffsets(ctx context.Context, group string, os kadm.Offset
 	return writeOffsets(ctx, c, req, group, os, func(l *ledger, resp *kmsg.OffsetCommitResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	})
@@ -137,7 +137,7 @@ func (c *Client) AlterShareGroupOffsets(ctx context.Context, group string, os ka
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})
@@ -147,7 +147,7 @@ func writeOffsets[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Requ
 	items := partitionItems(os)
 	for _, item := range items {
 		if os[item.Name][item.Partition].At < 0 {
-			return nil, partialOf([]*resolver.ItemError{itemFailure(item, errors.New("nothing was written: the offset is negative"))})
+			return nil, resolver.Partial([]*resolver.ItemError{item.Failed(errors.New("nothing was written: the offset is negative"))})
 		}
 	}
 	l := groupExchange(ctx, c, req, group, items, read)
@@ -169,7 +169,7 @@ func groupExchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Req
 		answered = true
 		read(l, resp)
 	})
-	if whole, failed := l.outcomes[resolver.Named(group)]; failed && !answered {
+	if whole, failed := l.outcomes[resolver.GroupItem(group)]; failed && !answered {
 		clear(l.outcomes)
 		l.fill(whole)
 	}
@@ -193,7 +193,7 @@ func (c *Client) DeleteOffsets(ctx context.Context, group string, s kadm.TopicsS
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	})
@@ -207,7 +207,7 @@ func (c *Client) DeleteOffsets(ctx context.Context, group string, s kadm.TopicsS
 // DeleteShareGroupOffsets deletes the offsets that a share group with no members
 // has in the given topics, and returns each topic's error or nil.
 func (c *Client) DeleteShareGroupOffsets(ctx context.Context, group string, topics ...string) (map[string]error, error) {
-	items := nameItems(topics)
+	items := nameItems(resolver.KindTopic, topics)
 	req := &kmsg.DeleteShareGroupOffsetsRequest{GroupID: group, Topics: convertEach(items, func(item *resolver.Item) kmsg.DeleteShareGroupOffsetsRequestTopic {
 		return kmsg.DeleteShareGroupOffsetsRequestTopic{Topic: item.Name}
 	})}
@@ -216,7 +216,7 @@ func (c *Client) DeleteShareGroupOffsets(ctx context.Context, group string, topi
 			return
 		}
 		for _, t := range resp.Topics {
-			l.enter(resolver.Named(t.Topic), t.ErrorCode, t.ErrorMessage)
+			l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	deleted := make(map[string]error, len(items))

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // ListStartOffsets returns the first offset of each partition of the named
@@ -45,7 +46,7 @@ func (c *Client) ListMaxTimestampOffsets(ctx context.Context, topics ...string) 
 func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, topics ...string) (kadm.ListedOffsets, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	half, cancelHalf := shareOf(ctx, 2)
+	half, cancelHalf := steps.Share(ctx, 0.5)
 	defer cancelHalf()
 	query := offsetQuery{timestamp: max(millisecond, 0)}
 	listed, err := c.listOffsets(half, query, wholeTopics(topics))
@@ -58,7 +59,7 @@ func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, t
 	if len(unmatched) == 0 {
 		return listed, err
 	}
-	rest, cancelRest := shareOf(ctx, 2)
+	rest, cancelRest := steps.Share(ctx, 0.5)
 	defer cancelRest()
 	ends, endErr := c.listOffsets(rest, endOffsets(), unmatched)
 	clear(unmatched)
@@ -68,7 +69,7 @@ func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, t
 		}
 	})
 	if len(unmatched) == 0 {
-		return listed, partialOf(failuresIn(err, endErr))
+		return listed, resolver.Join(err, endErr)
 	}
 	// A record that matches may have been written before the end was read.
 	late, lateErr := c.listOffsets(ctx, query, unmatched)
@@ -77,7 +78,7 @@ func (c *Client) ListOffsetsAfterMilli(ctx context.Context, millisecond int64, t
 			listed[o.Topic][o.Partition] = o
 		}
 	})
-	return listed, partialOf(failuresIn(err, endErr, lateErr))
+	return listed, resolver.Join(err, endErr, lateErr)
 }
 
 // An offsetQuery is what ListOffsets asks of each partition.
@@ -129,12 +130,12 @@ func (c *Client) listOffsets(ctx context.Context, query offsetQuery, set kadm.To
 			}
 		}
 	}
-	return l.listed, partialOf(slices.DeleteFunc(l.failed, func(f *resolver.ItemError) bool { return stale(f.Item.Name, f.Item.Partition) }))
+	return l.listed, resolver.Partial(slices.DeleteFunc(l.failed, func(f *resolver.ItemError) bool { return stale(f.Item.Name, f.Item.Partition) }))
 }
 
 func appendPartitions(items []resolver.Item, topic string, from, to int32) []resolver.Item {
 	for p := from; p < to; p++ {
-		items = append(items, partitionItem(topic, p))
+		items = append(items, resolver.PartitionItem(topic, p))
 	}
 	return items
 }
@@ -179,7 +180,7 @@ func (l *offsetListing) checkPartitions(topics []string, guessed map[string]int3
 			}
 			if l.counts[name] = int32(len(t.Partitions)); t.ErrorCode != 0 {
 				l.counts[name] = 0
-				l.fail(resolver.Named(name), part.Broker, kerr.ErrorForCode(t.ErrorCode))
+				l.fail(resolver.TopicItem(name), part.Broker, kerr.ErrorForCode(t.ErrorCode))
 			}
 			more = appendPartitions(more, name, guessed[name], l.counts[name])
 		}
@@ -187,8 +188,8 @@ func (l *offsetListing) checkPartitions(topics []string, guessed map[string]int3
 	}, func(failed []*resolver.ItemError) {
 		for _, topic := range topics {
 			if _, checked := l.counts[topic]; !checked {
-				cause := cmp.Or(append(failed, nil)[0], itemFailure(resolver.Item{}, resolver.ErrMissing))
-				l.fail(resolver.Named(topic), cause.Broker, cause.Err)
+				cause := cmp.Or(append(failed, nil)[0], resolver.WholeRequest().Failed(resolver.ErrMissing))
+				l.fail(resolver.TopicItem(topic), cause.Broker, cause.Err)
 			}
 		}
 		if len(topics) == 0 {
@@ -210,7 +211,7 @@ func (p *pipeline) listOffsets(
 		for _, t := range part.Response.(*kmsg.ListOffsetsResponse).Topics {
 			for i := range t.Partitions {
 				listed := &t.Partitions[i]
-				switch item := partitionItem(t.Topic, listed.Partition); {
+				switch item := resolver.PartitionItem(t.Topic, listed.Partition); {
 				case listed.ErrorCode != 0:
 					fail(item, part.Broker, kerr.ErrorForCode(listed.ErrorCode))
 				case listed.Offset < 0 && (query.timestamp == -1 || query.timestamp == -2): // every log has both ends

@@ -41,7 +41,7 @@ func (c *Client) growTopics(ctx context.Context, topics []string, total func(now
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	before, err := c.ListTopics(ctx, topics...)
-	failed := failuresIn(err)
+	failed := resolver.Failures(err)
 	req := kmsg.NewPtrCreatePartitionsRequest()
 	req.TimeoutMillis, req.ValidateOnly = brokerTimeout(ctx), validate
 	var items []resolver.Item
@@ -57,14 +57,14 @@ func (c *Client) growTopics(ctx context.Context, topics []string, total func(now
 		for _, brokers := range replicas {
 			topic.Assignment = append(topic.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: brokers})
 		}
-		items, req.Topics = append(items, resolver.Named(name)), append(req.Topics, topic)
+		items, req.Topics = append(items, resolver.TopicItem(name)), append(req.Topics, topic)
 	}
 	if len(items) == 0 {
 		return results, err
 	}
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.CreatePartitionsResponse) {
 		for _, t := range resp.Topics {
-			l.enter(resolver.Named(t.Topic), t.ErrorCode, t.ErrorMessage)
+			l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	if !validate {
@@ -77,5 +77,5 @@ func (c *Client) growTopics(ctx context.Context, topics []string, total func(now
 		err := l.errOf(item)
 		results[item.Name] = kadm.CreatePartitionsResponse{Topic: item.Name, Err: err, ErrMessage: messageOf(err)}
 	}
-	return results, partialOf(append(failed, l.failures()...))
+	return results, resolver.Partial(append(failed, l.failures()...))
 }

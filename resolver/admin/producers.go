@@ -28,7 +28,7 @@ func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts .
 	topics := kadm.DescribedProducersTopics{}
 	items, failed := c.expandSet(ctx, s)
 	if len(items) == 0 {
-		return topics, partialOf(failed)
+		return topics, resolver.Partial(failed)
 	}
 	req := kmsg.NewPtrDescribeProducersRequest()
 	for _, t := range byTopic(items) {
@@ -39,7 +39,7 @@ func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts .
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DescribeProducersResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				if item := partitionItem(t.Topic, p.Partition); l.enter(item, p.ErrorCode, p.ErrorMessage) {
+				if item := resolver.PartitionItem(t.Topic, p.Partition); l.enter(item, p.ErrorCode, p.ErrorMessage) {
 					found[item] = producersOf(l.part.Broker, item, p.ActiveProducers)
 				}
 			}
@@ -52,7 +52,7 @@ func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts .
 			ActiveProducers: found[item], Err: o.err, ErrMessage: messageOf(o.err),
 		}
 	}
-	return topics, partialOf(append(failed, l.failures()...))
+	return topics, resolver.Partial(append(failed, l.failures()...))
 }
 
 func producersOf(broker int32, item resolver.Item, active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer) kadm.DescribedProducers {
@@ -79,7 +79,7 @@ func producersOf(broker int32, item resolver.Item, active []kmsg.DescribeProduce
 func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer) error {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	item := partitionItem(p.Topic, p.Partition)
+	item := resolver.PartitionItem(p.Topic, p.Partition)
 	req := kmsg.NewPtrWriteTxnMarkersRequest()
 	req.Markers = []kmsg.WriteTxnMarkersRequestMarker{{
 		ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch, CoordinatorEpoch: max(p.CoordinatorEpoch, 0),
@@ -89,7 +89,7 @@ func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer)
 		for _, m := range resp.Markers {
 			for _, t := range m.Topics {
 				for _, answer := range t.Partitions {
-					l.enter(partitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
+					l.enter(resolver.PartitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
 				}
 			}
 		}

@@ -57,7 +57,7 @@ func entityItem(entity kadm.ClientQuotaEntity) resolver.Item {
 	}
 	slices.Sort(parts)
 	slices.Reverse(parts) // the user first
-	return resolver.Named(strings.Join(parts, ", "))
+	return resolver.NamedItem(resolver.KindQuota, strings.Join(parts, ", "))
 }
 
 // AlterClientQuotas sets and removes quotas, and waits until the brokers show
@@ -74,7 +74,7 @@ func (c *Client) AlterClientQuotas(ctx context.Context, entries []kadm.AlterClie
 	for _, e := range entries {
 		item := entityItem(e.Entity)
 		if _, repeated := opsOf[item]; repeated {
-			return nil, partialOf([]*resolver.ItemError{itemFailure(item, fmt.Errorf("given twice, so nothing was sent: %w", kerr.InvalidRequest))})
+			return nil, resolver.Partial([]*resolver.ItemError{item.Failed(fmt.Errorf("given twice, so nothing was sent: %w", kerr.InvalidRequest))})
 		}
 		items, opsOf[item] = append(items, item), e.Ops
 		var entry kmsg.AlterClientQuotasRequestEntry

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -53,7 +52,7 @@ func (c *Client) AlterPartitionAssignments(ctx context.Context, plan kadm.AlterP
 	if slices.ContainsFunc(items, func(item resolver.Item) bool { return plan[item.Name][item.Partition] == nil }) {
 		var err error
 		if before, err = c.ListPartitionReassignments(ctx, nil); err != nil {
-			return nil, fmt.Errorf("nothing was cancelled: %w", err)
+			return nil, resolver.Wrap(err, "nothing was cancelled")
 		}
 	}
 	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
@@ -71,7 +70,7 @@ func (c *Client) AlterPartitionAssignments(ctx context.Context, plan kadm.AlterP
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})

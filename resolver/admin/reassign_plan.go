@@ -40,14 +40,14 @@ func (m Move) Underway() bool { return m.Heading != nil && sameBrokers(m.Heading
 // replica on a broker that is not live, where the move could not finish.
 func (c *Client) PlanReassignment(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) ([]Move, error) {
 	moves, brokers, err := c.moves(ctx, plan)
-	failed := failuresIn(err)
+	failed := resolver.Failures(err)
 	for _, m := range moves {
 		if absent := exceptBrokers(m.Adding(), brokers); len(absent) > 0 {
 			cause := &explainedError{kerr.InvalidReplicaAssignment, fmt.Sprintf("broker %d is not a live broker of this cluster", absent[0])}
-			failed = append(failed, itemFailure(partitionItem(m.Topic, m.Partition), cause))
+			failed = append(failed, resolver.PartitionItem(m.Topic, m.Partition).Failed(cause))
 		}
 	}
-	return moves, partialOf(failed)
+	return moves, resolver.Partial(failed)
 }
 
 // moves also returns the live brokers.
@@ -68,7 +68,7 @@ func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsR
 	for _, item := range items {
 		p, err := findPartition(m.Topics, item)
 		if err != nil {
-			failed = append(failed, itemFailure(item, err))
+			failed = append(failed, item.Failed(err))
 			continue
 		}
 		move := Move{Topic: item.Name, Partition: item.Partition, Leader: p.Leader, From: p.Replicas, To: plan[item.Name][item.Partition]}
@@ -77,7 +77,7 @@ func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsR
 		}
 		moves = append(moves, move)
 	}
-	return moves, m.Brokers.NodeIDs(), partialOf(failed)
+	return moves, m.Brokers.NodeIDs(), resolver.Partial(failed)
 }
 
 // MoveProgress is how far a [Move] has come.
@@ -103,7 +103,7 @@ func (c *Client) ReassignmentProgress(ctx context.Context, plan kadm.AlterPartit
 		if m.Underway() {
 			underway.Add(m.Topic, m.Partition)
 		} else if m.Heading == nil {
-			resting = append(resting, partitionItem(m.Topic, m.Partition))
+			resting = append(resting, resolver.PartitionItem(m.Topic, m.Partition))
 		}
 	}
 	short, cancel := context.WithTimeout(ctx, readBackBudget)
@@ -124,7 +124,7 @@ func (c *Client) ReassignmentProgress(ctx context.Context, plan kadm.AlterPartit
 	}
 	wg.Wait()
 	for i := range progress {
-		if p := &progress[i]; arrived[partitionItem(p.Topic, p.Partition)] {
+		if p := &progress[i]; arrived[resolver.PartitionItem(p.Topic, p.Partition)] {
 			p.From = p.To
 		} else if p.Underway() {
 			p.measure(sizes)

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver"
 )
 
 // The positions that [Client.ListOffsets] takes in place of a time.
@@ -49,7 +51,7 @@ func (c *Client) DeleteRecords(ctx context.Context, offsets kadm.Offsets) (kadm.
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DeleteRecordsResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(partitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 				store(starts, t.Topic, p.Partition, p.LowWatermark)
 			}
 		}

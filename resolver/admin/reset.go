@@ -59,9 +59,9 @@ func (p *ResetPlan) Before() kadm.Offsets {
 func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 	switch {
 	case r.To.kind == 0:
-		return nil, errors.New("a reset needs a target")
+		return nil, resolver.Invalidf("a reset needs a target")
 	case r.AllTopics && len(r.Topics) > 0, !r.AllTopics && len(r.Topics) == 0 && !r.To.namesPartitions():
-		return nil, errors.New("a reset needs one of Topics and AllTopics")
+		return nil, resolver.Invalidf("a reset needs one of Topics and AllTopics")
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
@@ -86,12 +86,12 @@ func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 	for _, item := range partitionItems(logs) {
 		change, err := r.To.change(g.offsetOf(item), logs[item.Name][item.Partition])
 		if err != nil {
-			failed = append(failed, itemFailure(item, err))
+			failed = append(failed, item.Failed(err))
 		}
 		plan.Changes = append(plan.Changes, change)
 	}
 	if failed = append(failed, plan.impossible(g)...); len(failed) > 0 {
-		return nil, fmt.Errorf("nothing was written: %w", partialOf(failed))
+		return nil, resolver.Wrap(resolver.Partial(failed), "nothing was written")
 	}
 	return plan, plan.forbidden(g)
 }
@@ -113,7 +113,7 @@ func (g *GroupOffsets) offsetOf(item resolver.Item) kadm.Offset {
 }
 
 func (g *DescribedGroup) failure(err error) error {
-	return partialOf([]*resolver.ItemError{{Item: resolver.Named(g.Group), Broker: g.Coordinator, Err: err}})
+	return resolver.Partial([]*resolver.ItemError{{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: err}})
 }
 
 // scope returns the partitions to change, which is never none.
@@ -132,15 +132,15 @@ func (r Reset) scope(g *GroupOffsets) (kadm.TopicsSet, error) {
 		}
 	}
 	var failed []*resolver.ItemError
-	for _, item := range slices.Concat(nameItems(r.Topics.EmptyTopics()), partitionItems(r.Topics)) {
+	for _, item := range slices.Concat(nameItems(resolver.KindTopic, r.Topics.EmptyTopics()), partitionItems(r.Topics)) {
 		if len(scope[item.Name]) == 0 || item.Partition != resolver.NoPartition && !scope.Lookup(item.Name, item.Partition) {
-			failed = append(failed, itemFailure(item, fmt.Errorf("nothing was written: %s there", lacking)))
+			failed = append(failed, item.Failed(fmt.Errorf("nothing was written: %s there", lacking)))
 		}
 	}
 	if len(failed) == 0 && len(scope) == 0 {
 		return nil, g.failure(fmt.Errorf("%s in any topic, so there is nothing to reset", lacking))
 	}
-	return scope, partialOf(failed)
+	return scope, resolver.Partial(failed)
 }
 
 // logRanges reads what a target needs to know about each partition in scope.
@@ -173,7 +173,7 @@ func (c *Client) logRanges(ctx context.Context, to ResetTarget, scope kadm.Topic
 		matches, err = c.listOffsets(ctx, offsetQuery{timestamp: to.n}, scope)
 	}
 	if err != nil {
-		return nil, failuresIn(err)
+		return nil, resolver.Failures(err)
 	}
 	scope.Each(func(t string, p int32) {
 		store(logs, t, p, logRange{starts[t][p].Offset, ends[t][p].Offset, matches[t][p].Offset})
@@ -186,7 +186,7 @@ func (c *Client) missingPartitions(ctx context.Context, scope kadm.TopicsSet) (f
 	topics, _ := c.ListTopicsWithInternal(ctx, scope.Topics()...) // each topic holds its error
 	for _, item := range partitionItems(scope) {
 		if _, err := findPartition(topics, item); err != nil {
-			failed = append(failed, itemFailure(item, err))
+			failed = append(failed, item.Failed(err))
 		}
 	}
 	return failed
@@ -203,8 +203,7 @@ func (p *ResetPlan) impossible(g *GroupOffsets) []*resolver.ItemError {
 	for topic, partitions := range deletes {
 		kept := slices.ContainsFunc(p.Changes, func(c OffsetChange) bool { return c.New.Topic == topic && c.New.At >= 0 })
 		if kept || len(partitions) < len(g.Offsets[topic]) {
-			failed = append(failed, itemFailure(resolver.Named(topic),
-				fmt.Errorf("deleting only some of a share group's offsets in a topic is %w by Kafka", resolver.ErrUnsupported)))
+			failed = append(failed, resolver.TopicItem(topic).Failed(fmt.Errorf("deleting only some of a share group's offsets in a topic is %w by Kafka", resolver.ErrUnsupported)))
 		}
 	}
 	return failed

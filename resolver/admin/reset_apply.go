@@ -10,9 +10,9 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
-// ErrStalePlan says that a group's offsets have changed since a reset was
-// planned, so that neither the plan nor its undo would do what was shown.
-var ErrStalePlan = errors.New("the offset has changed since the reset was planned")
+// ErrStalePlan says that an item is no longer as a plan found it, so that
+// neither the plan nor its undo would do what was shown.
+var ErrStalePlan = errors.New("it has changed since the plan was made")
 
 // ErrOverwritten says that a reset was accepted, and then another offset was
 // read back. A consumer that assigns its own partitions commits without joining.
@@ -25,7 +25,7 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	if err := c.checkPlan(ctx, plan); err != nil {
-		return nil, fmt.Errorf("nothing was written: %w", err)
+		return nil, resolver.Wrap(err, "nothing was written")
 	}
 	refusals := c.writePlan(ctx, plan)
 	now, readErr := c.groupToReset(ctx, plan.Group, true)
@@ -33,7 +33,7 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 	var applied []OffsetChange
 	var failed []*resolver.ItemError
 	for _, change := range plan.Changes {
-		item := partitionItem(change.New.Topic, change.New.Partition)
+		item := resolver.PartitionItem(change.New.Topic, change.New.Partition)
 		found, err := now.offsetOf(item), refusals[item.Name][item.Partition]
 		switch {
 		case err != nil && !isUnknown(err):
@@ -52,7 +52,7 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 			failed = append(failed, &resolver.ItemError{Item: item, Broker: now.Coordinator, Err: err})
 		}
 	}
-	return applied, partialOf(failed)
+	return applied, resolver.Partial(failed)
 }
 
 func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
@@ -68,11 +68,11 @@ func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
 	}
 	failed := plan.impossible(g)
 	for _, change := range plan.Changes {
-		if item := partitionItem(change.Old.Topic, change.Old.Partition); g.offsetOf(item) != change.Old {
-			failed = append(failed, itemFailure(item, ErrStalePlan))
+		if item := resolver.PartitionItem(change.Old.Topic, change.Old.Partition); g.offsetOf(item) != change.Old {
+			failed = append(failed, item.Failed(ErrStalePlan))
 		}
 	}
-	return partialOf(failed)
+	return resolver.Partial(failed)
 }
 
 // writePlan returns each partition's error. The calls' own errors say no more.

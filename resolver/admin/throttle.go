@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 const (
@@ -183,7 +184,7 @@ func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
 			topics.put(r.Topic, r.Key, strings.Join(keep, ","))
 		}
 	}
-	return partialOf(failuresIn(readErr, c.writeThrottles(ctx, brokers, topics)))
+	return resolver.Join(readErr, c.writeThrottles(ctx, brokers, topics))
 }
 
 // put sets a config, or deletes it if value is empty.
@@ -198,7 +199,7 @@ func (c configChanges) put(name, key, value string) {
 func (c *Client) writeThrottles(ctx context.Context, brokers, topics configChanges) error {
 	_, topicErr := c.alterConfigs(ctx, kadm.ConfigResourceTopic, topics, false)
 	_, brokerErr := c.alterConfigs(ctx, kadm.ConfigResourceBroker, brokers, false)
-	return partialOf(failuresIn(topicErr, brokerErr))
+	return resolver.Join(topicErr, brokerErr)
 }
 
 // throttleConfigs holds what brokers and topics have set themselves.
@@ -234,14 +235,14 @@ func (c *Client) readThrottles(ctx context.Context, throttles ...Throttle) (thro
 	now.topics, topicErrs = c.ownConfigs(ctx, kadm.ConfigResourceTopic, topics, leaderReplicasKey, followerReplicasKey)
 	now.brokers, brokerErrs = c.ownConfigs(ctx, kadm.ConfigResourceBroker, brokerNames(brokers), leaderRateKey, followerRateKey, logDirRateKey)
 	topicErrs = slices.DeleteFunc(topicErrs, func(f *resolver.ItemError) bool { return errors.Is(f.Err, kerr.UnknownTopicOrPartition) })
-	return now, partialOf(append(topicErrs, brokerErrs...))
+	return now, resolver.Partial(append(topicErrs, brokerErrs...))
 }
 
 func (c *Client) ownConfigs(ctx context.Context, kind kmsg.ConfigResourceType, names []string, keys ...string) (map[configKey]*string, []*resolver.ItemError) {
-	ctx, cancel := shareOf(ctx, 2)
+	ctx, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	resources, err := c.describeConfigs(ctx, kind, names, keys)
-	failed := failuresIn(err)
+	failed := resolver.Failures(err)
 	values := make(map[configKey]*string)
 	for _, r := range resources {
 		for _, config := range r.Configs {
@@ -249,7 +250,7 @@ func (c *Client) ownConfigs(ctx context.Context, kind kmsg.ConfigResourceType, n
 				continue
 			}
 			if values[configKey{r.Name, config.Key}] = config.Value; config.Value == nil {
-				failed = append(failed, itemFailure(resourceItem(kind, r.Name), fmt.Errorf("%s is set, but the broker hides its value", config.Key)))
+				failed = append(failed, resolver.ConfigItem(kind, r.Name).Failed(fmt.Errorf("%s is set, but the broker hides its value", config.Key)))
 			}
 		}
 	}

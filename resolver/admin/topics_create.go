@@ -52,7 +52,7 @@ func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ..
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	items := nameItems(topics)
+	items := nameItems(resolver.KindTopic, topics)
 	req := kmsg.NewPtrCreateTopicsRequest()
 	req.TimeoutMillis, req.ValidateOnly = brokerTimeout(ctx), spec.ValidateOnly
 	for _, item := range items {
@@ -61,7 +61,7 @@ func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ..
 	}
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.CreateTopicsResponse) {
 		for _, t := range resp.Topics {
-			if l.enter(resolver.Named(t.Topic), t.ErrorCode, t.ErrorMessage) {
+			if l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage) {
 				results[t.Topic] = createdTopic(t)
 			}
 		}
@@ -111,7 +111,7 @@ func (c *Client) settleCreate(ctx context.Context, l *ledger, spec TopicSpec, re
 	resources, _ := c.describeConfigs(ctx, kadm.ConfigResourceTopic, namesOf(found), nil)
 	for _, r := range resources {
 		if shown, _ := showsChanges(r, kmsg.ConfigSourceDynamicTopicConfig, want); !shown {
-			l.set(resolver.Named(r.Name), lost[resolver.Named(r.Name)])
+			l.set(resolver.TopicItem(r.Name), lost[resolver.TopicItem(r.Name)])
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.Delet
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	items := nameItems(topics)
+	items := nameItems(resolver.KindTopic, topics)
 	before, _ := c.metadata(ctx, items) // The controller says what is wrong with a name.
 
 	req := kmsg.NewPtrDeleteTopicsRequest()
@@ -38,7 +38,7 @@ func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.Delet
 	acknowledged := make(map[string]bool)
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DeleteTopicsResponse) {
 		for _, t := range resp.Topics {
-			acknowledged[orZero(t.Topic)] = l.enter(resolver.Named(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
+			acknowledged[orZero(t.Topic)] = l.enter(resolver.TopicItem(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, now kadm.TopicDetail) bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -67,9 +68,9 @@ func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilt
 	}
 	var failed []*resolver.ItemError
 	for p, o := range listing.missing {
-		failed = append(failed, &resolver.ItemError{Item: partitionItem(transactionLog, p), Broker: o.broker, Err: o.err})
+		failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(transactionLog, p), Broker: o.broker, Err: o.err})
 	}
-	return listing.listed, partialOf(failed)
+	return listing.listed, resolver.Partial(failed)
 }
 
 func (c *Client) transactionLog(ctx context.Context) (kadm.TopicDetail, error) {
@@ -91,7 +92,7 @@ type transactionListing struct {
 // round asks the leaders of the missing partitions, and leaves time for another
 // round in case one of them is gone.
 func (t *transactionListing) round(ctx context.Context, log kadm.TopicDetail) {
-	step, cancel := shareOf(ctx, 2)
+	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	led := make(map[int32][]int32)
 	for p := range t.missing {
@@ -114,7 +115,7 @@ func (t *transactionListing) ask(ctx context.Context, broker int32, partitions [
 	if len(why) < len(partitions) {
 		var err error
 		listed, err = t.c.listTransactions(ctx, t.filter, resolver.ToBroker(broker))
-		if failed := failuresIn(err); len(failed) > 0 {
+		if failed := resolver.Failures(err); len(failed) > 0 {
 			for _, p := range partitions {
 				why[p] = failed[0].Err
 			}
@@ -144,7 +145,7 @@ func (t *transactionListing) disowned(ctx context.Context, broker int32, partiti
 	for i, p := range partitions {
 		ids[i] = t.probes[p]
 	}
-	described, _ := t.c.describeTransactions(ctx, nameItems(ids), resolver.ToBroker(broker))
+	described, _ := t.c.describeTransactions(ctx, nameItems(resolver.KindTransaction, ids), resolver.ToBroker(broker))
 	why := make(map[int32]error)
 	for _, p := range partitions {
 		if err := described[t.probes[p]].Err; err != nil && !errors.Is(err, kerr.TransactionalIDNotFound) && !errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
@@ -207,20 +208,20 @@ func (c *Client) DescribeTransactions(ctx context.Context, txnIDs ...string) (ka
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	if len(txnIDs) > 0 {
-		return c.describeNamedTransactions(ctx, nameItems(txnIDs))
+		return c.describeNamedTransactions(ctx, nameItems(resolver.KindTransaction, txnIDs))
 	}
-	step, cancel := shareOf(ctx, 2)
+	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	listed, listErr := c.ListTransactions(step, nil, nil)
-	described, err := c.describeTransactions(ctx, keyItems(listed))
-	failed := slices.DeleteFunc(failuresIn(listErr, err), func(f *resolver.ItemError) bool {
+	described, err := c.describeTransactions(ctx, keyItems(resolver.KindTransaction, listed))
+	failed := slices.DeleteFunc(resolver.Failures(listErr, err), func(f *resolver.ItemError) bool {
 		expired := errors.Is(f.Err, kerr.TransactionalIDNotFound)
 		if expired {
 			delete(described, f.Item.Name)
 		}
 		return expired
 	})
-	return described, partialOf(failed)
+	return described, resolver.Partial(failed)
 }
 
 // describeNamedTransactions looks for no coordinator on a cluster that has never
@@ -229,7 +230,7 @@ func (c *Client) describeNamedTransactions(ctx context.Context, ids []resolver.I
 	if log, _ := c.transactionLog(ctx); !isAbsent(log) {
 		return c.describeTransactions(ctx, ids)
 	}
-	step, cancel := shareOf(ctx, 2)
+	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	if listed, _ := c.listTransactions(step, TransactionFilter{}); len(listed) > 0 { // The first broker was behind.
 		return c.describeTransactions(ctx, ids)
@@ -238,9 +239,9 @@ func (c *Client) describeNamedTransactions(ctx context.Context, ids []resolver.I
 	var failed []*resolver.ItemError
 	for _, id := range ids {
 		described[id.Name] = failedTransaction(id.Name, outcome{resolver.NoBroker, kerr.TransactionalIDNotFound})
-		failed = append(failed, itemFailure(id, kerr.TransactionalIDNotFound))
+		failed = append(failed, id.Failed(kerr.TransactionalIDNotFound))
 	}
-	return described, partialOf(failed)
+	return described, resolver.Partial(failed)
 }
 
 func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, opts ...resolver.Option) (kadm.DescribedTransactions, error) {
@@ -252,7 +253,7 @@ func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, 
 	req.TransactionalIDs = namesOf(ids)
 	l := exchange(ctx, c, req, ids, func(l *ledger, resp *kmsg.DescribeTransactionsResponse) {
 		for _, s := range resp.TransactionStates {
-			l.enter(resolver.Named(s.TransactionalID), s.ErrorCode, nil)
+			l.enter(resolver.TransactionItem(s.TransactionalID), s.ErrorCode, nil)
 			t := kadm.DescribedTransaction{
 				Coordinator: l.part.Broker, TxnID: s.TransactionalID, State: s.State, TimeoutMillis: s.TimeoutMillis,
 				StartTimestamp: s.StartTimestamp, ProducerID: s.ProducerID, ProducerEpoch: s.ProducerEpoch,

@@ -22,7 +22,7 @@ import (
 // DescribeUserSCRAMs lists the SCRAM mechanisms of the named users, or of all.
 // A named user with no password has the error kerr.ResourceNotFound.
 func (c *Client) DescribeUserSCRAMs(ctx context.Context, users ...string) (kadm.DescribedUserSCRAMs, error) {
-	described, l := c.describeUsers(ctx, nameItems(users))
+	described, l := c.describeUsers(ctx, nameItems(resolver.KindUser, users))
 	return described, l.err()
 }
 
@@ -38,7 +38,7 @@ func (c *Client) describeUsers(ctx context.Context, items []resolver.Item, opts 
 			return
 		}
 		for _, result := range resp.Results {
-			l.enter(resolver.Named(result.User), result.ErrorCode, result.ErrorMessage)
+			l.enter(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
 			user := kadm.DescribedUserSCRAM{User: result.User}
 			for _, info := range result.CredentialInfos {
 				user.CredInfos = append(user.CredInfos, kadm.CredInfo{Mechanism: kadm.ScramMechanism(info.Mechanism), Iterations: info.Iterations})
@@ -71,7 +71,7 @@ func (c *Client) AlterUserSCRAMs(ctx context.Context, del []kadm.DeleteSCRAM, up
 	items := slices.SortedFunc(maps.Keys(wanted), resolver.Item.Compare)
 	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.AlterUserSCRAMCredentialsResponse) {
 		for _, result := range resp.Results {
-			l.enter(resolver.Named(result.User), result.ErrorCode, result.ErrorMessage)
+			l.enter(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
 		}
 	})
 	l.items = slices.DeleteFunc(slices.Clone(items), func(item resolver.Item) bool {
@@ -92,12 +92,12 @@ func scramRequest(del []kadm.DeleteSCRAM, upsert []kadm.UpsertSCRAM) (*kmsg.Alte
 	wanted := map[resolver.Item]kadm.CredInfo{}
 	var failed []*resolver.ItemError
 	add := func(user string, credential kadm.CredInfo, err error) {
-		item := resolver.Named(user)
+		item := resolver.NamedItem(resolver.KindUser, user)
 		if _, repeated := wanted[item]; repeated {
 			err = errors.New("the user is given twice")
 		}
 		if wanted[item] = credential; err != nil {
-			failed = append(failed, itemFailure(item, fmt.Errorf("%w, so nothing was sent: %w", err, kerr.InvalidRequest)))
+			failed = append(failed, item.Failed(fmt.Errorf("%w, so nothing was sent: %w", err, kerr.InvalidRequest)))
 		}
 	}
 	for _, d := range del {
@@ -111,7 +111,7 @@ func scramRequest(del []kadm.DeleteSCRAM, upsert []kadm.UpsertSCRAM) (*kmsg.Alte
 			Name: u.User, Mechanism: int8(u.Mechanism), Iterations: u.Iterations, Salt: u.Salt, SaltedPassword: u.SaltedPassword,
 		})
 	}
-	return req, wanted, partialOf(failed)
+	return req, wanted, resolver.Partial(failed)
 }
 
 func saltPassword(u *kadm.UpsertSCRAM) (err error) {

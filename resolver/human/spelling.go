@@ -1,4 +1,4 @@
-package cli
+package human
 
 import (
 	"cmp"
@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// didYouMean returns "; did you mean X?" for the names closest to a mistyped
+// DidYouMean returns "; did you mean X?" for the names closest to a mistyped
 // word, or "" if none is close.
-func didYouMean(word string, names []string) string {
+func DidYouMean(word string, names []string) string {
 	const most = 4
 	word = strings.ToLower(word)
 	if len(word) > 64 {

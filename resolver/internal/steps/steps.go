@@ -1,0 +1,32 @@
+// Package steps runs the steps of one call under the call's one deadline.
+package steps
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// Share gives one step a share, such as 0.5, of the time that ctx has left, so
+// that a sick broker cannot starve the steps after it. A call first gets its
+// deadline from [resolver.Resolver.WithDeadline].
+func Share(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(share*float64(time.Until(deadline))))
+}
+
+// Parallel runs the steps side by side, and returns all their failures as one list.
+func Parallel(ctx context.Context, steps ...func(context.Context) error) error {
+	errs := make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, step := range steps {
+		running.Go(func() { errs[i] = step(ctx) })
+	}
+	running.Wait()
+	return resolver.Join(errs...)
+}
