@@ -43,6 +43,7 @@ type conn struct {
 	step     atomic.Pointer[Step] // how far the latest dial has come
 	answered atomic.Bool          // set by the first reply beyond the handshake
 	checked  atomic.Bool          // set once the latest dial is known to lead to the right cluster
+	noReply  atomic.Bool          // set while the request being written gets no reply
 
 	// The pool's lock guards these.
 	home    *endpoint
@@ -63,9 +64,6 @@ func newConn(cfg *Config, addr string, l lane, versions *kversion.Versions) (*co
 	}
 	if cfg.SASL != nil {
 		opts = append(opts, kgo.SASL(sharedMechanism{cfg.SASL}))
-	}
-	if l == noAckLane {
-		opts = append(opts, kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite())
 	}
 	var err error
 	if c.client, err = kgo.NewClient(opts...); err != nil {
@@ -98,7 +96,7 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 		socket = secure
 	}
 	c.reach(StepVersions)
-	return socket, nil
+	return &noAckSocket{Conn: socket, conn: c}, nil
 }
 
 // dialError carries a dial's failure through kgo. It hides the cause, which kgo
@@ -124,10 +122,6 @@ func (c *conn) roundTrip(ctx context.Context, m message) (resp kmsg.Response, se
 	defer stop(nil)
 	gated := &gate{Request: shallowCopy(m.req), message: &m, conn: c, stop: stop}
 	var req kmsg.Request = gated
-	if produce, ok := gated.Request.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
-		req = produce // kgo must see the type, to know that no reply will come
-		gated.sent.Store(true)
-	}
 	resp, err = c.client.SeedBrokers()[0].Request(inner, req)
 	if err == nil {
 		c.answered.CompareAndSwap(false, req.Key() != kmsg.ApiVersions.Int16())
@@ -195,11 +189,39 @@ func (g *gate) SetVersion(v int16) {
 
 func (g *gate) AppendTo(dst []byte) []byte {
 	g.sent.Store(true)
+	g.conn.noReply.Store(laneOf(g.Request) == noAckLane)
 	g.message.turn.pass() // kgo writes a connection's requests one after another
 	return g.Request.AppendTo(dst)
 }
 
+// noAckSocket answers a produce with acks=0 itself. kgo waits for a reply to
+// every request that it cannot recognise, and the gate hides the type.
+type noAckSocket struct {
+	net.Conn
+	conn    *conn
+	standIn []byte
+}
+
+func (s *noAckSocket) Write(frame []byte) (int, error) {
+	if s.conn.noReply.Swap(false) {
+		s.standIn = slices.Concat([]byte{0, 0, 0, 5}, frame[8:12], []byte{0})
+	}
+	return s.Conn.Write(frame)
+}
+
+func (s *noAckSocket) Read(p []byte) (int, error) {
+	if s.conn.lane != noAckLane || len(s.standIn) == 0 {
+		return s.Conn.Read(p)
+	}
+	n := copy(p, s.standIn)
+	s.standIn = s.standIn[n:]
+	return n, nil
+}
+
 func (g *gate) ResponseKind() kmsg.Response {
+	if laneOf(g.Request) == noAckLane {
+		return decoded{g.Request.ResponseKind(), func(kmsg.Response, []byte) error { return nil }}
+	}
 	if g.message.decode != nil {
 		return decoded{g.Request.ResponseKind(), g.message.decode}
 	}
