@@ -1,6 +1,7 @@
 package brokerlab
 
 import (
+	"errors"
 	"log/slog"
 	"net"
 	"slices"
@@ -51,6 +52,9 @@ type broker struct {
 
 // newBroker wires a broker's parts together. It does not serve yet.
 func newBroker(n *node) (*broker, error) {
+	if !n.disk.Works() {
+		return nil, errors.New("all its log directories have failed")
+	}
 	b := &broker{
 		id: n.id, lab: n.lab, node: n, settings: n.settings, log: n.lab.cfg.Logger.With("broker", n.id),
 		mux: new(api.Mux), peers: peers{n.lab}, requests: new(metrics.Requests),

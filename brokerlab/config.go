@@ -34,6 +34,9 @@ type Config struct {
 	// broker as the controller. Otherwise all but the controller answer
 	// NOT_CONTROLLER, as in a cluster with ZooKeeper.
 	KRaft bool
+	// Features sets the levels at which features start, by Kafka's names. By default each
+	// is at its highest, but eligible.leader.replicas.version is 0 without KRaft.
+	Features map[string]int16
 	// Racks are dealt to the brokers in turn.
 	Racks []string
 
@@ -101,7 +104,17 @@ func checkSettings(settings map[string]string) error {
 	if slices.Sort(dirs); len(dirs) == 0 || dirs[0] == "" || len(slices.Compact(dirs)) < len(dirs) {
 		return fmt.Errorf("log.dirs must name one or more different directories, not %q", settings["log.dirs"])
 	}
-	return nil
+	return metadata.CheckCordon(settings, settings[metadata.CordonedDirs])
+}
+
+// features returns the levels that differ from a new controller's.
+func (c Config) features() map[string]int16 {
+	levels := map[string]int16{}
+	if c.KRaft {
+		levels[metadata.ELRVersion] = 1
+	}
+	maps.Copy(levels, c.Features)
+	return levels
 }
 
 // settingsOf returns a fresh copy of one broker's static settings, or with

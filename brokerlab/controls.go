@@ -62,8 +62,7 @@ func (l *Lab) shutDown(n *node) {
 // broker.session.timeout.ms has passed. Its logs stay.
 func (l *Lab) KillBroker(id int32) error {
 	return l.controlNode(id, func(n *node) error {
-		n.stop()
-		n.fenceLater()
+		n.kill()
 		return nil
 	})
 }
@@ -218,7 +217,7 @@ func (l *Lab) brake(id int32, set func(*node)) error {
 }
 
 // AwaitReplication waits until, in every partition that has a leader, all
-// replicas on running brokers are in the ISR and hold the whole log.
+// replicas on running brokers and working disks are in the ISR and hold the whole log.
 func (l *Lab) AwaitReplication(ctx context.Context) error {
 	for wait := time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
 		behind := l.firstBehind()
@@ -238,7 +237,7 @@ func (l *Lab) firstBehind() string {
 		for i, p := range t.Partitions {
 			leader, _ := l.describeReplica(p.Leader, t.Name, int32(i))
 			for _, id := range p.Replicas {
-				if _, err := l.broker(id); err != nil || p.Leader == metadata.NoBroker {
+				if _, err := l.broker(id); err != nil || p.Leader == metadata.NoBroker || slices.Contains(p.Offline, id) {
 					continue
 				}
 				if own, ok := l.describeReplica(id, t.Name, int32(i)); !ok || own.End != leader.End || !slices.Contains(p.ISR, id) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 
 	"github.com/kroute/kroute/brokerlab/internal/codes"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
@@ -30,6 +31,8 @@ type Lab struct {
 	journal journal
 	codes   codes.Reader
 
+	background sync.WaitGroup // controls that the lab has started by itself
+
 	loadHold  pause.Gate
 	loadDelay pause.Delay
 
@@ -50,7 +53,7 @@ func Start(cfg Config) (*Lab, error) {
 	}
 	l := &Lab{cfg: cfg, ctl: controller.New(cfg.Settings), turn: make(chan struct{}, 1)}
 	l.space.Limit = cfg.MaxLogBytes
-	if err := l.enrollUsers(); err != nil {
+	if err := errors.Join(l.ctl.Format(cfg.features()), l.enrollUsers()); err != nil {
 		return nil, fmt.Errorf("configuring the lab: %w", err)
 	}
 	for id := range int32(cfg.Brokers) {
@@ -68,6 +71,7 @@ func Start(cfg Config) (*Lab, error) {
 
 // Close stops every broker and waits for all the lab's goroutines. The data is gone afterwards.
 func (l *Lab) Close() {
+	defer l.background.Wait()
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
 	l.closed = true

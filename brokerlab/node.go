@@ -21,6 +21,7 @@ type node struct {
 	settings map[string]string
 	disk     *replica.Disk
 	run      atomic.Pointer[broker] // nil while stopped
+	crashed  bool                   // its last run was killed; only controls use it
 
 	brakes        network.Brakes
 	replicaBrakes replica.Brakes
@@ -37,7 +38,7 @@ func newNode(l *Lab, id int32) *node {
 	if l.cfg.Port != 0 {
 		n.port = uint16(l.cfg.Port + int(id) - 1)
 	}
-	n.disk = replica.NewDisk(&l.space, metadata.StaticConfig(n.settings).List("log.dirs"))
+	n.disk = replica.NewDisk(&l.space, metadata.StaticConfig(n.settings).List("log.dirs"), n.diskFull)
 	return n
 }
 
@@ -69,6 +70,10 @@ func (n *node) startOn(listener net.Listener) error {
 	n.mu.Unlock()
 	n.cancelFence()
 	n.lab.ctl.Fence(n.id) // ends the session of a run that was killed
+	if n.crashed {
+		n.lab.ctl.Crashed(n.id)
+		n.crashed = false
+	}
 	b, err := newBroker(n)
 	if err != nil {
 		listener.Close()
@@ -85,6 +90,15 @@ func (n *node) stop() {
 		b.close()
 		n.brakes.Hang.Open()
 	}
+}
+
+// kill stops the broker without telling the controller.
+func (n *node) kill() {
+	if n.run.Load() != nil {
+		n.crashed = true
+	}
+	n.stop()
+	n.fenceLater()
 }
 
 // register tells the controller that the broker is alive, and where.
@@ -107,6 +121,8 @@ func (n *node) fenceLater() {
 	if n.fencing != nil {
 		return
 	}
+	// A KRaft quorum replaces its leader long before a broker's session ends.
+	n.lab.ctl.Silence(n.id, n.lab.cfg.KRaft)
 	var timer *time.Timer
 	timer = time.AfterFunc(metadata.StaticConfig(n.settings).Duration("broker.session.timeout.ms"), func() {
 		n.mu.Lock()

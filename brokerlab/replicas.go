@@ -61,7 +61,7 @@ func (b *broker) replicaDelta(before, after *metadata.Image) replica.Delta {
 			}
 			d.Assigned = append(d.Assigned, replica.Assignment{ID: id, TopicID: t.ID, State: replica.State{
 				Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch,
-				Replicas: p.Replicas, ISR: p.ISR, Config: config,
+				Replicas: p.Replicas, ISR: p.ISR, Offline: p.Offline, Config: config,
 			}})
 		}
 	}

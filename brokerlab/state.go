@@ -29,6 +29,7 @@ type BrokerState struct {
 	// Fenced says that the controller counts the broker as gone.
 	Fenced            bool
 	ReplicationPaused bool
+	LogDirs           []LogDirState
 
 	Connections, NetworkThreads        int
 	RequestQueue, RequestQueueCapacity int
@@ -58,6 +59,8 @@ type PartitionState struct {
 	// Leader is -1 while the partition is offline.
 	Leader, LeaderEpoch int32
 	Replicas, ISR       []int32
+	// ELR lists the eligible leader replicas, and Offline the replicas in failed log directories.
+	ELR, Offline []int32
 	// Adding and Removing are set during a reassignment.
 	Adding, Removing []int32
 	// The leader's offsets and size in bytes. All are -1 if no running broker
@@ -85,6 +88,7 @@ func (l *Lab) Brokers() []BrokerState {
 		*s = BrokerState{
 			ID: n.id, Addr: n.address().String(), Rack: n.settings["broker.rack"],
 			Hung: n.brakes.Hang.IsShut(), Fenced: !image.Alive(n.id), ReplicationPaused: n.replicaBrakes.Pause.IsShut(),
+			LogDirs:              n.logDirs(),
 			NetworkThreads:       int(static.Int("num.network.threads")),
 			RequestQueueCapacity: int(static.Int("queued.max.requests")),
 			Handlers:             int(static.Int("num.io.threads")),
@@ -120,6 +124,7 @@ func (l *Lab) topicState(t *metadata.Topic) TopicState {
 		s.Partitions = append(s.Partitions, PartitionState{
 			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
 			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR),
+			ELR: slices.Clone(p.ELR), Offline: slices.Clone(p.Offline),
 			Adding: slices.Clone(p.Adding), Removing: slices.Clone(p.Removing),
 			Start: log.Start, HighWatermark: log.HighWatermark, LastStable: log.LastStable, End: log.End, Size: log.Size,
 		})

@@ -81,6 +81,7 @@ func (u *updates) applyDue(delay time.Duration) {
 	}
 	b := u.broker
 	before := b.current.Swap(image)
+	b.node.followCordon(image)
 	b.replicas.Apply(b.replicaDelta(before, image))
 	for _, hook := range b.imageHooks {
 		hook(before, image)

@@ -9,6 +9,7 @@ func outageScenarios() []parityScenario {
 func playOutage(s *side) {
 	lone, _ := s.topic("lone", nil, []int32{3})
 	strict, strictID := s.topic("strict", map[string]string{"min.insync.replicas": "2"}, []int32{3, 1})
+	capped, _ := s.topic("capped", map[string]string{"min.insync.replicas": "3"}, []int32{3, 1})
 	moving, _ := s.topic("moving", nil, []int32{1, 2})
 	if err := s.cluster.stop(3); err != nil {
 		s.t.Fatal(err)
@@ -21,7 +22,9 @@ func playOutage(s *side) {
 	s.compare("fenced brokers", 1, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true}, "NodeID", "IsFenced")
 	s.awaitPartitions(lone, "Leader:-1", 1)
 	s.awaitPartitions(strict, "Leader:1", 1)
-	s.compare("ISR", 1, metadataRequest(strict), "ISR")
+	s.noteEligible(lone, -1)
+	s.noteEligible(strict, 1)
+	s.noteEligible(capped, 1)
 
 	s.await(1, epochRequest(strict, 0, -1, 0), errorFree)
 	batch := recordBatch{values: 1}.encode()

@@ -37,6 +37,7 @@ func parityScenarios() []parityScenario {
 		accessScenarios(),
 		dataScenarios(),
 		coordinatorScenarios(),
+		diskScenarios(),
 		// The last one leaves a broker stopped.
 		outageScenarios(),
 	)
@@ -79,9 +80,16 @@ type parityCluster struct {
 
 func parityRacks() []string { return []string{"a", "b", "c"} }
 
-func startParityLab(t *testing.T, kraft bool) parityCluster {
+// startParityLab starts a lab like the Kafka releases of which since is true.
+func startParityLab(t *testing.T, since func(major, minor int) bool) parityCluster {
+	settings := paritySettings()
+	settings["log.dirs"] = "/data-a,/data-b"
+	features := map[string]int16{}
+	if !since(4, 1) {
+		features["eligible.leader.replicas.version"] = 0
+	}
 	lab := labtest.Start(t, brokerlab.Config{
-		Brokers: 3, KRaft: kraft, Racks: parityRacks(), Settings: paritySettings(),
+		Brokers: 3, KRaft: since(4, 0), Features: features, Racks: parityRacks(), Settings: settings,
 		Users: map[string]string{parityAdmin: parityAdmin, parityGuest: parityGuest},
 	})
 	return parityCluster{lab.Addrs(), lab.StopBroker}
@@ -128,7 +136,7 @@ func eachScenario(t *testing.T, run func(t *testing.T, sc parityScenario, suffix
 
 func TestLabAnswersAsKafkaDoes(t *testing.T) {
 	release := distribution(t)
-	apache, lab := startParityKafka(t), startParityLab(t, !release.ZooKeeper())
+	apache, lab := startParityKafka(t), startParityLab(t, release.AtLeast)
 	versions, theirs := newestVersions(t, lab), newestVersions(t, apache)
 	for key, version := range versions {
 		versions[key] = min(version, theirs[key])
@@ -158,11 +166,12 @@ func TestLabAnswersAsKafkaDoes(t *testing.T) {
 }
 
 func TestEveryLabAPIHasAScenario(t *testing.T) {
-	lab := startParityLab(t, true)
+	newest := func(int, int) bool { return true }
+	lab := startParityLab(t, newest)
 	versions := newestVersions(t, lab)
 	var asked sync.Map
 	eachScenario(t, func(t *testing.T, sc parityScenario, suffix string) {
-		s := newSide(t, "lab", lab, suffix, versions, func(int, int) bool { return true })
+		s := newSide(t, "lab", lab, suffix, versions, newest)
 		sc.play(s)
 		for key := range s.record.asked {
 			asked.Store(key, true)

@@ -24,7 +24,7 @@ type Fault struct {
 
 // arguments holds the operands of a fault, parsed.
 type arguments struct {
-	name              string // of a topic or a group
+	name              string // of a topic, a group or a log directory
 	broker, partition int32
 	stage             brokerlab.Stage
 	delay             time.Duration
@@ -49,6 +49,12 @@ func Faults() []Fault {
 		onBroker("hang-broker", "let it accept and never answer", (*lab).HangBroker),
 		onBroker("resume-broker", "end a hang", (*lab).ResumeBroker),
 		onBroker("readdress-broker", "restart it on another port", (*lab).ReaddressBroker),
+		{"fail-disk", "BROKER DIR", "fail one of its log directories", func(l *lab, a arguments) error {
+			return l.FailDisk(a.broker, a.name)
+		}},
+		{"repair-disk", "BROKER DIR", "restart it with that directory working", func(l *lab, a arguments) error {
+			return l.RepairDisk(a.broker, a.name)
+		}},
 		onBroker("move-controller", "make it the controller", (*lab).MoveController),
 		{"move-leader", "TOPIC PARTITION BROKER", "make it the partition's leader", func(l *lab, a arguments) error {
 			return l.MoveLeader(a.name, a.partition, a.broker)

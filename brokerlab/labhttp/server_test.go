@@ -129,6 +129,8 @@ func TestEveryFaultApplies(t *testing.T) {
 		{"stop-broker 3", func() bool { return broker(3).Fenced && leader() != 3 }},
 		{"start-broker 3", func() bool { return broker(3).Running }},
 		{"readdress-broker 3", func() bool { return lab.Addr(3) != oldAddr }},
+		{"fail-disk 3 /brokerlab/data", func() bool { return broker(3).LogDirs[0].Failed }},
+		{"repair-disk 3 /brokerlab/data", func() bool { return broker(3).Running && !broker(3).LogDirs[0].Failed }},
 		{"kill-broker 3", func() bool { return !broker(3).Running }},
 		{"delay-replication 1 1ms", nil}, {"delay-metadata 1 0", nil}, {"slow-stage 1 send 1ms", nil}, {"slow-loads 1ms", nil},
 	} {

@@ -43,9 +43,26 @@ func (h *Handlers) checkAlterations(r *api.Request, alterations []alteration) []
 			}
 		}
 		errs[i] = cmp.Or(repeated[a.resource], a.malformed, h.checkOwnBroker(r, a.resource),
-			h.checkConfigAccess(r, kmsg.ACLOperationAlterConfigs, a.resource))
+			h.checkConfigAccess(r, kmsg.ACLOperationAlterConfigs, a.resource), h.checkCordon(a))
 	}
 	return errs
+}
+
+// checkCordon refuses to cordon a directory that this broker does not have.
+func (h *Handlers) checkCordon(a alteration) error {
+	for _, change := range a.changes {
+		adds := change.Op == kmsg.IncrementalAlterConfigOpSet || change.Op == kmsg.IncrementalAlterConfigOpAppend
+		if !adds || change.Name != metadata.CordonedDirs || a.resource.Kind != kmsg.ConfigResourceTypeBroker {
+			continue
+		}
+		if a.resource.Name == "" {
+			return metadata.Refuse(kerr.InvalidRequest, "%s is set for one broker at a time", change.Name)
+		}
+		if err := metadata.CheckCordon(h.broker.Statics, change.Value); err != nil {
+			return metadata.Refuse(kerr.InvalidRequest, "%v", err)
+		}
+	}
+	return nil
 }
 
 // alterConfigs replaces all of a resource's configs: those not named are reset.

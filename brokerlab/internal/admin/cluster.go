@@ -45,7 +45,7 @@ func (h *Handlers) describeCluster(r *api.Request, req *kmsg.DescribeClusterRequ
 const metadataTopic = "__cluster_metadata"
 
 // describeQuorum presents every broker as a voter and the controller as their
-// leader. A fenced voter stays at the offset and time at which it was fenced.
+// leader. A voter stays at the offset and time at which it stopped or hung.
 func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumRequest) {
 	resp, image := kmsg.NewPtrDescribeQuorumResponse(), h.broker.Controller.Image()
 	defer r.Reply(resp)
@@ -71,8 +71,8 @@ func quorumOf(image *metadata.Image) (quorum kmsg.DescribeQuorumResponseTopicPar
 	quorum.LeaderID, quorum.LeaderEpoch, quorum.HighWatermark = image.Controller, image.ControllerEpoch, image.Offset
 	for _, b := range image.Brokers {
 		offset, seen := image.Offset, time.Now()
-		if b.Fenced {
-			offset, seen = b.FencedOffset, b.FencedAt
+		if !b.SilentSince.IsZero() {
+			offset, seen = b.SilentOffset, b.SilentSince
 		}
 		quorum.CurrentVoters = append(quorum.CurrentVoters, kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
 			ReplicaID: b.ID, LogEndOffset: offset, LastFetchTimestamp: seen.UnixMilli(), LastCaughtUpTimestamp: seen.UnixMilli(),

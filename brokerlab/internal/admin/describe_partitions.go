@@ -85,7 +85,8 @@ func (h *Handlers) describePartitions(r *api.Request, image *metadata.Image, t *
 	for i, p := range t.Partitions[from:to] {
 		topic.Partitions = append(topic.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
 			Partition: int32(from + i), LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-			EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{}, OfflineReplicas: offlineReplicas(image, p),
+			EligibleLeaderReplicas: append([]int32{}, p.ELR...), LastKnownELR: append([]int32{}, p.LastKnownELR...),
+			OfflineReplicas: offlineReplicas(image, p),
 		})
 	}
 	return topic

@@ -155,7 +155,7 @@ func (m *metadataReply) addTopic(t *metadata.Topic) {
 		if p.Leader == metadata.NoBroker {
 			out.ErrorCode = kerr.LeaderNotAvailable.Code
 		}
-		if !m.allAlive {
+		if !m.allAlive || len(p.Offline) > 0 {
 			out.OfflineReplicas = offlineReplicas(m.image, p)
 		}
 	}
@@ -164,7 +164,7 @@ func (m *metadataReply) addTopic(t *metadata.Topic) {
 
 func offlineReplicas(image *metadata.Image, p *metadata.Partition) (offline []int32) {
 	for _, id := range p.Replicas {
-		if !image.Alive(id) {
+		if !image.Online(p, id) {
 			offline = append(offline, id)
 		}
 	}

@@ -8,7 +8,6 @@ package commitlog
 import (
 	"slices"
 	"sort"
-	"sync/atomic"
 
 	"github.com/kroute/kroute/brokerlab/internal/record"
 )
@@ -24,13 +23,10 @@ type Config struct {
 
 // Log is the log of one replica.
 type Log struct {
-	// Dir is the log directory that the replica is said to be in.
-	Dir string
-
 	batches  []record.Batch
 	segments []segment
 	size     int64
-	usage    *atomic.Int64
+	usage    Meter
 
 	start, highWatermark, end int64
 
@@ -50,8 +46,20 @@ type segment struct {
 	maxTimestamp int64
 }
 
+// Meter counts the bytes of logs.
+type Meter interface {
+	Add(bytes int64) (total int64)
+}
+
 // New returns an empty log that adds its size to usage.
-func New(dir string, usage *atomic.Int64) *Log { return &Log{Dir: dir, usage: usage} }
+func New(usage Meter) *Log { return &Log{usage: usage} }
+
+// MoveTo takes the log's size off its meter, and counts it on another from now on.
+func (l *Log) MoveTo(usage Meter) {
+	l.usage.Add(-l.Size())
+	l.usage = usage
+	l.usage.Add(l.Size())
+}
 
 // Start is the first offset that can be read.
 func (l *Log) Start() int64 { return l.start }
@@ -183,7 +191,7 @@ func (l *Log) Truncate(offset int64) {
 // Reset empties the log and makes it start at offset.
 func (l *Log) Reset(offset int64) {
 	l.grow(-l.size)
-	*l = Log{Dir: l.Dir, usage: l.usage, start: offset, highWatermark: offset, end: offset}
+	*l = Log{usage: l.usage, start: offset, highWatermark: offset, end: offset}
 }
 
 // AdvanceStart raises the start to offset, or to the high watermark if that is

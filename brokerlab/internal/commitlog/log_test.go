@@ -18,7 +18,7 @@ type fixture struct {
 
 func newFixture(cfg Config) *fixture {
 	f := &fixture{cfg: cfg}
-	f.Log = New("", &f.usage)
+	f.Log = New(&f.usage)
 	return f
 }
 

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -67,15 +68,22 @@ func (e *Edit) ReplaceConfigs(resource metadata.Resource, settings metadata.Sett
 	if maps.Equal(settings, e.overrides(resource)) {
 		return nil
 	}
-	// The new configs may allow an unclean election.
+	// The new configs may allow an unclean election, or outdate the eligible replicas.
+	newMinimum := settings[minISRConfig] != e.overrides(resource)[minISRConfig]
 	if resource.Kind == kmsg.ConfigResourceTypeTopic {
 		e.own(resource.Name).Overrides = settings
+		if newMinimum {
+			e.eachPartitionOf(resource.Name, e.clearELR)
+		}
 		e.eachPartitionOf(resource.Name, e.retryElection)
 		return nil
 	}
 	put(&e.next.Overrides, &e.copied.overrides, resource, settings, len(settings) > 0)
 	e.changed = true
 	if resource.Kind == kmsg.ConfigResourceTypeBroker {
+		if newMinimum {
+			e.eachPartition(e.clearELR)
+		}
 		e.eachPartition(e.retryElection)
 	}
 	return nil
@@ -94,7 +102,7 @@ func (e *Edit) checkConfigs(resource metadata.Resource, settings metadata.Settin
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return e.checkGroupConfigs(resource.Name, settings)
 	}
-	return checkBrokerConfigs(settings)
+	return cmp.Or(checkBrokerConfigs(settings), e.checkSharedMinISR(resource, settings))
 }
 
 func (e *Edit) checkTopicConfigs(settings metadata.Settings) error {

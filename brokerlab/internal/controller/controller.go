@@ -28,13 +28,14 @@ type Controller struct {
 
 type subscriber struct{ deliver func(*metadata.Image) }
 
-// New returns the controller of an empty cluster. The settings must have
-// passed [metadata.CheckStatic].
+// New returns the controller of an empty cluster, with every feature but ELR at
+// its highest level. The settings must have passed [metadata.CheckStatic].
 func New(statics metadata.Settings) *Controller {
 	features := map[string]int16{}
 	for _, f := range metadata.SupportedFeatures() {
 		features[f.Name] = f.Max
 	}
+	delete(features, metadata.ELRVersion)
 	return &Controller{statics: maps.Clone(statics), image: &metadata.Image{
 		ClusterID:  metadata.FormatID(newID()),
 		Controller: metadata.NoBroker,

@@ -103,11 +103,12 @@ func (e *Edit) update(topic string, index int32, p metadata.Partition) {
 	t := e.topic(topic)
 	old := t.Partition(index)
 	completeReassignment(&p)
+	p.Offline = among(p.Offline, p.Replicas)
 	if !e.canLead(&p, p.Leader) {
 		e.elect(&p, e.allowsUnclean(t))
 	}
-	if p.Leader == old.Leader && slices.Equal(p.ISR, old.ISR) && slices.Equal(p.Replicas, old.Replicas) &&
-		slices.Equal(p.Adding, old.Adding) && slices.Equal(p.Removing, old.Removing) {
+	e.trimELR(t, &p)
+	if samePartition(&p, old) {
 		return
 	}
 	p.PartitionEpoch++
@@ -116,6 +117,13 @@ func (e *Edit) update(topic string, index int32, p metadata.Partition) {
 	}
 	e.imbalanced = e.imbalanced || p.Leader != p.Replicas[0]
 	e.own(topic).Partitions[index] = &p
+}
+
+func samePartition(a, b *metadata.Partition) bool {
+	return a.Leader == b.Leader && slices.Equal(a.ISR, b.ISR) && slices.Equal(a.Replicas, b.Replicas) &&
+		slices.Equal(a.Adding, b.Adding) && slices.Equal(a.Removing, b.Removing) &&
+		slices.Equal(a.ELR, b.ELR) && slices.Equal(a.LastKnownELR, b.LastKnownELR) &&
+		slices.Equal(a.Offline, b.Offline)
 }
 
 // put sets or removes a key in one of the edit's maps, which it copies first
@@ -140,4 +148,9 @@ func containsAll(set, wanted []int32) bool {
 // without returns a new list of the brokers in list that are not in unwanted.
 func without(list []int32, unwanted ...int32) []int32 {
 	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return slices.Contains(unwanted, id) })
+}
+
+// among returns a new list of the brokers in list that are in wanted too.
+func among(list, wanted []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return !slices.Contains(wanted, id) })
 }

@@ -16,6 +16,24 @@ type FeatureUpdate struct {
 	Downgrade bool
 }
 
+// Format sets the levels of features in a new cluster, where any supported level will do.
+func (c *Controller) Format(levels map[string]int16) (err error) {
+	var updates []FeatureUpdate
+	for _, name := range slices.Sorted(maps.Keys(levels)) {
+		updates = append(updates, FeatureUpdate{Name: name, Level: levels[name]})
+	}
+	c.Commit(func(e *Edit) {
+		e.next.Features = maps.Clone(e.next.Features)
+		for _, u := range updates {
+			delete(e.next.Features, u.Name)
+		}
+		if err = e.UpdateFeatures(updates); err == nil {
+			e.changed = true
+		}
+	})
+	return err
+}
+
 // UpdateFeatures applies all of the updates or none.
 func (e *Edit) UpdateFeatures(updates []FeatureUpdate) error {
 	features := maps.Clone(e.next.Features)
@@ -29,6 +47,9 @@ func (e *Edit) UpdateFeatures(updates []FeatureUpdate) error {
 	}
 	if !maps.Equal(features, e.next.Features) {
 		e.next.Features, e.next.FeaturesEpoch, e.changed = features, e.base.Offset+1, true
+		if e.tracksELR() {
+			e.shareMinISR()
+		}
 	}
 	return nil
 }

@@ -9,22 +9,45 @@ import (
 )
 
 func (e *Edit) canLead(p *metadata.Partition, id int32) bool {
-	return slices.Contains(p.ISR, id) && e.next.Alive(id)
+	return slices.Contains(p.ISR, id) && e.next.Online(p, id)
 }
 
 func (e *Edit) allowsUnclean(t *metadata.Topic) bool {
 	return e.Config().Topic(t).Bool("unclean.leader.election.enable")
 }
 
-// elect picks the first live replica that is in sync. Failing that, an unclean
-// election picks the first live one, whose log then becomes the truth.
+// elect picks the first online replica that is in sync, or with an empty ISR the
+// first that is eligible. With nobody eligible either, the last leader is the best
+// guess. An unclean election settles for any online replica, whose log then becomes the truth.
 func (e *Edit) elect(p *metadata.Partition, unclean bool) {
-	p.Leader = metadata.NoBroker
-	if i := slices.IndexFunc(p.Replicas, func(id int32) bool { return e.canLead(p, id) }); i >= 0 {
-		p.Leader = p.Replicas[i]
-	} else if i := slices.IndexFunc(p.Replicas, e.next.Alive); i >= 0 && unclean {
-		p.Leader, p.ISR = p.Replicas[i], []int32{p.Replicas[i]}
+	firstOnline := func(candidates []int32) int32 {
+		for _, id := range p.Replicas {
+			if slices.Contains(candidates, id) && e.next.Online(p, id) {
+				return id
+			}
+		}
+		return metadata.NoBroker
 	}
+	if p.Leader = firstOnline(p.ISR); p.Leader != metadata.NoBroker {
+		return
+	}
+	switch {
+	case len(p.ISR) > 0:
+	case len(p.ELR) > 0:
+		p.Leader = firstOnline(p.ELR)
+	default:
+		p.Leader = firstOnline(p.LastKnownELR)
+	}
+	if p.Leader == metadata.NoBroker && unclean {
+		p.Leader = firstOnline(p.Replicas)
+	}
+	if p.Leader == metadata.NoBroker {
+		return
+	}
+	if !slices.Contains(p.ELR, p.Leader) {
+		p.ELR = nil
+	}
+	p.ISR = []int32{p.Leader}
 }
 
 // retryElection looks for a leader for a partition that has none.
@@ -134,11 +157,11 @@ func (e *Edit) alterPartition(change ISRChange) error {
 		return kerr.InvalidUpdateVersion
 	case change.Leader != p.Leader || !slices.Contains(change.ISR, p.Leader) || !containsAll(p.Replicas, change.ISR):
 		return kerr.InvalidRequest
-	case slices.ContainsFunc(change.ISR, func(id int32) bool { return !e.next.Alive(id) }):
+	case slices.ContainsFunc(change.ISR, func(id int32) bool { return !e.next.Online(p, id) }):
 		return kerr.IneligibleReplica
 	}
 	next := *p
-	next.ISR = slices.Clone(change.ISR)
+	e.setISR(&next, slices.Clone(change.ISR))
 	e.update(t.Name, change.Partition, next)
 	return nil
 }

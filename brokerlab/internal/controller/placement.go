@@ -16,15 +16,17 @@ import (
 //
 // Unlike Kafka's placement, this one is not random, so that tests repeat.
 func (e *Edit) place(count, replicationFactor int) ([][]int32, error) {
-	live := acrossRacks(e.next.Live())
-	if len(live) == 0 || replicationFactor > len(e.next.Brokers) {
+	usable := slices.DeleteFunc(slices.Clone(e.next.Brokers), func(b metadata.Broker) bool { return b.Cordoned })
+	live := acrossRacks(slices.DeleteFunc(slices.Clone(usable), func(b metadata.Broker) bool { return b.Fenced }))
+	if len(live) == 0 || replicationFactor > len(usable) {
 		return nil, metadata.Refuse(kerr.InvalidReplicationFactor,
-			"a replication factor of %d cannot be reached with %d brokers, %d of them alive", replicationFactor, len(e.next.Brokers), len(live))
+			"a replication factor of %d cannot be reached with %d uncordoned brokers, %d of them alive",
+			replicationFactor, len(usable), len(live))
 	}
 	assignment := make([][]int32, count)
 	for i := range assignment {
 		replicas := pick(live, e.placed+i, min(replicationFactor, len(live)))
-		for _, b := range e.next.Brokers {
+		for _, b := range usable {
 			if b.Fenced && len(replicas) < replicationFactor {
 				replicas = append(replicas, b.ID)
 			}
@@ -77,14 +79,18 @@ func acrossRacks(brokers []metadata.Broker) []metadata.Broker {
 	return ordered
 }
 
-// checkReplicas refuses an empty list, a repeated broker and an unknown one.
+// checkReplicas refuses an empty list, and a broker that is repeated, unknown or cordoned.
 func (e *Edit) checkReplicas(replicas []int32) error {
 	if len(replicas) == 0 {
 		return metadata.Refuse(kerr.InvalidReplicaAssignment, "the list of replicas is empty")
 	}
 	for i, id := range replicas {
-		if _, ok := e.next.Broker(id); !ok {
+		b, ok := e.next.Broker(id)
+		if !ok {
 			return metadata.Refuse(kerr.InvalidReplicaAssignment, "broker %d is not registered", id)
+		}
+		if b.Cordoned {
+			return metadata.Refuse(kerr.InvalidReplicaAssignment, "all log directories of broker %d are cordoned", id)
 		}
 		if slices.Contains(replicas[:i], id) {
 			return metadata.Refuse(kerr.InvalidReplicaAssignment, "broker %d is listed twice", id)

@@ -20,11 +20,11 @@ func (h *Handlers) describeLogDirs(r *api.Request, body *kmsg.DescribeLogDirsReq
 	}
 	disk := h.Replicas.Disk()
 	for _, dir := range disk.Dirs {
-		resp.Dirs = append(resp.Dirs, kmsg.DescribeLogDirsResponseDir{Dir: dir, TotalBytes: disk.Space.Limit, UsableBytes: disk.Space.Free()})
+		resp.Dirs = append(resp.Dirs, describeDir(dir))
 	}
 	for _, p := range h.hosted(body.Topics) {
 		d, code := p.Describe()
-		if code != 0 {
+		if code != 0 || d.Dir.Failed() {
 			continue
 		}
 		id, topics := p.ID(), &resp.Dirs[slices.Index(disk.Dirs, d.Dir)].Topics
@@ -35,6 +35,18 @@ func (h *Handlers) describeLogDirs(r *api.Request, body *kmsg.DescribeLogDirsReq
 		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: d.Size})
 	}
 	r.Reply(resp)
+}
+
+func describeDir(dir *replica.Dir) kmsg.DescribeLogDirsResponseDir {
+	described := kmsg.NewDescribeLogDirsResponseDir()
+	described.Dir = dir.Path
+	if dir.Failed() {
+		described.ErrorCode = kerr.KafkaStorageError.Code
+		return described
+	}
+	described.TotalBytes, described.UsableBytes = dir.Capacity()
+	described.IsCordoned = dir.Cordoned()
+	return described
 }
 
 // hosted returns this broker's replicas of the given partitions, or of all if
@@ -81,15 +93,22 @@ func (h *Handlers) alterReplicaLogDirs(r *api.Request, body *kmsg.AlterReplicaLo
 	r.Reply(resp)
 }
 
-func (h *Handlers) moveReplica(r *api.Request, id replica.ID, dir string) int16 {
+func (h *Handlers) moveReplica(r *api.Request, id replica.ID, path string) int16 {
+	dir := h.Replicas.Disk().Dir(path)
 	switch {
-	case !slices.Contains(h.Replicas.Disk().Dirs, dir):
+	case dir == nil:
 		return kerr.LogDirNotFound.Code
+	case dir.Failed():
+		return kerr.KafkaStorageError.Code
+	case dir.Cordoned():
+		return kerr.InvalidReplicaAssignment.Code
 	case h.Image().Partition(id.Topic, id.Partition) == nil:
 		return kerr.UnknownTopicOrPartition.Code
-	case h.Replicas.Partition(id).MoveTo(dir) != 0:
+	}
+	code := h.Replicas.Partition(id).MoveTo(dir)
+	if code == kerr.NotLeaderForPartition.Code {
 		r.Misroute()
 		return kerr.ReplicaNotAvailable.Code
 	}
-	return 0
+	return code
 }

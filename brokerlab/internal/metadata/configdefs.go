@@ -102,6 +102,7 @@ func topicDefaults() []Def {
 func dynamicBrokerDefs() []Def {
 	return []Def{
 		integer("background.threads", 10, 1),
+		list(CordonedDirs, ""),
 		throttle("follower.replication.throttled.rate"),
 		throttle("leader.replication.throttled.rate"),
 		throttle("replica.alter.log.dirs.io.max.bytes.per.second"),

@@ -50,10 +50,12 @@ type Broker struct {
 	// Rack is empty for a broker without one.
 	Rack   string
 	Fenced bool
-	// FencedAt and FencedOffset are the time and the last image offset before
-	// the broker was fenced.
-	FencedAt     time.Time
-	FencedOffset int64
+	// Cordoned says that none of its log directories takes new replicas.
+	Cordoned bool
+	// SilentSince is when the broker stopped or hung, and zero while it works.
+	// SilentOffset is the last image that it could have fetched by then.
+	SilentSince  time.Time
+	SilentOffset int64
 }
 
 // Broker returns a registration, fenced or not.
@@ -69,6 +71,11 @@ func (m *Image) Broker(id int32) (Broker, bool) {
 func (m *Image) Alive(id int32) bool {
 	b, ok := m.Broker(id)
 	return ok && !b.Fenced
+}
+
+// Online reports whether a broker is alive and can read its replica of p.
+func (m *Image) Online(p *Partition, id int32) bool {
+	return m.Alive(id) && !slices.Contains(p.Offline, id)
 }
 
 // Live returns the brokers that are not fenced, sorted by id.
@@ -120,6 +127,13 @@ type Partition struct {
 	ISR      []int32
 	Adding   []int32
 	Removing []int32
+	// ELR lists the eligible leader replicas: those that left the ISR when or
+	// after it fell below its minimum, and so hold all that was committed.
+	ELR []int32
+	// LastKnownELR holds the last leader of a partition whose ISR is empty.
+	LastKnownELR []int32
+	// Offline lists the replicas whose log directories have failed.
+	Offline []int32
 }
 
 // Reassigning reports whether a reassignment is under way.

@@ -22,7 +22,9 @@ type TopicConfig struct {
 type State struct {
 	Leader, LeaderEpoch, PartitionEpoch int32
 	Replicas, ISR                       []int32
-	Config                              *TopicConfig
+	// Offline lists the replicas whose directories have failed.
+	Offline []int32
+	Config  *TopicConfig
 }
 
 // Assignment gives this broker a replica, or new state for one that it has.
@@ -54,8 +56,10 @@ type RoleChange struct {
 // It must be called before the first Apply.
 func (m *Manager) OnRole(listener func(RoleChange)) { m.listeners = append(m.listeners, listener) }
 
-// Apply makes the broker lead, follow or drop replicas. Calls must not overlap.
+// Apply makes the broker lead, follow or drop replicas.
 func (m *Manager) Apply(d Delta) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
 	var changes []RoleChange
 	for _, id := range d.Removed {
 		if p := m.Partition(id); p != nil {
@@ -64,7 +68,7 @@ func (m *Manager) Apply(d Delta) {
 		}
 	}
 	for _, a := range d.Assigned {
-		if old := m.assign(a); old.LeaderEpoch != a.LeaderEpoch {
+		if m.assign(a) {
 			changes = append(changes, RoleChange{ID: a.ID, Leader: a.Leader == m.cfg.Broker, Epoch: a.LeaderEpoch})
 		}
 	}
@@ -79,6 +83,11 @@ func (m *Manager) Apply(d Delta) {
 			p.reconsiderFollowers()
 		}
 	}
+	m.announceRoles(changes)
+}
+
+// announceRoles lets the fetchers and the listeners act on what has changed.
+func (m *Manager) announceRoles(changes []RoleChange) {
 	for _, f := range m.fetchers {
 		f.wake()
 	}
@@ -89,13 +98,17 @@ func (m *Manager) Apply(d Delta) {
 	}
 }
 
-// assign returns the state that the replica had before.
-func (m *Manager) assign(a Assignment) State {
+// assign reports whether the replica has entered a new leader epoch.
+func (m *Manager) assign(a Assignment) bool {
 	p := m.Partition(a.ID)
 	if p == nil {
 		p = m.host(a)
 	}
 	p.mu.Lock()
+	if p.offline {
+		p.mu.Unlock()
+		return false
+	}
 	old := p.become(a.State)
 	ev := p.event(reassigned | p.commit())
 	p.mu.Unlock()
@@ -111,12 +124,17 @@ func (m *Manager) assign(a Assignment) State {
 			m.fetcher(a.Leader).set(p.key, p)
 		}
 	}
-	return old
+	return old.LeaderEpoch != a.LeaderEpoch
 }
 
 func (m *Manager) host(a Assignment) *Partition {
 	k := key{a.TopicID, a.ID.Partition}
-	p := &Partition{manager: m, id: a.ID, key: k, log: m.cfg.Disk.open(k), state: State{Leader: -1, LeaderEpoch: -1, Config: a.Config}}
+	s := m.cfg.Disk.open(k)
+	p := &Partition{manager: m, id: a.ID, key: k, dir: s.dir, offline: s.dir.Failed()}
+	p.state = State{Leader: -1, LeaderEpoch: -1, Config: a.Config}
+	if !p.offline {
+		p.log = s.log
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.traffic[a.ID.Topic] == nil {
@@ -138,12 +156,17 @@ func (m *Manager) drop(p *Partition) {
 		m.pastTraffic.add(p.traffic.load())
 	}
 	m.mu.Unlock()
+	m.withdrawReplica(p)
+	m.cfg.Disk.remove(p.key)
+}
+
+// withdrawReplica makes a replica let go of its log, and stop leading or following.
+func (m *Manager) withdrawReplica(p *Partition) {
 	p.mu.Lock()
 	last := p.state
 	p.retire()
 	ev := p.event(reassigned)
 	p.mu.Unlock()
-	m.cfg.Disk.remove(p.key)
 	if f := m.fetchers[last.Leader]; f != nil {
 		f.set(p.key, nil)
 	}
@@ -171,7 +194,7 @@ func (p *Partition) become(next State) State {
 	}
 	followers := make([]follower, 0, len(next.Replicas)-1)
 	for _, id := range next.Replicas {
-		if id == p.manager.cfg.Broker {
+		if id == p.manager.cfg.Broker || slices.Contains(next.Offline, id) {
 			continue
 		}
 		f, inSync := follower{id: id, end: -1, start: -1}, slices.Contains(next.ISR, id)

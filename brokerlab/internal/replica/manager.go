@@ -79,7 +79,8 @@ type Manager struct {
 	pastTraffic Traffic            // of topics that are gone
 	sessions    map[int32]*session // by follower
 
-	fetchers  map[int32]*fetcher // by leader; only Apply and Close use it
+	applying  sync.Mutex         // held by Apply and DropFailed
+	fetchers  map[int32]*fetcher // by leader; guarded by applying
 	listeners []func(RoleChange)
 
 	followerFetches  purgatory.Purgatory[int32]

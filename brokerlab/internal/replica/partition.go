@@ -18,6 +18,8 @@ type Partition struct {
 
 	mu       sync.Mutex
 	log      *commitlog.Log // nil once the replica is deleted or its broker has stopped
+	dir      *Dir
+	offline  bool // its directory has failed, and log is nil
 	state    State
 	watchers []*func(int64) // copied on write
 
@@ -47,6 +49,8 @@ func (p *Partition) lockReplica(epoch int32) (code int16) {
 	}
 	p.mu.Lock()
 	switch {
+	case p.offline:
+		code = kerr.KafkaStorageError.Code
 	case p.log == nil:
 		code = kerr.NotLeaderForPartition.Code
 	case epoch >= 0 && epoch < p.state.LeaderEpoch:
@@ -85,7 +89,7 @@ func (p *Partition) offsets() Offsets {
 // Description is a replica as an administrator sees it.
 type Description struct {
 	Offsets
-	Dir  string
+	Dir  *Dir
 	Size int64
 }
 
@@ -95,7 +99,7 @@ func (p *Partition) Describe() (Description, int16) {
 		return Description{}, code
 	}
 	defer p.mu.Unlock()
-	return Description{p.offsets(), p.log.Dir, p.log.Size()}, 0
+	return Description{p.offsets(), p.dir, p.log.Size()}, 0
 }
 
 // Producers returns the producers that the replica remembers, on a follower too.
