@@ -27,7 +27,7 @@ type Log struct {
 // NewLog returns an empty log that commits each append at once.
 func NewLog() *Log {
 	return &Log{
-		log:      commitlog.New("", new(atomic.Int64)),
+		log:      commitlog.New(new(atomic.Int64)),
 		cfg:      commitlog.Config{SegmentBytes: 1, SegmentMs: math.MaxInt64, Compact: true},
 		watchers: map[*func(int64)]bool{},
 	}
