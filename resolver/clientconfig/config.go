@@ -100,6 +100,7 @@ func ParseServers(list string) ([]string, error) {
 }
 
 func (p *settings) config() (resolver.Config, error) {
+	p.refuseHiddenKeys()
 	pin := p.get("kroute.cluster.id")
 	if pin.present && !pin.isSet() {
 		p.failf(pin, "is empty; give the cluster's id, or remove the line")
@@ -137,13 +138,9 @@ func (p *settings) config() (resolver.Config, error) {
 	}
 	p.ignore("security.inter.broker.protocol")
 	p.refuseUnread("is not supported", guardedPrefixes()...)
+	p.refuseNearMisses()
 	if p.err != nil {
 		return resolver.Config{}, p.err
 	}
 	return cfg, nil
-}
-
-// guardedPrefixes begin the keys that must be understood, never skipped.
-func guardedPrefixes() []string {
-	return []string{"security.", "ssl.", "sasl.", "enable.ssl.", "enable.sasl.", "https.ca.", "config.providers", "kroute.", "bootstrap."}
 }

@@ -28,6 +28,14 @@ func writeFile[T string | []byte](t *testing.T, content T) string {
 	return filepath.ToSlash(path)
 }
 
+func loadText(content string) (resolver.Config, error) {
+	p, err := parseProperties("client.properties", []byte(content))
+	if err != nil {
+		return resolver.Config{}, err
+	}
+	return p.config()
+}
+
 func mustLoad(t *testing.T, content string) resolver.Config {
 	t.Helper()
 	cfg, err := Load(writeFile(t, content))

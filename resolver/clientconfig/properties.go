@@ -49,6 +49,13 @@ func parseProperties(path string, data []byte) (*settings, error) {
 	for i, line := range strings.Split(text+"\n", "\n") {
 		line = strings.TrimLeft(line, " \t\f")
 		if entry.Len() == 0 {
+			line = strings.TrimLeftFunc(line, isBlank)
+		}
+		if strings.ContainsAny(strings.TrimRightFunc(line, isBlank), "\v\f\u0085\u2028\u2029") {
+			return nil, fmt.Errorf("%s:%d: holds a character that only looks like a line break; type the line again",
+				path, i+1)
+		}
+		if entry.Len() == 0 {
 			if first = i + 1; line == "" || line[0] == '#' || line[0] == '!' {
 				continue
 			}

@@ -89,24 +89,6 @@ func (p *settings) ignore(prefixes ...string) {
 	}
 }
 
-// refuseUnread fails on a key with one of these prefixes that nothing has
-// read. It also catches other spellings, such as SSL_CA_LOCATION.
-func (p *settings) refuseUnread(why string, prefixes ...string) {
-	for _, e := range p.entries {
-		plain := strings.NewReplacer("_", ".", "-", ".", `"`, "", "'", "").Replace(strings.ToLower(e.key))
-		switch separator := strings.IndexAny(e.key, ",;|"); {
-		case e.read || !hasAnyPrefix(plain, prefixes):
-		case separator >= 0: // the "key" holds the value too, or the start of it
-			p.failf(setting{key: e.key[:separator], line: e.line}, "must be followed by =")
-		case !e.isSet():
-		case !hasAnyPrefix(e.key, prefixes):
-			p.failf(*e, "is misspelt: keys are in lower case, with dots and no quotes")
-		default:
-			p.failf(*e, "%s", why)
-		}
-	}
-}
-
 func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
