@@ -27,16 +27,20 @@ func (b *broker) chooseAPIs() error {
 			continue
 		}
 		if v.Min = max(v.Min, b.lab.cfg.MinVersions[key]); v.Min > v.Max {
-			return fmt.Errorf("MinVersions asks for %s from version %d, and the lab serves it up to %d", key.Name(), v.Min, v.Max)
+			return fmt.Errorf("MinVersions asks for %s from version %d, and the lab serves it up to %d",
+				key.Name(), v.Min, v.Max)
 		}
 		if limit, capped := b.lab.cfg.MaxVersions[key]; capped {
 			if limit < v.Min {
-				return fmt.Errorf("MaxVersions caps %s at %d, and the lab serves it from version %d: use RemovedAPIs", key.Name(), limit, v.Min)
+				return fmt.Errorf("MaxVersions caps %s at %d, and the lab serves it from version %d: use RemovedAPIs",
+					key.Name(), limit, v.Min)
 			}
 			v.Max = min(v.Max, limit)
 		}
 		b.offered.byKey[key] = v
-		b.offered.advertised = append(b.offered.advertised, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: v.Min, MaxVersion: v.Max})
+		b.offered.advertised = append(b.offered.advertised, kmsg.ApiVersionsResponseApiKey{
+			ApiKey: key.Int16(), MinVersion: v.Min, MaxVersion: v.Max,
+		})
 	}
 	return nil
 }
@@ -46,7 +50,9 @@ func (b *broker) apiVersions(r *api.Request, req *kmsg.ApiVersionsRequest) {
 	switch own := b.offered.byKey[kmsg.ApiVersions]; {
 	case !own.Contains(r.Version):
 		resp.ErrorCode = kerr.UnsupportedVersion.Code
-		resp.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.ApiVersions.Int16(), MinVersion: own.Min, MaxVersion: own.Max}}
+		resp.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{
+			ApiKey: kmsg.ApiVersions.Int16(), MinVersion: own.Min, MaxVersion: own.Max,
+		}}
 	case r.Version >= 3 && (!isSoftwareName(req.ClientSoftwareName) || !isSoftwareName(req.ClientSoftwareVersion)),
 		(req.ClusterID == nil) != (req.NodeID < 0):
 		resp.ErrorCode = kerr.InvalidRequest.Code
@@ -62,13 +68,17 @@ func (b *broker) apiVersions(r *api.Request, req *kmsg.ApiVersionsRequest) {
 func addFeatures(resp *kmsg.ApiVersionsResponse, image *metadata.Image, version int16) {
 	for _, f := range metadata.SupportedFeatures() {
 		if f.Min > 0 || version >= 4 { // older clients cannot read a minimum of 0
-			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MinVersion: f.Min, MaxVersion: f.Max})
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
+				Name: f.Name, MinVersion: f.Min, MaxVersion: f.Max,
+			})
 		}
 	}
 	resp.FinalizedFeaturesEpoch = image.FeaturesEpoch
 	for _, name := range slices.Sorted(maps.Keys(image.Features)) {
 		level := image.Features[name]
-		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: name, MinVersionLevel: level, MaxVersionLevel: level})
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
+			Name: name, MinVersionLevel: level, MaxVersionLevel: level,
+		})
 	}
 }
 

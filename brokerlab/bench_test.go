@@ -43,7 +43,8 @@ func BenchmarkReplicatedProduce(b *testing.B) {
 			}
 			conn, err := lab.Dial(b.Context(), "tcp", lab.Addr(1))
 			must(err)
-			client, req := network.NewClient(conn, "bench"), wiretest.ProduceRequest(-1, wiretest.Batch(record.NoProducer(), "v"))
+			client := network.NewClient(conn, "bench")
+			req := wiretest.ProduceRequest(-1, wiretest.Batch(record.NoProducer(), "v"))
 			for b.Loop() {
 				resp, err := client.Request(req)
 				must(err)

@@ -82,7 +82,8 @@ func newBroker(n *node) (*broker, error) {
 	})
 	b.wireControlPlane()
 	b.data = &dataplane.Handlers{
-		Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize, FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
+		Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize,
+		FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
 	}
 	b.data.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.apiVersions)

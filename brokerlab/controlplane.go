@@ -19,7 +19,8 @@ func (b *broker) wireControlPlane() {
 	static := metadata.StaticConfig(b.settings)
 	policy := metadata.PolicyOf(static)
 	b.authorize = func(s *api.Session, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
-		return s.Internal || b.image().Authorize(policy, metadata.Client{Principal: s.Principal, Host: s.Host}, op, kind, name)
+		client := metadata.Client{Principal: s.Principal, Host: s.Host}
+		return s.Internal || b.image().Authorize(policy, client, op, kind, name)
 	}
 	handlers := admin.Register(b.mux, admin.Broker{
 		ID: b.id, Statics: b.settings, Image: b.image, Controller: b.lab.ctl,
@@ -41,7 +42,8 @@ func (l *Lab) enrollUsers() (err error) {
 				return fmt.Errorf("user %q: %w", user, saltErr)
 			}
 			l.ctl.Commit(func(e *controller.Edit) {
-				err = errors.Join(err, e.SetCredential(metadata.CredentialKey{User: user, Mechanism: mechanism}, credential))
+				key := metadata.CredentialKey{User: user, Mechanism: mechanism}
+				err = errors.Join(err, e.SetCredential(key, credential))
 			})
 		}
 	}

@@ -155,7 +155,9 @@ func (l *Lab) Controller() int32 { return l.ctl.Image().Controller }
 // brokers' default, and configs may be nil.
 func (l *Lab) CreateTopic(name string, partitions int32, replicationFactor int16, configs map[string]string) error {
 	return l.control(func() error {
-		return l.ctl.CreateTopic(controller.NewTopic{Name: name, Partitions: partitions, ReplicationFactor: replicationFactor, Configs: configs})
+		return l.ctl.CreateTopic(controller.NewTopic{
+			Name: name, Partitions: partitions, ReplicationFactor: replicationFactor, Configs: configs,
+		})
 	})
 }
 
@@ -199,7 +201,10 @@ const (
 // SlowStage adds d to every pass through one stage of a broker. Zero ends that.
 func (l *Lab) SlowStage(id int32, stage Stage, d time.Duration) error {
 	return l.controlNode(id, func(n *node) error {
-		delay := map[Stage]*pause.Delay{StageHandler: &n.brakes.Handler, StageNetwork: &n.brakes.Processor, StageSend: &n.brakes.Send}[stage]
+		delays := map[Stage]*pause.Delay{
+			StageHandler: &n.brakes.Handler, StageNetwork: &n.brakes.Processor, StageSend: &n.brakes.Send,
+		}
+		delay := delays[stage]
 		if delay == nil {
 			return fmt.Errorf("there is no stage %q: want %s, %s or %s", stage, StageHandler, StageNetwork, StageSend)
 		}
@@ -237,10 +242,12 @@ func (l *Lab) firstBehind() string {
 		for i, p := range t.Partitions {
 			leader, _ := l.describeReplica(p.Leader, t.Name, int32(i))
 			for _, id := range p.Replicas {
-				if _, err := l.broker(id); err != nil || p.Leader == metadata.NoBroker || slices.Contains(p.Offline, id) {
+				_, err := l.broker(id)
+				if err != nil || p.Leader == metadata.NoBroker || slices.Contains(p.Offline, id) {
 					continue
 				}
-				if own, ok := l.describeReplica(id, t.Name, int32(i)); !ok || own.End != leader.End || !slices.Contains(p.ISR, id) {
+				own, ok := l.describeReplica(id, t.Name, int32(i))
+				if !ok || own.End != leader.End || !slices.Contains(p.ISR, id) {
 					return fmt.Sprintf("the replica of %s/%d on broker %d", t.Name, i, id)
 				}
 			}

@@ -150,7 +150,8 @@ func TestInjectStrikesBeforeOrAfterApplying(t *testing.T) {
 			if err == nil {
 				got = fmt.Sprint("code ", resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
 			}
-			wiretest.Want(t, fmt.Sprintf("%+v", test.fault), fmt.Sprintf("%s after %v, %d stored", got, time.Since(start), lab.Partition().End), test.want)
+			wiretest.Want(t, fmt.Sprintf("%+v", test.fault),
+				fmt.Sprintf("%s after %v, %d stored", got, time.Since(start), lab.Partition().End), test.want)
 			lab.Connect(1).Store(-1, "the fault is used up")
 		})
 	}
@@ -166,7 +167,8 @@ func TestJournalKeepsTheNewestRequests(t *testing.T) {
 			c.ListOffset(-1)
 		}
 		journal := lab.Journal()
-		wiretest.Want(t, "entries, first and last", fmt.Sprint(len(journal), journal[0].Seq, journal[9999].Seq), "10000 52 10051")
+		wiretest.Want(t, "entries, first and last",
+			fmt.Sprint(len(journal), journal[0].Seq, journal[9999].Seq), "10000 52 10051")
 		wiretest.Want(t, "misroutes", len(lab.Misroutes()), 1000)
 
 		large := &kmsg.DescribeGroupsRequest{Version: 5, Groups: make([]string, 100)}
@@ -184,40 +186,42 @@ func TestJournalKeepsTheNewestRequests(t *testing.T) {
 }
 
 func TestMetricsHaveKafkasNames(t *testing.T) {
-	wiretest.Run(t, brokerlab.Config{Settings: map[string]string{"num.io.threads": "2"}}, func(t *testing.T, lab wiretest.Lab) {
-		scrape := func(h http.Handler, status int, lines ...string) {
-			t.Helper()
-			synctest.Wait()
-			page := httptest.NewRecorder()
-			h.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-			wiretest.Want(t, "status", page.Code, status)
-			for _, line := range lines {
-				if !strings.Contains(page.Body.String(), "\n"+line) {
-					t.Errorf("the metrics lack %s", line)
+	wiretest.Run(t, brokerlab.Config{Settings: map[string]string{"num.io.threads": "2"}},
+		func(t *testing.T, lab wiretest.Lab) {
+			scrape := func(h http.Handler, status int, lines ...string) {
+				t.Helper()
+				synctest.Wait()
+				page := httptest.NewRecorder()
+				h.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+				wiretest.Want(t, "status", page.Code, status)
+				for _, line := range lines {
+					if !strings.Contains(page.Body.String(), "\n"+line) {
+						t.Errorf("the metrics lack %s", line)
+					}
 				}
 			}
-		}
-		lab.Create(3)
-		lab.Must(lab.StopBroker(3))
-		lab.Must(lab.DelayReplication(2, 30*time.Millisecond))
-		lab.Connect(1).Store(-1, "v")
-		lab.Must(lab.SlowStage(2, brokerlab.StageHandler, 30*time.Millisecond))
-		lab.Connect(2).ListOffset(-1)
+			lab.Create(3)
+			lab.Must(lab.StopBroker(3))
+			lab.Must(lab.DelayReplication(2, 30*time.Millisecond))
+			lab.Connect(1).Store(-1, "v")
+			lab.Must(lab.SlowStage(2, brokerlab.StageHandler, 30*time.Millisecond))
+			lab.Connect(2).ListOffset(-1)
 
-		scrape(lab.BrokerMetricsHandler(3), http.StatusServiceUnavailable)
-		scrape(lab.BrokerMetricsHandler(1), http.StatusOK,
-			`kafka_network_requestmetrics_remotetimems{quantile="0.99",request="Produce"} 30`,
-			`kafka_network_requestmetrics_localtimems{quantile="0.50",request="Produce"} 0`,
-			`kafka_network_requestmetrics_totaltimems_count{request="Produce"} 1`,
-			`kafka_network_requestmetrics_requests_total{request="Produce",version="11"} 1`,
-			`kafka_network_requestchannel_requestqueuesize 0`,
-			`kafka_network_socketserver_networkprocessoravgidlepercent 1`,
-			`kafka_server_delayedoperationpurgatory_numdelayedoperations{delayedOperation="Fetch"} 1`,
-			`kafka_server_brokertopicmetrics_bytesin_total{topic="t"} 69`,
-			`kafka_server_replicamanager_underreplicatedpartitions 1`)
-		scrape(lab.MetricsHandler(), http.StatusOK,
-			`kafka_network_requestmetrics_errors_total{broker="2",error="NOT_LEADER_OR_FOLLOWER",request="ListOffsets"} 1`,
-			`kafka_server_kafkarequesthandlerpool_requesthandleravgidle_percent{broker="2"} 0.75`,
-			`kafka_server_replicamanager_leadercount{broker="1"} 1`)
-	})
+			scrape(lab.BrokerMetricsHandler(3), http.StatusServiceUnavailable)
+			scrape(lab.BrokerMetricsHandler(1), http.StatusOK,
+				`kafka_network_requestmetrics_remotetimems{quantile="0.99",request="Produce"} 30`,
+				`kafka_network_requestmetrics_localtimems{quantile="0.50",request="Produce"} 0`,
+				`kafka_network_requestmetrics_totaltimems_count{request="Produce"} 1`,
+				`kafka_network_requestmetrics_requests_total{request="Produce",version="11"} 1`,
+				`kafka_network_requestchannel_requestqueuesize 0`,
+				`kafka_network_socketserver_networkprocessoravgidlepercent 1`,
+				`kafka_server_delayedoperationpurgatory_numdelayedoperations{delayedOperation="Fetch"} 1`,
+				`kafka_server_brokertopicmetrics_bytesin_total{topic="t"} 69`,
+				`kafka_server_replicamanager_underreplicatedpartitions 1`)
+			scrape(lab.MetricsHandler(), http.StatusOK,
+				`kafka_network_requestmetrics_errors_total`+
+					`{broker="2",error="NOT_LEADER_OR_FOLLOWER",request="ListOffsets"} 1`,
+				`kafka_server_kafkarequesthandlerpool_requesthandleravgidle_percent{broker="2"} 0.75`,
+				`kafka_server_replicamanager_leadercount{broker="1"} 1`)
+		})
 }

@@ -46,12 +46,15 @@ func (b *broker) wireCoordinators() {
 	}
 	b.data.OffsetsMarker = func(partition int32, m record.Marker, done func(int16)) {
 		groups.Runtime.ScheduleMarker(partition, coordinator.Marker{
-			Producer: coordinator.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch}, CoordinatorEpoch: m.CoordinatorEpoch, Commit: m.Commit,
+			Producer:         coordinator.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch},
+			CoordinatorEpoch: m.CoordinatorEpoch, Commit: m.Commit,
 		}).Then(func(_ int64, err error) { done(markerCode(coordinator.ErrorCode(err))) })
 	}
 
 	b.groups = groups
-	b.coordinators = map[string]shardRuntime{metadata.OffsetsTopic: groups.Runtime, metadata.TransactionsTopic: transactions.Runtime}
+	b.coordinators = map[string]shardRuntime{
+		metadata.OffsetsTopic: groups.Runtime, metadata.TransactionsTopic: transactions.Runtime,
+	}
 	b.replicas.OnRole(b.followRole)
 	b.onImage(func(before, after *metadata.Image) {
 		deleted := map[string]bool{}
@@ -67,7 +70,8 @@ func (b *broker) wireCoordinators() {
 	groups.Register(b.mux)
 	transactions.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.findCoordinator)
-	b.collectors = append(b.collectors, newCoordinatorCollector("group", groups.Runtime), newCoordinatorCollector("transaction", transactions.Runtime))
+	b.collectors = append(b.collectors, newCoordinatorCollector("group", groups.Runtime),
+		newCoordinatorCollector("transaction", transactions.Runtime))
 }
 
 func (b *broker) startGroups(static metadata.Config, partitions func() int32) *group.Service {
@@ -104,6 +108,7 @@ func (b *broker) startGroups(static metadata.Config, partitions func() int32) *g
 func (b *broker) startTransactions(static metadata.Config, groupPartitions func() int32) *txn.Service {
 	log := stateLog{b.replicas, metadata.TransactionsTopic}
 	loader := newLoader[txn.Record](b, log, txn.Codec{}, static.Int("transaction.state.log.load.buffer.size"))
+	partitions := b.partitionCount(metadata.TransactionsTopic, static.Int("transaction.state.log.num.partitions"))
 	service := txn.NewService(txn.Config{
 		MaxTimeout:           static.Duration("transaction.max.timeout.ms"),
 		TimeoutCheckInterval: static.Duration("transaction.abort.timed.out.transaction.cleanup.interval.ms"),
@@ -112,18 +117,21 @@ func (b *broker) startTransactions(static metadata.Config, groupPartitions func(
 	}, txn.Broker{
 		Authorize:           b.authorize,
 		Image:               b.image,
-		Partitions:          b.partitionCount(metadata.TransactionsTopic, static.Int("transaction.state.log.num.partitions")),
+		Partitions:          partitions,
 		GroupPartitions:     groupPartitions,
 		Request:             b.peers.Request,
 		AllocateProducerIDs: b.lab.ctl.AllocateProducerIDs,
 	}, coordinator.Config[*txn.Shard, txn.Record]{
-		Codec: txn.Codec{}, Writer: log, Loader: loader, Logger: b.log, MaxBatchBytes: int(static.Int("message.max.bytes")),
+		Codec: txn.Codec{}, Writer: log, Loader: loader, Logger: b.log,
+		MaxBatchBytes: int(static.Int("message.max.bytes")),
 	})
 	b.onStop(func() { service.Close(); loader.Close() })
 	return service
 }
 
-func newLoader[R any](b *broker, log stateLog, codec coordinator.Codec[R], bufferBytes int64) *coordinator.LogLoader[R] {
+func newLoader[R any](
+	b *broker, log stateLog, codec coordinator.Codec[R], bufferBytes int64,
+) *coordinator.LogLoader[R] {
 	return coordinator.NewLoader(coordinator.LoaderConfig[R]{
 		Reader: log, Codec: codec, BufferBytes: int(bufferBytes), Logger: b.log,
 		Pace: func(ctx context.Context, _ int32) error {
@@ -175,7 +183,8 @@ func (l stateLog) id(partition int32) replica.ID {
 
 func (l stateLog) Append(partition int32, batch []byte) (int64, error) {
 	// Kafka writes transaction state with acks=all, and groups with acks=1.
-	w, code := l.replicas.Partition(l.id(partition)).Append(batch, replica.AppendOptions{AcksAll: l.topic == metadata.TransactionsTopic})
+	options := replica.AppendOptions{AcksAll: l.topic == metadata.TransactionsTopic}
+	w, code := l.replicas.Partition(l.id(partition)).Append(batch, options)
 	return w.End, kerr.ErrorForCode(code)
 }
 

@@ -102,7 +102,8 @@ func (l *Lab) coordinatorOf(topic, id string) (int32, error) {
 		return metadata.NoBroker, err
 	}
 	if p.Leader == metadata.NoBroker {
-		return p.Leader, fmt.Errorf("%q is in partition %d of %s, which has no leader: %w", id, index, topic, kerr.CoordinatorNotAvailable)
+		return p.Leader, fmt.Errorf("%q is in partition %d of %s, which has no leader: %w",
+			id, index, topic, kerr.CoordinatorNotAvailable)
 	}
 	return p.Leader, nil
 }

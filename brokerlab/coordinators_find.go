@@ -27,13 +27,17 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 	}
 	name, resource, denied := metadata.OffsetsTopic, kmsg.ACLResourceTypeGroup, kerr.GroupAuthorizationFailed
 	if req.CoordinatorType == transactionKey {
-		name, resource, denied = metadata.TransactionsTopic, kmsg.ACLResourceTypeTransactionalId, kerr.TransactionalIDAuthorizationFailed
+		name = metadata.TransactionsTopic
+		resource = kmsg.ACLResourceTypeTransactionalId
+		denied = kerr.TransactionalIDAuthorizationFailed
 	}
 	image, missing := b.image(), false
 	topic := image.Topics.ByName(name)
 	found := make([]kmsg.FindCoordinatorResponseCoordinator, len(keys))
 	for i, key := range keys {
-		found[i] = kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: kerr.CoordinatorNotAvailable.Code}
+		found[i] = kmsg.FindCoordinatorResponseCoordinator{
+			Key: key, NodeID: -1, Port: -1, ErrorCode: kerr.CoordinatorNotAvailable.Code,
+		}
 		switch {
 		case req.CoordinatorType != groupKey && req.CoordinatorType != transactionKey:
 			found[i].ErrorCode = kerr.InvalidRequest.Code
@@ -43,7 +47,9 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 			missing = true
 		default:
 			if leader, ok := image.Broker(topic.Partitions[partitionOf(topic, key)].Leader); ok && !leader.Fenced {
-				found[i] = kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: leader.ID, Host: leader.Host, Port: leader.Port}
+				found[i] = kmsg.FindCoordinatorResponseCoordinator{
+					Key: key, NodeID: leader.ID, Host: leader.Host, Port: leader.Port,
+				}
 			}
 		}
 	}
@@ -54,7 +60,10 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 	}
 	resp := &kmsg.FindCoordinatorResponse{Coordinators: found}
 	if r.Version < 4 {
-		resp.ErrorCode, resp.NodeID, resp.Host, resp.Port = found[0].ErrorCode, found[0].NodeID, found[0].Host, found[0].Port
+		resp.ErrorCode = found[0].ErrorCode
+		resp.NodeID = found[0].NodeID
+		resp.Host = found[0].Host
+		resp.Port = found[0].Port
 	}
 	r.Reply(resp)
 }

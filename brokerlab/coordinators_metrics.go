@@ -41,15 +41,18 @@ func (c coordinatorCollector) Collect(out chan<- prometheus.Metric) {
 		shards[s.State]++
 	}
 	for state, n := range shards {
-		out <- prometheus.MustNewConstMetric(desc("num_partitions", "Shards by state.", "state"), prometheus.GaugeValue, n, state.String())
+		out <- prometheus.MustNewConstMetric(desc("num_partitions", "Shards by state.", "state"),
+			prometheus.GaugeValue, n, state.String())
 	}
 	value(prometheus.GaugeValue, "event_queue_size", "Events that wait to run.", float64(stats.QueueSize))
 	timing("event_queue_time_ms", "Time that events waited to run.", stats.EventQueue)
 	timing("event_processing_time_ms", "Time that events ran.", stats.EventProcessing)
 	timing("event_purgatory_time_ms", "Time from a write to its commit.", stats.EventPurgatory)
 	timing("batch_flush_time_ms", "Time spent appending batches.", stats.BatchFlush)
-	value(prometheus.GaugeValue, "partition_load_time_avg", "Mean milliseconds to load a partition.", inMillis(stats.Load.Mean()))
-	value(prometheus.GaugeValue, "partition_load_time_max", "Longest load of a partition, in milliseconds.", inMillis(stats.Load.Max))
+	value(prometheus.GaugeValue, "partition_load_time_avg",
+		"Mean milliseconds to load a partition.", inMillis(stats.Load.Mean()))
+	value(prometheus.GaugeValue, "partition_load_time_max",
+		"Longest load of a partition, in milliseconds.", inMillis(stats.Load.Max))
 	value(prometheus.CounterValue, "partition_loads_total", "Partitions loaded.", float64(stats.Load.Count))
 	value(prometheus.CounterValue, "loaded_records_total", "Records replayed by loads.", float64(stats.LoadedRecords))
 	value(prometheus.CounterValue, "loaded_bytes_total", "Bytes replayed by loads.", float64(stats.LoadedBytes))

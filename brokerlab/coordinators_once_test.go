@@ -38,10 +38,11 @@ func succeeds[R kmsg.Response](c *copier, via kmsg.Requestor, req kmsg.Request, 
 }
 
 func (c *copier) leader(topic string) (broker *kgo.Broker, ok bool) {
-	return broker, succeeds(c, c.cl, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}, func(r *kmsg.MetadataResponse) int16 {
-		broker = c.cl.Broker(int(r.Topics[0].Partitions[0].Leader))
-		return 0
-	})
+	return broker, succeeds(c, c.cl, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}},
+		func(r *kmsg.MetadataResponse) int16 {
+			broker = c.cl.Broker(int(r.Topics[0].Partitions[0].Leader))
+			return 0
+		})
 }
 
 // run copies until something fails. Starting again fences the old epoch, which
@@ -64,7 +65,8 @@ func (c *copier) read(offset int64) (records []record.Record) {
 	p := kmsg.NewFetchRequestTopicPartition()
 	p.FetchOffset, p.PartitionMaxBytes = offset, 200
 	req := kmsg.NewPtrFetchRequest()
-	req.ReplicaID, req.Topics = -1, []kmsg.FetchRequestTopic{{Topic: "in", Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	req.ReplicaID = -1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: "in", Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	if leader, ok := c.leader("in"); ok {
 		succeeds(c, leader, req, func(r *kmsg.FetchResponse) int16 {
 			for batch := range record.Split(r.Topics[0].Partitions[0].RecordBatches) {
@@ -98,18 +100,27 @@ func (c *copier) copy(offset int64) bool {
 
 		succeeds(c, leader, &kmsg.ProduceRequest{
 			TransactionID: new(copierID), Acks: -1, TimeoutMillis: 10_000,
-			Topics: []kmsg.ProduceRequestTopic{{Topic: "out", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}}},
+			Topics: []kmsg.ProduceRequestTopic{{
+				Topic: "out", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
+			}},
 		}, func(r *kmsg.ProduceResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode }) && linger() &&
 
-		succeeds(c, c.cl, &kmsg.AddOffsetsToTxnRequest{TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Group: "g"},
+		succeeds(c, c.cl, &kmsg.AddOffsetsToTxnRequest{
+			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Group: "g",
+		},
 			func(r *kmsg.AddOffsetsToTxnResponse) int16 { return r.ErrorCode }) &&
 
 		succeeds(c, c.cl, &kmsg.TxnOffsetCommitRequest{
 			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Group: "g", Generation: -1,
-			Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "in", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset + int64(len(records))}}}},
+			Topics: []kmsg.TxnOffsetCommitRequestTopic{{
+				Topic:      "in",
+				Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset + int64(len(records))}},
+			}},
 		}, func(r *kmsg.TxnOffsetCommitResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode }) && linger() &&
 
-		succeeds(c, c.cl, &kmsg.EndTxnRequest{TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Commit: c.random.IntN(5) > 0},
+		succeeds(c, c.cl, &kmsg.EndTxnRequest{
+			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Commit: c.random.IntN(5) > 0,
+		},
 			func(r *kmsg.EndTxnResponse) int16 { return r.ErrorCode })
 }
 
@@ -138,7 +149,10 @@ func TestTransactionsDeliverExactlyOnce(t *testing.T) {
 			ctx, stop := context.WithCancel(l.t.Context())
 			defer running.Wait()
 			defer stop()
-			c := &copier{groupLab: l, ctx: ctx, cl: l.client(kgo.MaxVersions(kversion.V3_0_0())), random: rand.New(rand.NewPCG(seed, 1))}
+			c := &copier{
+				groupLab: l, ctx: ctx, cl: l.client(kgo.MaxVersions(kversion.V3_0_0())),
+				random: rand.New(rand.NewPCG(seed, 1)),
+			}
 			running.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
 					c.run()

@@ -47,7 +47,8 @@ func (l groupLab) must(err error) {
 }
 
 func (l groupLab) client(opts ...kgo.Opt) *kgo.Client {
-	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(l.Addrs()...), kgo.Dialer(l.Dial), kgo.MetadataMinAge(100*time.Millisecond))...)
+	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(l.Addrs()...),
+		kgo.Dialer(l.Dial), kgo.MetadataMinAge(100*time.Millisecond))...)
 	l.must(err)
 	l.t.Cleanup(cl.Close)
 	return cl
@@ -66,7 +67,10 @@ func (l groupLab) coordinator() int32 {
 
 func (l groupLab) commit(via kmsg.Requestor, offset int64) error {
 	req := kmsg.NewPtrOffsetCommitRequest()
-	req.Group, req.Topics = "g", []kmsg.OffsetCommitRequestTopic{{Topic: "in", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset}}}}
+	req.Group = "g"
+	req.Topics = []kmsg.OffsetCommitRequestTopic{{
+		Topic: "in", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset}},
+	}}
 	resp, err := req.RequestWith(l.t.Context(), via)
 	if err != nil {
 		return err
@@ -76,7 +80,10 @@ func (l groupLab) commit(via kmsg.Requestor, offset int64) error {
 
 func (l groupLab) committed(via kmsg.Requestor, stable bool) (int64, error) {
 	req := &kmsg.OffsetFetchRequest{RequireStable: stable, Groups: []kmsg.OffsetFetchRequestGroup{
-		{Group: "g", MemberEpoch: -1, Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "in", Partitions: []int32{0}}}},
+		{
+			Group: "g", MemberEpoch: -1,
+			Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "in", Partitions: []int32{0}}},
+		},
 	}}
 	resp, err := req.RequestWith(l.t.Context(), via)
 	if err != nil {
@@ -135,7 +142,8 @@ func TestCoordinatorMoves(t *testing.T) {
 		beat, err := (&kmsg.HeartbeatRequest{Group: "g"}).RequestWith(l.t.Context(), next)
 		l.must(err)
 		if listed.ErrorCode != kerr.CoordinatorLoadInProgress.Code || beat.ErrorCode != 0 || len(l.Misroutes()) != 1 {
-			l.t.Fatalf("during a load: listing %d, heartbeat %d, misroutes %v", listed.ErrorCode, beat.ErrorCode, l.Misroutes())
+			l.t.Fatalf("during a load: listing %d, heartbeat %d, misroutes %v",
+				listed.ErrorCode, beat.ErrorCode, l.Misroutes())
 		}
 		l.wantMetric(to, "num_partitions", "loading", 1)
 
@@ -166,7 +174,8 @@ func (l groupLab) wantMetric(broker int32, name, state string, want float64) {
 			for _, pair := range m.Label {
 				labels[pair.GetName()] = pair.GetValue()
 			}
-			if family.GetName() == "kafka_server_group_coordinator_metrics_"+name && labels["broker"] == fmt.Sprint(broker) &&
+			if family.GetName() == "kafka_server_group_coordinator_metrics_"+name &&
+				labels["broker"] == fmt.Sprint(broker) &&
 				labels["state"] == state && m.GetGauge().GetValue() == want {
 				return
 			}
@@ -242,20 +251,24 @@ func TestNoAcknowledgedCommitIsLost(t *testing.T) {
 			l.disturb(seed, 12)
 			stop()
 			clients.Wait()
-			if got, err := l.committed(reader, false); err != nil || got < acknowledged.Load() || got < 10 || reads < 10 {
-				l.t.Errorf("seed %d: ended at %d, %v after %d reads, with %d acknowledged", seed, got, err, reads, acknowledged.Load())
+			got, err := l.committed(reader, false)
+			if err != nil || got < acknowledged.Load() || got < 10 || reads < 10 {
+				l.t.Errorf("seed %d: ended at %d, %v after %d reads, with %d acknowledged",
+					seed, got, err, reads, acknowledged.Load())
 			}
 		})
 	}
 }
 
 func TestStableGroupSurvivesMoves(t *testing.T) {
-	for protocol, opts := range map[kmsg.Key][]kgo.Opt{kmsg.Heartbeat: nil, kmsg.ConsumerGroupHeartbeat: {kgo.ServerSideBalancer()}} {
+	protocols := map[kmsg.Key][]kgo.Opt{kmsg.Heartbeat: nil, kmsg.ConsumerGroupHeartbeat: {kgo.ServerSideBalancer()}}
+	for protocol, opts := range protocols {
 		inGroupLab(t, func(l groupLab) {
 			var rebalances atomic.Int32
 			count := func(context.Context, *kgo.Client, map[string][]int32) { rebalances.Add(1) }
 			member := slices.Clip(append(opts,
-				kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"), kgo.OnPartitionsRevoked(count), kgo.OnPartitionsLost(count),
+				kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"),
+				kgo.OnPartitionsRevoked(count), kgo.OnPartitionsLost(count),
 				kgo.DisableAutoCommit(), // its loop waits on a mutex, which would stop the bubble's clock
 			))
 			a, b := l.client(member...), l.client(member...)
@@ -275,7 +288,10 @@ func TestStableGroupSurvivesMoves(t *testing.T) {
 			if after := identity(); after != before {
 				l.t.Errorf("members, epoch and rebalances went from %s to %s", before, after)
 			}
-			if !slices.ContainsFunc(l.Journal(), func(e brokerlab.Entry) bool { return e.Key == protocol && e.Code == 0 }) {
+			if !slices.ContainsFunc(l.Journal(), func(e brokerlab.Entry) bool {
+				return e.Key == protocol &&
+					e.Code == 0
+			}) {
 				l.t.Errorf("no %s was accepted afterwards", protocol.Name())
 			}
 		})

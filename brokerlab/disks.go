@@ -54,7 +54,8 @@ func (l *Lab) controlDir(id int32, path string, change func(*node, *replica.Dir)
 	return l.controlNode(id, func(n *node) error {
 		dir := n.disk.Dir(path)
 		if dir == nil {
-			return fmt.Errorf("broker %d has no log directory %q: its log.dirs are %s", id, path, n.settings["log.dirs"])
+			return fmt.Errorf("broker %d has no log directory %q: its log.dirs are %s",
+				id, path, n.settings["log.dirs"])
 		}
 		return change(n, dir)
 	})

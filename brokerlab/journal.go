@@ -111,7 +111,10 @@ func (j *journal) oldest() uint64 { return j.last - uint64(len(j.ring)) + 1 }
 func (j *journal) at(seq uint64) *Entry { return &j.ring[(seq-j.reset-1)%journalEntries] }
 
 func (j *journal) received(broker int32, c *network.Call) {
-	e := Entry{Time: time.Now(), Broker: broker, Key: c.Key, Version: c.Version, ClientID: c.ClientID, Principal: c.Session.Principal}
+	e := Entry{
+		Time: time.Now(), Broker: broker, Key: c.Key, Version: c.Version,
+		ClientID: c.ClientID, Principal: c.Session.Principal,
+	}
 	if c.Key != kmsg.Produce && c.Key != kmsg.SASLAuthenticate && c.Key != kmsg.AlterUserSCRAMCredentials {
 		e.Request, e.size = c.Body, c.Size
 	}

@@ -40,7 +40,8 @@ func TestCloseLeavesNoGoroutineAfterTrafficOverTCP(t *testing.T) {
 	dial := func(_ context.Context, network, address string) (net.Conn, error) {
 		return lab.Dial(open, network, address)
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...), kgo.Dialer(dial), kgo.DisableIdempotentWrite(), kgo.DefaultProduceTopic("t"), kgo.ConsumeTopics("t"))
+	client, err := kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...), kgo.Dialer(dial),
+		kgo.DisableIdempotentWrite(), kgo.DefaultProduceTopic("t"), kgo.ConsumeTopics("t"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -65,7 +65,9 @@ func (b *broker) replicaDelta(before, after *metadata.Image) replica.Delta {
 			}})
 		}
 	}
-	defaultsChanged := slices.ContainsFunc([]metadata.Resource{metadata.BrokerResource(b.id), metadata.BrokerDefaults()},
+	defaultsChanged := slices.ContainsFunc([]metadata.Resource{
+		metadata.BrokerResource(b.id), metadata.BrokerDefaults(),
+	},
 		func(r metadata.Resource) bool { return !maps.Equal(before.Overrides[r], after.Overrides[r]) })
 	for old, t := range after.Topics.Since(&before.Topics) {
 		if t == nil {
@@ -116,7 +118,8 @@ func topicConfig(c metadata.Config) *replica.TopicConfig {
 
 func throttled(replicas []string) func(partition, broker int32) bool {
 	return func(partition, broker int32) bool {
-		return len(replicas) > 0 && (replicas[0] == "*" || slices.Contains(replicas, fmt.Sprintf("%d:%d", partition, broker)))
+		return len(replicas) > 0 &&
+			(replicas[0] == "*" || slices.Contains(replicas, fmt.Sprintf("%d:%d", partition, broker)))
 	}
 }
 

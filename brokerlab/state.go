@@ -126,7 +126,8 @@ func (l *Lab) topicState(t *metadata.Topic) TopicState {
 			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR),
 			ELR: slices.Clone(p.ELR), Offline: slices.Clone(p.Offline),
 			Adding: slices.Clone(p.Adding), Removing: slices.Clone(p.Removing),
-			Start: log.Start, HighWatermark: log.HighWatermark, LastStable: log.LastStable, End: log.End, Size: log.Size,
+			Start: log.Start, HighWatermark: log.HighWatermark,
+			LastStable: log.LastStable, End: log.End, Size: log.Size,
 		})
 	}
 	return s
@@ -139,5 +140,6 @@ func (l *Lab) describeReplica(id int32, topic string, partition int32) (replica.
 			return d, true
 		}
 	}
-	return replica.Description{Offsets: replica.Offsets{Start: -1, HighWatermark: -1, LastStable: -1, End: -1}, Size: -1}, false
+	unknown := replica.Offsets{Start: -1, HighWatermark: -1, LastStable: -1, End: -1}
+	return replica.Description{Offsets: unknown, Size: -1}, false
 }

@@ -57,11 +57,14 @@ func (b balanceCluster) topic(t *testing.T, minISR int, assignment ...[]int32) s
 		Configs: []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new(fmt.Sprint(minISR))}},
 	}
 	for p, replicas := range assignment {
-		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: replicas})
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{
+			Partition: int32(p), Replicas: replicas,
+		})
 	}
 	req := kmsg.NewPtrCreateTopicsRequest()
 	req.Topics = append(req.Topics, topic)
-	if resp, err := req.RequestWith(patientContext(t), newKgo(t, b.Addrs())); err != nil || resp.Topics[0].ErrorCode != 0 {
+	resp, err := req.RequestWith(patientContext(t), newKgo(t, b.Addrs()))
+	if err != nil || resp.Topics[0].ErrorCode != 0 {
 		t.Fatalf("creating %s: %+v, %v", name, resp, err)
 	}
 	if err := b.Settle(patientContext(t), name); err != nil {
@@ -100,7 +103,8 @@ func (b balanceCluster) awaitHealthy(t *testing.T) (all map[string]kadm.Partitio
 }
 
 func (b balanceCluster) drain(t *testing.T) {
-	if run := b.kroute(t, "plan-balance", "--drain", "3", "--sample", "0"); run.Exit != 1 || !strings.Contains(run.Stderr, "too few racks") {
+	run := b.kroute(t, "plan-balance", "--drain", "3", "--sample", "0")
+	if run.Exit != 1 || !strings.Contains(run.Stderr, "too few racks") {
 		t.Errorf("draining the only broker of a rack: %+v", run)
 	}
 	before := b.awaitHealthy(t)
@@ -139,7 +143,8 @@ func (b balanceCluster) drain(t *testing.T) {
 	eventually(t, "describe-balance to show that", func() error {
 		run := b.kroute(t, "describe-balance", "--sample", "0", "-o", "json")
 		loads := decodeReport[struct{ Broker, Replicas, Bytes, Groups int }](t, run).Results
-		if run.Exit != 0 || len(loads) != 4 || loads[3].Replicas != 0 || loads[0].Bytes == 0 || loads[0].Groups+loads[1].Groups+loads[2].Groups != len(b.groups) {
+		if run.Exit != 0 || len(loads) != 4 || loads[3].Replicas != 0 || loads[0].Bytes == 0 ||
+			loads[0].Groups+loads[1].Groups+loads[2].Groups != len(b.groups) {
 			return fmt.Errorf("%+v", run)
 		}
 		return nil
@@ -188,7 +193,8 @@ func (b balanceCluster) checkStop(t *testing.T) {
 
 	p := b.predict(t, "3")
 	predicted := map[string]string{}
-	for effect, partitions := range map[string][]stoppedPartition{"offline": p.Offline, "under min ISR": p.UnderMinISR} {
+	effects := map[string][]stoppedPartition{"offline": p.Offline, "under min ISR": p.UnderMinISR}
+	for effect, partitions := range effects {
 		for _, e := range partitions {
 			predicted[fmt.Sprint(e.Topic, "/", e.Partition)] = effect
 		}

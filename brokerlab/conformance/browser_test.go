@@ -32,9 +32,11 @@ func newBrowser(t *testing.T) *browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(path, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+	cmd := exec.Command(path, "--headless", "--disable-gpu",
+		"--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--remote-debugging-pipe", "--user-data-dir="+profile)
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--remote-debugging-pipe", "--user-data-dir="+profile)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // it refuses to run as root otherwise
 	}
@@ -64,7 +66,8 @@ func newBrowser(t *testing.T) *browser {
 
 	b := &browser{t: t, requests: requests, replies: bufio.NewReader(replies)}
 	tab := browserCall[struct{ TargetID string }](b, "Target.createTarget", browserParams{"url": "about:blank"})
-	b.session = browserCall[struct{ SessionID string }](b, "Target.attachToTarget", browserParams{"targetId": tab.TargetID, "flatten": true}).SessionID
+	b.session = browserCall[struct{ SessionID string }](b, "Target.attachToTarget",
+		browserParams{"targetId": tab.TargetID, "flatten": true}).SessionID
 	b.do("Runtime.enable", nil)
 	b.do("Log.enable", nil)
 	return b
@@ -113,7 +116,8 @@ func browserCall[R any](b *browser, method string, params browserParams) (result
 // holds evaluates a JavaScript condition in the page. One that throws does not hold.
 func (b *browser) holds(condition string) bool {
 	type answer struct{ Result struct{ Value bool } }
-	return browserCall[answer](b, "Runtime.evaluate", browserParams{"expression": "Boolean(" + condition + ")", "returnByValue": true}).Result.Value
+	return browserCall[answer](b, "Runtime.evaluate",
+		browserParams{"expression": "Boolean(" + condition + ")", "returnByValue": true}).Result.Value
 }
 
 func (b *browser) await(what, condition string) {

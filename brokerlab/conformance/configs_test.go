@@ -28,7 +28,8 @@ func wantOwnConfig(t *testing.T, c *admin.Client, kind kadm.ConfigResourceType, 
 func TestALogDirThrottleIsSetAndRemoved(t *testing.T) {
 	const key = "replica.alter.log.dirs.io.max.bytes.per.second"
 	c, ctx := admin.New(newResolver(t, resolver.Config{Seeds: sharedCluster(t).Addrs()})), patientContext(t)
-	throttle, err := c.PlanThrottle(ctx, nil, admin.ThrottleLimits{LogDirs: 12345678, LogDirBrokers: []int32{2}}, admin.Throttle{})
+	throttle, err := c.PlanThrottle(ctx, nil,
+		admin.ThrottleLimits{LogDirs: 12345678, LogDirBrokers: []int32{2}}, admin.Throttle{})
 	if err == nil {
 		err = c.SetThrottle(ctx, throttle)
 	}
@@ -48,8 +49,13 @@ func TestClientMetricsAreConfigured(t *testing.T) {
 		t.Skip("client metrics need KRaft")
 	}
 	c, name := admin.New(newResolver(t, resolver.Config{Seeds: cluster.Addrs()})), uniqueName("metrics")
-	for _, step := range []struct{ flag, change, want string }{{"--set", "interval.ms=60000", "60000"}, {"--delete", "interval.ms", ""}} {
-		if run := runKroute(t, "alter-configs", "--client-metrics", name, step.flag, step.change, "--yes", "-b", cluster.Bootstrap(), "--timeout", "60s"); run.Exit != 0 {
+	steps := []struct{ flag, change, want string }{
+		{"--set", "interval.ms=60000", "60000"}, {"--delete", "interval.ms", ""},
+	}
+	for _, step := range steps {
+		run := runKroute(t, "alter-configs", "--client-metrics", name, step.flag,
+			step.change, "--yes", "-b", cluster.Bootstrap(), "--timeout", "60s")
+		if run.Exit != 0 {
 			t.Fatalf("%+v", run)
 		}
 		wantOwnConfig(t, c, kadm.ConfigResourceClientMetrics, name, "interval.ms", step.want)

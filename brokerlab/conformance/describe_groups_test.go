@@ -80,7 +80,8 @@ func TestDescribeGroupsAgreesWithApache(t *testing.T) {
 				members = 1
 			}
 			if groups[g.Type] != g.Group || g.State != "Stable" || len(g.Members) != members || len(g.Partitions) != 3 {
-				return fmt.Errorf("group %s is not stable with its type, %d members and 3 partitions: %s", g.Group, members, run.Stdout)
+				return fmt.Errorf("group %s is not stable with its type, %d members and 3 partitions: %s",
+					g.Group, members, run.Stdout)
 			}
 			got[g.Group] = g.facts()
 		}
@@ -114,7 +115,8 @@ func (g printedGroup) facts() groupFacts {
 		if g.Type == "share" {
 			p.End = nil // Apache's share command prints none.
 		}
-		facts.Offsets = append(facts.Offsets, fmt.Sprintf("%s/%d at %s of %s, lag %s", p.Topic, p.Partition, dash(p.Committed), dash(p.End), dash(p.Lag)))
+		facts.Offsets = append(facts.Offsets,
+			fmt.Sprintf("%s/%d at %s of %s, lag %s", p.Topic, p.Partition, dash(p.Committed), dash(p.End), dash(p.Lag)))
 	}
 	slices.Sort(facts.Members)
 	slices.Sort(facts.Offsets)
@@ -140,7 +142,8 @@ func apacheGroupFacts(ctx context.Context, c *kafka.Cluster, groups map[string]s
 			v := &view{flag: flag}
 			views = append(views, v)
 			all.Go(func() error {
-				args := append([]string{"--bootstrap-server", c.Bootstrap(), "--timeout", "60000", "--describe", flag}, selection...)
+				args := append([]string{"--bootstrap-server", c.Bootstrap(), "--timeout", "60000", "--describe", flag},
+					selection...)
 				if script == "kafka-streams-groups" && flag == "--offsets" {
 					args = append(args, "--verbose")
 				}
@@ -161,7 +164,8 @@ func apacheGroupFacts(ctx context.Context, c *kafka.Cluster, groups map[string]s
 			case "--state":
 				f.State, f.Coordinator = row["STATE"], row["(ID)"]
 			case "--members":
-				f.Members = append(f.Members, fmt.Sprint(row["CONSUMER-ID"]+row["MEMBER"], " ", row["CLIENT-ID"], " ", row["HOST"]))
+				f.Members = append(f.Members,
+					fmt.Sprint(row["CONSUMER-ID"]+row["MEMBER"], " ", row["CLIENT-ID"], " ", row["HOST"]))
 			case "--offsets":
 				if row["LOG-END-OFFSET"] == "" {
 					row["LOG-END-OFFSET"] = "-"
@@ -198,19 +202,26 @@ func apacheRows(out string) (rows []map[string]string) {
 // joinTwice starts two consumers that stay in their group and never move its offsets.
 func joinTwice(t *testing.T, c *kafka.Cluster, topic string, opts ...kgo.Opt) {
 	for _, name := range []string{"first", "second"} {
-		newKgo(t, c.Addrs(), append([]kgo.Opt{kgo.ClientID(name), kgo.ConsumeTopics(topic), kgo.HeartbeatInterval(300 * time.Millisecond)}, opts...)...)
+		common := []kgo.Opt{kgo.ClientID(name), kgo.ConsumeTopics(topic), kgo.HeartbeatInterval(300 * time.Millisecond)}
+		newKgo(t, c.Addrs(), append(common, opts...)...)
 	}
 }
 
 // joinAsStreams keeps one member in a streams group whose topology reads topic.
 // No Go client speaks that protocol, so it sends the heartbeats itself.
 func joinAsStreams(t *testing.T, c *kafka.Cluster, group, topic string) {
-	coordinator := askNode[*kmsg.FindCoordinatorResponse](t, c, 1, &kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{group}}).Coordinators[0].NodeID
+	coordinator := askNode[*kmsg.FindCoordinatorResponse](t, c, 1,
+		&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{group}}).Coordinators[0].NodeID
 	none := []kmsg.TaskIDs{}
-	beat := &kmsg.StreamsGroupHeartbeatRequest{Group: group, MemberID: "worker", ProcessID: new("process"), RebalanceTimeoutMillis: 60000,
+	beat := &kmsg.StreamsGroupHeartbeatRequest{
+		Group: group, MemberID: "worker", ProcessID: new("process"), RebalanceTimeoutMillis: 60000,
 		ActiveTasks: none, StandbyTasks: none, WarmupTasks: none,
-		Topology: &kmsg.StreamsGroupHeartbeatRequestTopology{Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{
-			SubtopologyID: "0", SourceTopics: []string{topic}}}}}
+		Topology: &kmsg.StreamsGroupHeartbeatRequestTopology{
+			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{
+				SubtopologyID: "0", SourceTopics: []string{topic},
+			}},
+		},
+	}
 	var member errgroup.Group
 	member.Go(func() error {
 		for tick := time.Tick(500 * time.Millisecond); t.Context().Err() == nil; <-tick {

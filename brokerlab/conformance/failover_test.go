@@ -205,7 +205,9 @@ func (c restingCluster) reads() map[string]checkedCall {
 	return map[string]checkedCall{
 		"Lag of all groups": func(ctx context.Context) (error, error) {
 			lags, err := c.admin.Lag(ctx)
-			lags = slices.DeleteFunc(lags, func(g admin.GroupLag) bool { return strings.HasPrefix(g.Group, "written-") })
+			lags = slices.DeleteFunc(lags, func(g admin.GroupLag) bool {
+				return strings.HasPrefix(g.Group, "written-")
+			})
 			return err, c.checkLag(lags, c.groups, err)
 		},
 		"Lag of named groups": func(ctx context.Context) (error, error) {
@@ -249,12 +251,14 @@ func (c restingCluster) checkLag(lags []admin.GroupLag, asked []string, callErr 
 	known := 0
 	for _, g := range lags {
 		commit := int64(slices.Index(c.groups, g.Group))
-		if !slices.Contains(asked, g.Group) || g.Err == nil && (g.State != "Empty" || len(g.Partitions) != restingPartitions) {
+		if !slices.Contains(asked, g.Group) ||
+			g.Err == nil && (g.State != "Empty" || len(g.Partitions) != restingPartitions) {
 			return fmt.Errorf("unexpected group %+v", g)
 		}
 		for _, p := range g.Partitions {
 			if p.Committed != commit || p.Err == nil && (p.End != restingEnd || p.Lag != restingEnd-commit) {
-				return fmt.Errorf("%s/%d: committed %d, end %d, lag %d", g.Group, p.Partition, p.Committed, p.End, p.Lag)
+				return fmt.Errorf("%s/%d: committed %d, end %d, lag %d",
+					g.Group, p.Partition, p.Committed, p.End, p.Lag)
 			}
 			if p.Err == nil {
 				known++

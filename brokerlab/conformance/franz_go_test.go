@@ -44,7 +44,8 @@ func TestFranzGoPassesOnTheLab(t *testing.T) {
 	names := strings.Fields(franzGoTests)
 	cmd := exec.CommandContext(ctx, "go", "test", "-json", "-count=1", "-vet=off", "-parallel=8", "-timeout=5m",
 		"-run", "^Test("+strings.Join(names, "|")+")$", "github.com/twmb/franz-go/pkg/kgo")
-	cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(lab.Addrs(), ","), "KGO_TEST_RF=3", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
+	cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(lab.Addrs(), ","),
+		"KGO_TEST_RF=3", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
 	cmd.Stderr = t.Output()
 	out, runErr := cmd.Output()
 

@@ -126,9 +126,12 @@ func commitPositions(t *testing.T, c *kafka.Cluster, group, topic string, offset
 
 // setShareStarts does the same for a share group, and creates the group.
 func setShareStarts(t *testing.T, c *kafka.Cluster, group, topic string, offsets ...int64) {
-	req := &kmsg.AlterShareGroupOffsetsRequest{GroupID: group, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{Topic: topic}}}
+	req := &kmsg.AlterShareGroupOffsetsRequest{
+		GroupID: group, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{Topic: topic}},
+	}
 	for p, at := range offsets {
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: int32(p), StartOffset: at})
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions,
+			kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: int32(p), StartOffset: at})
 	}
 	cl := newKgo(t, c.Addrs())
 	eventually(t, "the start offsets of "+group, func() error {

@@ -110,14 +110,18 @@ func TestInstalls(t *testing.T) {
 	shellIn(t, clone, `GOBIN="$PWD/../bin" go install ./cli/kroute`)
 	wantGroups("the installed binary", shellIn(t, outside, "bin/kroute describe-groups --lab"))
 
-	shellIn(t, clone, fmt.Sprintf("make dist VERSION=v0.0.0-test PLATFORMS=%s/%s && cd dist && shasum -c SHA256SUMS", runtime.GOOS, runtime.GOARCH))
-	out := shellIn(t, outside, "tar -xzf clone/dist/*.tar.gz && kroute_*/kroute --version && kroute_*/kroute describe-groups --lab")
+	shellIn(t, clone, fmt.Sprintf("make dist VERSION=v0.0.0-test PLATFORMS=%s/%s && cd dist && shasum -c SHA256SUMS",
+		runtime.GOOS, runtime.GOARCH))
+	out := shellIn(t, outside,
+		"tar -xzf clone/dist/*.tar.gz && kroute_*/kroute --version && kroute_*/kroute describe-groups --lab")
 	if wantGroups("the archive's binary", out); !strings.Contains(out, "v0.0.0-test") {
 		t.Errorf("the archive's binary has no version:\n%s", out)
 	}
 
 	user := t.TempDir()
-	if err := os.WriteFile(filepath.Join(user, "main.go"), fmt.Appendf(nil, readmeProgram, readmeBlocks(t, "go")[0]), 0o600); err != nil {
+	err = os.WriteFile(filepath.Join(user, "main.go"),
+		fmt.Appendf(nil, readmeProgram, readmeBlocks(t, "go")[0]), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	out = shellIn(t, user, fmt.Sprintf("unset GOWORK; go mod init user; go work init . '%s'; go run .", clone))

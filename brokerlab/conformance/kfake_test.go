@@ -45,7 +45,8 @@ func TestKfakeAndKadmAgree(t *testing.T) {
 		}
 		for _, g := range theirs {
 			for _, p := range g.Lag.Sorted() {
-				want = append(want, fmt.Sprintf(row, g.Group, g.State, g.Coordinator.NodeID, p.Topic, p.Partition, p.Commit.At, p.End.Offset, p.Lag))
+				want = append(want, fmt.Sprintf(row, g.Group, g.State, g.Coordinator.NodeID,
+					p.Topic, p.Partition, p.Commit.At, p.End.Offset, p.Lag))
 			}
 		}
 		ours, err := client.Lag(ctx)
@@ -54,7 +55,8 @@ func TestKfakeAndKadmAgree(t *testing.T) {
 		}
 		for _, g := range ours {
 			for _, p := range g.Partitions {
-				got = append(got, fmt.Sprintf(row, g.Group, g.State, g.Coordinator, p.Topic, p.Partition, p.Committed, p.End, p.Lag))
+				got = append(got,
+					fmt.Sprintf(row, g.Group, g.State, g.Coordinator, p.Topic, p.Partition, p.Committed, p.End, p.Lag))
 			}
 		}
 		slices.Sort(got)

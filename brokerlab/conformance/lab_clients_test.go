@@ -24,7 +24,8 @@ func labValue(codec string) string { return strings.Repeat(codec, 50) }
 
 func startClientLab(t *testing.T) *brokerlab.Lab {
 	lab := labtest.Start(t, brokerlab.Config{
-		Users: map[string]string{labUser: labPassword}, Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
+		Users:    map[string]string{labUser: labPassword},
+		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
 	})
 	if err := lab.CreateTopic(labTopic, 3, 3, nil); err != nil {
 		t.Fatal(err)
@@ -62,7 +63,8 @@ func TestKcatUsesTheLab(t *testing.T) {
 		kcat(labValue(codec)+"\n", "-P", "-t", labTopic, "-z", codec, "-X", "enable.idempotence=true")
 	}
 	checkLabValues(t, strings.Fields(kcat("", "-C", "-t", labTopic, "-e", "-q")))
-	checkLabValues(t, strings.Fields(kcat("", "-X", "auto.offset.reset=earliest", "-c", "5", "-q", "-G", "readers", labTopic)))
+	checkLabValues(t,
+		strings.Fields(kcat("", "-X", "auto.offset.reset=earliest", "-c", "5", "-q", "-G", "readers", labTopic)))
 }
 
 func TestSaramaUsesTheLab(t *testing.T) {

@@ -24,7 +24,9 @@ type groupLab struct {
 }
 
 func startGroupLab(t *testing.T) groupLab {
-	lab := labtest.Start(t, brokerlab.Config{KRaft: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"}})
+	lab := labtest.Start(t, brokerlab.Config{
+		KRaft: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
+	})
 	l := groupLab{lab, t, strings.Join(lab.Addrs(), ",")}
 	l.must(lab.CreateTopic("in", 2, 3, nil))
 	l.must(lab.CreateTopic("out", 2, 3, nil))
@@ -77,7 +79,8 @@ func (l groupLab) moveOn(id string) {
 func (l groupLab) apache(command string, patterns ...string) {
 	l.t.Helper()
 	words := strings.Fields(command)
-	out, err := distribution(l.t).Tool(patientContext(l.t), words[0], append([]string{"--bootstrap-server", l.bootstrap}, words[1:]...)...)
+	out, err := distribution(l.t).Tool(patientContext(l.t), words[0],
+		append([]string{"--bootstrap-server", l.bootstrap}, words[1:]...)...)
 	l.must(err)
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(strings.Join(strings.Fields(out), " ")) {
@@ -90,7 +93,8 @@ func TestKcatGroupResumesOnAnotherCoordinator(t *testing.T) {
 	l := startGroupLab(t)
 	for i, values := range [][]string{{"a", "b"}, {"c", "d"}} {
 		l.send(values...)
-		out, err := exec.CommandContext(patientContext(t), "kcat", "-b", l.bootstrap, "-X", "auto.offset.reset=earliest", "-c", "2", "-q", "-G", "g", "in").Output()
+		out, err := exec.CommandContext(patientContext(t), "kcat", "-b", l.bootstrap,
+			"-X", "auto.offset.reset=earliest", "-c", "2", "-q", "-G", "g", "in").Output()
 		if got := slices.Sorted(strings.FieldsSeq(string(out))); err != nil || !slices.Equal(got, values) {
 			t.Fatalf("kcat read %q, %v; want %q", got, err, values)
 		}
@@ -104,7 +108,9 @@ func TestJavaGroupMemberOnTheLab(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			l := startGroupLab(t)
 			l.send("a", "b")
-			member, err := distribution(t).Command(t.Context(), kafka.Program{Main: "testdata/GroupMember.java", Args: []string{l.bootstrap, protocol, "g", "in", "out"}})
+			member, err := distribution(t).Command(t.Context(), kafka.Program{
+				Main: "testdata/GroupMember.java", Args: []string{l.bootstrap, protocol, "g", "in", "out"},
+			})
 			l.must(err)
 			member.Stderr = t.Output()
 			l.must(member.Start())
@@ -115,13 +121,15 @@ func TestJavaGroupMemberOnTheLab(t *testing.T) {
 			l.moveOn("g")
 			l.send("c", "d")
 			l.awaitCommitted("g", 4)
-			l.apache("kafka-consumer-groups --describe --group g --state --timeout 60000", `g \S+ \(\d\) `+assignor+` Stable 1`)
+			l.apache("kafka-consumer-groups --describe --group g --state --timeout 60000",
+				`g \S+ \(\d\) `+assignor+` Stable 1`)
 			l.send("stop")
 			l.awaitCommitted("g", 5)
 			l.must(member.Wait())
 
 			var copied []string
-			reader, ctx := newKgo(t, l.Addrs(), kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted())), patientContext(t)
+			reader := newKgo(t, l.Addrs(), kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+			ctx := patientContext(t)
 			for len(copied) < 5 && ctx.Err() == nil {
 				reader.PollFetches(ctx).EachRecord(func(r *kgo.Record) { copied = append(copied, string(r.Value)) })
 			}
@@ -147,14 +155,16 @@ func TestApacheGroupCommandsOnTheLab(t *testing.T) {
 
 func TestApacheTransactionCommandsOnTheLab(t *testing.T) {
 	l := startGroupLab(t)
-	producer := newKgo(t, l.Addrs(), kgo.TransactionalID("open"), kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	producer := newKgo(t, l.Addrs(), kgo.TransactionalID("open"),
+		kgo.TransactionTimeout(10*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	l.must(producer.BeginTransaction())
 	l.must(producer.ProduceSync(patientContext(t), &kgo.Record{Topic: "in"}).FirstErr())
 	id, _, err := producer.ProducerID(t.Context())
 	l.must(err)
 
 	l.apache("kafka-transactions list", fmt.Sprintf(`open \d %d Ongoing`, id))
-	l.apache("kafka-transactions describe --transactional-id open", fmt.Sprintf(`\d open %d 0 Ongoing 600000 \d+ \d+ in-0`, id))
+	l.apache("kafka-transactions describe --transactional-id open",
+		fmt.Sprintf(`\d open %d 0 Ongoing 600000 \d+ \d+ in-0`, id))
 	l.apache("kafka-transactions abort --topic in --partition 0 --start-offset 0")
 	stable, err := newKadm(t, l.Addrs()).ListCommittedOffsets(patientContext(t), "in")
 	if err != nil || stable["in"][0].Offset != 2 {

@@ -32,11 +32,14 @@ func TestApacheCommandsAdministerTheLab(t *testing.T) {
 		}
 	}
 	plan := filepath.Join(t.TempDir(), "plan.json")
-	if err := os.WriteFile(plan, []byte(`{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[3,1]}]}`), 0o600); err != nil {
+	err := os.WriteFile(plan,
+		[]byte(`{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[3,1]}]}`), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 
-	run("kafka-topics --create --topic orders --replica-assignment 1:2,2:3 --config cleanup.policy=delete", "Created topic orders")
+	run("kafka-topics --create --topic orders --replica-assignment 1:2,2:3 --config cleanup.policy=delete",
+		"Created topic orders")
 	produceRecords(t, lab.Addrs(), "orders", 100, 1)
 	run("kafka-configs --alter --topic orders --add-config retention.ms=3600000", "Completed updating")
 	run("kafka-configs --describe --topic orders", "retention.ms=3600000", "DEFAULT_CONFIG:log.cleanup.policy=delete")
@@ -51,7 +54,8 @@ func TestApacheCommandsAdministerTheLab(t *testing.T) {
 		return err
 	})
 	lab.Settle()
-	run("kafka-reassign-partitions --verify --reassignment-json-file "+plan, "orders-0 is completed", "Clearing broker-level throttles")
+	run("kafka-reassign-partitions --verify --reassignment-json-file "+plan,
+		"orders-0 is completed", "Clearing broker-level throttles")
 	run("kafka-leader-election --election-type preferred --all-topic-partitions", "Successfully completed", "orders-0")
 	run("kafka-topics --describe --topic orders", "Partition: 0\tLeader: 3\tReplicas: 3,1", "retention.ms=3600000")
 	run("kafka-topics --delete --topic orders")

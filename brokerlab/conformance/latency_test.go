@@ -31,7 +31,8 @@ func newExporters(t *testing.T) exporters {
 	}
 	const beans = "includeObjectNames: ['kafka.network:*', 'kafka.server:type=KafkaRequestHandlerPool,*']\n"
 	e := exporters{args: map[int32][]string{}, addrs: map[int32]string{}}
-	for id, config := range map[int32]string{1: beans + "rules:\n" + suggestedRule(t), 2: beans, 4: documentedRules(t)} {
+	exporters := map[int32]string{1: beans + "rules:\n" + suggestedRule(t), 2: beans, 4: documentedRules(t)}
+	for id, config := range exporters {
 		port, err := kafka.ReservePort()
 		if err != nil {
 			t.Fatal(err)
@@ -51,7 +52,9 @@ func (e exporters) jvmArgs(id int32) []string { return e.args[id] }
 
 // suggestedRule returns the rule that kroute asks for when an endpoint lacks the request metrics.
 func suggestedRule(t *testing.T) string {
-	bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "up 1") }))
+	bare := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "up 1")
+	}))
 	defer bare.Close()
 	run := runKroute(t, "diagnose-latency", bare.URL)
 	_, rule, found := strings.Cut(run.Stderr, "rules: ")

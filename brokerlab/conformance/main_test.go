@@ -105,7 +105,8 @@ func krouteBinary(t testing.TB) string {
 	t.Helper()
 	path := filepath.Join(suite.dir, "kroute")
 	suite.binaryOnce.Do(func() {
-		out, err := exec.Command("go", "build", "-o", path, "github.com/kroute/kroute/cli/kroute").CombinedOutput()
+		out, err := exec.Command("go", "build", "-o", path,
+			"github.com/kroute/kroute/cli/kroute").CombinedOutput()
 		if err != nil {
 			suite.binaryErr = fmt.Errorf("building kroute: %w\n%s", err, out)
 		}

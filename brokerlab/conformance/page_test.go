@@ -37,7 +37,8 @@ func TestLabPage(t *testing.T) {
 	b := newBrowser(t)
 	b.do("Page.navigate", browserParams{"url": server.URL()})
 	b.await("the brokers", `document.querySelectorAll(".broker.running").length === 3`)
-	b.await("leaders and coordinators", `["orders×2", "billing"].every(name => document.querySelector("#brokers").textContent.includes(name))`)
+	b.await("leaders and coordinators",
+		`["orders×2", "billing"].every(name => document.querySelector("#brokers").textContent.includes(name))`)
 	b.await("the pipeline", `/[1-9]\d* Fetch/.test(document.querySelector("#pipeline").textContent)`)
 	b.await("the graph", `[...document.querySelectorAll("#graph rect.stage2")].some(bar => bar.getBBox().height > 0)`)
 
@@ -56,8 +57,10 @@ func TestLabPage(t *testing.T) {
 	if _, err := wrong.Request(patientContext(t), &kmsg.HeartbeatRequest{Group: "billing"}); err != nil {
 		t.Fatal(err)
 	}
-	b.await("the names", `["#brokers", "#misroutes"].every(id => document.querySelector(id).textContent.includes("`+markup+`"))`)
-	if !b.holds(`document.images.length === 0 && document.querySelector("#misroutes").textContent.includes("NOT_COORDINATOR")`) {
+	b.await("the names",
+		`["#brokers", "#misroutes"].every(id => document.querySelector(id).textContent.includes("`+markup+`"))`)
+	if !b.holds(`document.images.length === 0 &&
+		document.querySelector("#misroutes").textContent.includes("NOT_COORDINATOR")`) {
 		t.Error("a name became an element, or the misroute lacks its code")
 	}
 
@@ -70,7 +73,9 @@ func TestLabPage(t *testing.T) {
 		}
 	}
 
-	b.do("Emulation.setDeviceMetricsOverride", browserParams{"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+	b.do("Emulation.setDeviceMetricsOverride", browserParams{
+		"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": false,
+	})
 	b.await("a narrow layout", `innerWidth === 400 && document.documentElement.scrollWidth <= 400`)
 	if len(b.complaints) > 0 {
 		t.Errorf("the console has %q", b.complaints)
@@ -88,7 +93,9 @@ func TestLabPicture(t *testing.T) {
 	lab, server := serveDemo(t, brokerlab.Config{Settings: map[string]string{"num.io.threads": "4"}})
 	done := make(chan error, 1)
 	go func() {
-		load := scenario.Load{Records: 1e7, Duration: 40 * time.Second, RecordSize: 10, Producers: 6, Batch: 1, Patience: patience}
+		load := scenario.Load{
+			Records: 1e7, Duration: 40 * time.Second, RecordSize: 10, Producers: 6, Batch: 1, Patience: patience,
+		}
 		_, err := load.Run(t.Context(), lab.Addrs())
 		load.Duration, load.Producers, load.LeaderAck = 28*time.Second, 64, true
 		_, laterErr := load.Run(t.Context(), lab.Addrs())
@@ -108,7 +115,9 @@ func TestLabPicture(t *testing.T) {
 	after(0, slow(brokerlab.StageHandler, 2*time.Millisecond), 1, 2, 3)
 	after(0, slow(brokerlab.StageSend, time.Millisecond), 1, 2, 3)
 	b := newBrowser(t)
-	b.do("Emulation.setDeviceMetricsOverride", browserParams{"width": 1200, "height": 600, "deviceScaleFactor": 1.5, "mobile": false})
+	b.do("Emulation.setDeviceMetricsOverride", browserParams{
+		"width": 1200, "height": 600, "deviceScaleFactor": 1.5, "mobile": false,
+	})
 	b.do("Page.navigate", browserParams{"url": server.URL()})
 	after(14, func(id int32) error { return lab.DelayReplication(id, 40*time.Millisecond) }, 3)
 	after(12, func(id int32) error { return lab.DelayReplication(id, 0) }, 3)
@@ -119,7 +128,8 @@ func TestLabPicture(t *testing.T) {
 	b.await("a queue", `document.querySelectorAll("#pipeline .stage0 b")[1].textContent > 4`)
 	whole := browserCall[struct{ CSSContentSize browserParams }](b, "Page.getLayoutMetrics", nil).CSSContentSize
 	whole["scale"] = 1
-	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot", browserParams{"clip": whole, "captureBeyondViewport": true}).Data
+	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot",
+		browserParams{"clip": whole, "captureBeyondViewport": true}).Data
 	if err := os.WriteFile(*picture, png, 0o644); err != nil {
 		t.Fatal(err)
 	}

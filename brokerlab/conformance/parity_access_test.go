@@ -22,10 +22,13 @@ func accessScenarios() []parityScenario {
 	}
 }
 
-func topicACL(name, user string, op kmsg.ACLOperation, permission kmsg.ACLPermissionType) kmsg.CreateACLsRequestCreation {
+func topicACL(
+	name, user string, op kmsg.ACLOperation, permission kmsg.ACLPermissionType,
+) kmsg.CreateACLsRequestCreation {
 	return kmsg.CreateACLsRequestCreation{
-		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
-		Principal: "User:" + user, Host: "*", Operation: op, PermissionType: permission,
+		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: name,
+		ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+		Principal:           "User:" + user, Host: "*", Operation: op, PermissionType: permission,
 	}
 }
 
@@ -56,14 +59,16 @@ const allow, deny = kmsg.ACLPermissionTypeAllow, kmsg.ACLPermissionTypeDeny
 func playStoredACLs(s *side) {
 	user, topic := s.name("u"), s.name("stored")+"-x"
 	fields := []string{"ResourceName", "ResourcePatternType", "Principal", "Host", "Operation", "PermissionType"}
-	read, prefixed := topicACL(topic, user, kmsg.ACLOperationRead, allow), topicACL(s.name("stored"), user, kmsg.ACLOperationWrite, deny)
+	read := topicACL(topic, user, kmsg.ACLOperationRead, allow)
+	prefixed := topicACL(s.name("stored"), user, kmsg.ACLOperationWrite, deny)
 	prefixed.ResourcePatternType = kmsg.ACLResourcePatternTypePrefixed
 	s.compare("create", 1, aclsRequest(read, read, prefixed, topicACL(topic, user, kmsg.ACLOperationDelete, allow)))
 	s.await(1, describeACLsRequest(nil, kmsg.ACLResourcePatternTypeAny, user), func(resp kmsg.Response) bool {
 		return strings.Count(outline(resp, "Host"), "Host") == 3
 	})
 	for _, pattern := range []kmsg.ACLResourcePatternType{
-		kmsg.ACLResourcePatternTypeAny, kmsg.ACLResourcePatternTypeMatch, kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed,
+		kmsg.ACLResourcePatternTypeAny, kmsg.ACLResourcePatternTypeMatch,
+		kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed,
 	} {
 		s.compare(pattern.String(), 1, describeACLsRequest(&topic, pattern, user), fields...)
 	}
@@ -111,11 +116,13 @@ func playWithoutRights(s *side) {
 		&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{TopicID: id}}},
 		produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()), fetchRequest(topic, id, 0, 0),
 		listOffsetsRequest(topic, 0, -1), epochRequest(topic, 0, -1, 0), deleteRecordsRequest(topic, 0, 0),
-		describeProducersRequest(topic, 0), markerRequest(topic, 0, 1, 0), &kmsg.DescribeLogDirsRequest{}, moveDirRequest("/none", topic, 0),
+		describeProducersRequest(topic, 0), markerRequest(topic, 0, 1, 0),
+		&kmsg.DescribeLogDirsRequest{}, moveDirRequest("/none", topic, 0),
 		describeConfigsRequest(topicKind, topic), describeConfigsRequest(brokerKind, "1"),
 		setRequest(topicKind, topic, "retention.ms", "1"), replaceRequest(topicKind, topic, "retention.ms", "1"),
 		setRequest(brokerKind, "", "log.retention.ms", "1"),
-		describeACLsRequest(nil, kmsg.ACLResourcePatternTypeAny, "x"), aclsRequest(topicACL(topic, parityGuest, kmsg.ACLOperationAll, allow)),
+		describeACLsRequest(nil, kmsg.ACLResourcePatternTypeAny, "x"),
+		aclsRequest(topicACL(topic, parityGuest, kmsg.ACLOperationAll, allow)),
 		deleteACLsRequest("x", kmsg.ACLOperationAny),
 		&kmsg.DescribeClientQuotasRequest{}, quotaRequest("producer_byte_rate", 1, "user", new("x")),
 		// Kafka never answers if it must refuse a null list of users.
@@ -123,26 +130,33 @@ func playWithoutRights(s *side) {
 	}
 	if s.since(4, 0) {
 		atBroker = append(atBroker, quorumRequest("__cluster_metadata"), describeConfigsRequest(groupKind, "g"),
-			&kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 9, Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: topic}}},
-			&kmsg.UpdateFeaturesRequest{TimeoutMillis: requestTimeout, FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
-				{Feature: "group.version", MaxVersionLevel: 1, UpgradeType: 1},
-			}})
+			&kmsg.DescribeTopicPartitionsRequest{
+				ResponsePartitionLimit: 9, Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: topic}},
+			},
+			&kmsg.UpdateFeaturesRequest{TimeoutMillis: requestTimeout,
+				FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
+					{Feature: "group.version", MaxVersionLevel: 1, UpgradeType: 1},
+				}})
 	}
 	for _, req := range atBroker {
 		guest.compare(kmsg.NameForKey(req.Key()), 1, req)
 	}
 	for _, req := range []kmsg.Request{
 		growRequest(topic, 2), deleteRequest(kmsg.DeleteTopicsRequestTopic{Topic: &topic}),
-		electRequest(0, topic, 0), reassignRequest(topic, 0, []int32{2}), listReassignmentsRequest(topic, 0), s.upsertRequest("x", 1, 4096),
+		electRequest(0, topic, 0), reassignRequest(topic, 0, []int32{2}),
+		listReassignmentsRequest(topic, 0), s.upsertRequest("x", 1, 4096),
 	} {
 		guest.compare(kmsg.NameForKey(req.Key()), controller, req)
 	}
 	guest.at(4).compare("CreateTopics", controller, createRequest(sizedTopic(s.name("new"), 1, 1)))
-	guest.compare("cluster", 1, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}, "NodeID", "ClusterAuthorizedOperations")
+	guest.compare("cluster", 1, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true},
+		"NodeID", "ClusterAuthorizedOperations")
 	s.note("listed among all: %t", showing(topic, "Topic")(guest.ask(1, &kmsg.MetadataRequest{})))
 }
 
-func quotaRequest(key string, value float64, entityType string, name *string, more ...kmsg.AlterClientQuotasRequestEntryEntity) *kmsg.AlterClientQuotasRequest {
+func quotaRequest(
+	key string, value float64, entityType string, name *string, more ...kmsg.AlterClientQuotasRequestEntryEntity,
+) *kmsg.AlterClientQuotasRequest {
 	return &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
 		Entity: append(more, kmsg.AlterClientQuotasRequestEntryEntity{Type: entityType, Name: name}),
 		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: key, Value: value}},
@@ -164,7 +178,8 @@ func playQuotas(s *side) {
 		s.compare("zero", 1, quotaRequest(rate, 0, "user", user))
 	}
 	s.compare("user", 1, quotaRequest(rate, 1024, "user", user), "Type", "Name")
-	s.compare("user and client", 1, quotaRequest("request_percentage", 12.5, "client-id", new("c"), ofUser), "Type", "Name")
+	s.compare("user and client", 1,
+		quotaRequest("request_percentage", 12.5, "client-id", new("c"), ofUser), "Type", "Name")
 	s.compare("user and default client", 1, quotaRequest(rate, 4096, "client-id", nil, ofUser), "Type", "Name")
 
 	exact := component{EntityType: "user", Match: user}
@@ -174,11 +189,14 @@ func playQuotas(s *side) {
 	s.await(1, describe(false, exact), showing("4096", "Value"))
 	s.compare("all of the user", 1, describe(false, exact), fields...)
 	s.compare("strict", 1, describe(true, exact), fields...)
-	s.compare("default client", 1, describe(true, exact, component{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeDefault}), fields...)
-	s.compare("any client", 1, describe(true, exact, component{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeAny}), fields...)
+	s.compare("default client", 1,
+		describe(true, exact, component{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeDefault}), fields...)
+	s.compare("any client", 1,
+		describe(true, exact, component{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeAny}), fields...)
 	s.compare("unknown filter type", 1, describe(false, component{EntityType: "team", Match: user}))
 	s.compare("repeated filter", 1, describe(false, exact, exact))
-	s.compare("ip and user filter", 1, describe(false, exact, component{EntityType: "ip", MatchType: kmsg.QuotasMatchTypeAny}))
+	s.compare("ip and user filter", 1,
+		describe(false, exact, component{EntityType: "ip", MatchType: kmsg.QuotasMatchTypeAny}))
 
 	remove := quotaRequest(rate, 0, "user", user)
 	remove.Entries[0].Ops[0].Remove = true
@@ -207,7 +225,9 @@ func playScramUsers(s *side) {
 		}
 		return req
 	}
-	remove := &kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: user, Mechanism: 1}}}
+	remove := &kmsg.AlterUserSCRAMCredentialsRequest{
+		Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: user, Mechanism: 1}},
+	}
 	both := s.upsertRequest(user, 1, 4096)
 	both.Deletions = remove.Deletions
 	s.compare("describe missing", 1, describe(user), "User")

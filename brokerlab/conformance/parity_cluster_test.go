@@ -41,7 +41,10 @@ func playAPIVersions(s *side) {
 
 func playMetadata(s *side) {
 	topic, id := s.topic("t", nil, []int32{1, 2, 3}, []int32{3, 1, 2})
-	fields := []string{"Topic", "IsInternal", "Partition", "Leader", "LeaderEpoch", "Replicas", "ISR", "OfflineReplicas", "AuthorizedOperations"}
+	fields := []string{
+		"Topic", "IsInternal", "Partition", "Leader", "LeaderEpoch",
+		"Replicas", "ISR", "OfflineReplicas", "AuthorizedOperations",
+	}
 	s.compare("brokers only", 2, metadataRequest(), "NodeID", "Rack", "Topic")
 	for _, version := range []int16{1, 4, 8, 12} {
 		s.at(version).compare("by name", 2, metadataRequest(topic, topic), fields...)
@@ -59,7 +62,8 @@ func playMetadata(s *side) {
 	all := s.must(2, metadataRequest()).(*kmsg.MetadataResponse)
 	s.note("controller is a broker: %t", slices.Contains(parityBrokers(), all.ControllerID))
 	all = s.ask(2, &kmsg.MetadataRequest{}).(*kmsg.MetadataResponse)
-	s.note("listed among all: %t", slices.ContainsFunc(all.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.TopicID == id }))
+	s.note("listed among all: %t",
+		slices.ContainsFunc(all.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.TopicID == id }))
 }
 
 func playAutoCreation(s *side) {
@@ -76,9 +80,12 @@ func playAutoCreation(s *side) {
 
 func playDescribeCluster(s *side) {
 	fields := []string{"NodeID", "Rack", "IsFenced", "ClusterAuthorizedOperations"}
-	resp := s.compare("brokers", 3, &kmsg.DescribeClusterRequest{EndpointType: 1}, fields...).(*kmsg.DescribeClusterResponse)
-	s.note("same id as in Metadata: %t", resp.ClusterID == *s.must(1, metadataRequest()).(*kmsg.MetadataResponse).ClusterID)
-	s.compare("with operations", 3, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}, fields...)
+	resp := s.compare("brokers", 3, &kmsg.DescribeClusterRequest{EndpointType: 1},
+		fields...).(*kmsg.DescribeClusterResponse)
+	s.note("same id as in Metadata: %t",
+		resp.ClusterID == *s.must(1, metadataRequest()).(*kmsg.MetadataResponse).ClusterID)
+	s.compare("with operations", 3,
+		&kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}, fields...)
 	s.compare("controllers", 3, &kmsg.DescribeClusterRequest{EndpointType: 2}, fields...)
 	s.compare("unknown endpoint type", 3, &kmsg.DescribeClusterRequest{EndpointType: 9}, fields...)
 }
@@ -91,7 +98,8 @@ func playDescribeTopicPartitions(s *side) {
 		for _, topic := range topics {
 			req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: topic})
 		}
-		s.compare(label, 1, req, "Topic", "Partition", "LeaderID", "LeaderEpoch", "Replicas", "ISR", "EligibleLeaderReplicas", "AuthorizedOperations")
+		s.compare(label, 1, req, "Topic", "Partition", "LeaderID", "LeaderEpoch",
+			"Replicas", "ISR", "EligibleLeaderReplicas", "AuthorizedOperations")
 	}
 	page("whole", 100, nil, b, a, s.name("missing"), "no spaces")
 	page("ends inside a topic", 2, nil, a, b)
@@ -102,23 +110,30 @@ func playDescribeTopicPartitions(s *side) {
 }
 
 func quorumRequest(topic string) *kmsg.DescribeQuorumRequest {
-	return &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{Topic: topic, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}}
+	return &kmsg.DescribeQuorumRequest{
+		Topics: []kmsg.DescribeQuorumRequestTopic{{
+			Topic: topic, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1),
+		}},
+	}
 }
 
 func playQuorum(s *side) {
 	resp := s.await(2, quorumRequest("__cluster_metadata"), errorFree).(*kmsg.DescribeQuorumResponse)
 	quorum := resp.Topics[0].Partitions[0]
 	s.note("%s", outline(resp, "Topic", "Partition", "NodeID", "Name", "ReplicaID"))
-	s.note("led by a voter: %t, has committed: %t", slices.Contains(parityBrokers(), quorum.LeaderID), quorum.HighWatermark > 0)
+	s.note("led by a voter: %t, has committed: %t",
+		slices.Contains(parityBrokers(), quorum.LeaderID), quorum.HighWatermark > 0)
 	s.compare("another topic", 2, quorumRequest("other"), "Topic", "Partition")
 }
 
 func playFeatures(s *side) {
 	const upgrade, downgrade = 1, 2
 	check := func(s *side, label, feature string, level int16, upgradeType int8) {
-		s.compare(label, 2, &kmsg.UpdateFeaturesRequest{TimeoutMillis: requestTimeout, ValidateOnly: true, FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
+		req := &kmsg.UpdateFeaturesRequest{TimeoutMillis: requestTimeout, ValidateOnly: true}
+		req.FeatureUpdates = []kmsg.UpdateFeaturesRequestFeatureUpdate{
 			{Feature: feature, MaxVersionLevel: level, UpgradeType: upgradeType},
-		}}, "Feature")
+		}
+		s.compare(label, 2, req, "Feature")
 	}
 	for _, s := range []*side{s.at(1), s.at(2)} {
 		check(s, "same level", "group.version", 1, upgrade)
@@ -140,7 +155,9 @@ func playWrongController(s *side) {
 	s.compare("elect", other, electRequest(0, topic, 0), "Partition")
 	s.compare("reassign", other, reassignRequest(topic, 0, []int32{1, 2}), "Partition")
 	s.compare("list reassignments", other, listReassignmentsRequest(topic, 0))
-	s.compare("users", other, &kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: s.name("u"), Mechanism: 1}}})
+	s.compare("users", other, &kmsg.AlterUserSCRAMCredentialsRequest{
+		Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: s.name("u"), Mechanism: 1}},
+	})
 	s.compare("topic config", other, setRequest(kmsg.ConfigResourceTypeTopic, topic, "retention.ms", "1000000"))
 	s.compare("grow", other, growRequest(topic, 2), "Topic")
 	s.compare("delete", other, deleteRequest(kmsg.DeleteTopicsRequestTopic{Topic: &topic}), "Topic")

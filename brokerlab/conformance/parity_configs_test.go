@@ -27,15 +27,23 @@ const (
 	groupKind  = kmsg.ConfigResourceTypeGroupConfig
 )
 
-func describeConfigsRequest(kind kmsg.ConfigResourceType, resource string, names ...string) *kmsg.DescribeConfigsRequest {
+func describeConfigsRequest(
+	kind kmsg.ConfigResourceType, resource string, names ...string,
+) *kmsg.DescribeConfigsRequest {
 	return &kmsg.DescribeConfigsRequest{
-		IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: resource, ConfigNames: names}},
+		IncludeSynonyms: true,
+		Resources: []kmsg.DescribeConfigsRequestResource{{
+			ResourceType: kind, ResourceName: resource, ConfigNames: names,
+		}},
 	}
 }
 
-func changeRequest(kind kmsg.ConfigResourceType, resource, name string, op kmsg.IncrementalAlterConfigOp, value *string) *kmsg.IncrementalAlterConfigsRequest {
+func changeRequest(
+	kind kmsg.ConfigResourceType, resource, name string, op kmsg.IncrementalAlterConfigOp, value *string,
+) *kmsg.IncrementalAlterConfigsRequest {
 	return &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kind, ResourceName: resource, Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Op: op, Value: value}},
+		ResourceType: kind, ResourceName: resource,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Op: op, Value: value}},
 	}}}
 }
 
@@ -49,7 +57,8 @@ func unsetRequest(kind kmsg.ConfigResourceType, resource, name string) *kmsg.Inc
 
 func replaceRequest(kind kmsg.ConfigResourceType, resource, name, value string) *kmsg.AlterConfigsRequest {
 	return &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
-		ResourceType: kind, ResourceName: resource, Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+		ResourceType: kind, ResourceName: resource,
+		Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
 	}}}
 }
 
@@ -66,19 +75,21 @@ func (s *side) awaitConfig(broker int32, kind kmsg.ConfigResourceType, resource,
 // noteConfigs notes each of the named configs on a line of its own.
 func (s *side) noteConfigs(broker int32, kind kmsg.ConfigResourceType, resource, names string) {
 	for name := range strings.FieldsSeq(names) {
-		s.compare(name, broker, describeConfigsRequest(kind, resource, name), "Name", "Value", "Source", "ReadOnly", "IsSensitive", "ConfigType")
+		s.compare(name, broker, describeConfigsRequest(kind, resource, name),
+			"Name", "Value", "Source", "ReadOnly", "IsSensitive", "ConfigType")
 	}
 }
 
 func playTopicConfigDefaults(s *side) {
 	topic, _ := s.topic("t", nil, []int32{1})
 	s.noteConfigs(1, topicKind, topic, `
-		cleanup.policy compression.gzip.level compression.lz4.level compression.type compression.zstd.level delete.retention.ms
-		file.delete.delay.ms flush.messages flush.ms follower.replication.throttled.replicas index.interval.bytes
-		leader.replication.throttled.replicas local.retention.bytes local.retention.ms max.compaction.lag.ms max.message.bytes
-		message.timestamp.after.max.ms message.timestamp.before.max.ms message.timestamp.type min.cleanable.dirty.ratio
-		min.compaction.lag.ms preallocate remote.log.copy.disable remote.log.delete.on.disable remote.storage.enable retention.bytes
-		retention.ms segment.bytes segment.index.bytes segment.jitter.ms segment.ms unclean.leader.election.enable no.such.config`)
+		cleanup.policy compression.gzip.level compression.lz4.level compression.type compression.zstd.level
+		delete.retention.ms file.delete.delay.ms flush.messages flush.ms follower.replication.throttled.replicas
+		index.interval.bytes leader.replication.throttled.replicas local.retention.bytes local.retention.ms
+		max.compaction.lag.ms max.message.bytes message.timestamp.after.max.ms message.timestamp.before.max.ms
+		message.timestamp.type min.cleanable.dirty.ratio min.compaction.lag.ms preallocate remote.log.copy.disable
+		remote.log.delete.on.disable remote.storage.enable retention.bytes retention.ms segment.bytes
+		segment.index.bytes segment.jitter.ms segment.ms unclean.leader.election.enable no.such.config`)
 }
 
 func playTopicConfigs(s *side) {
@@ -89,9 +100,11 @@ func playTopicConfigs(s *side) {
 	s.compare("set", 2, setRequest(topicKind, topic, "max.message.bytes", "5000"))
 	s.awaitConfig(2, topicKind, topic, "max.message.bytes", "5000")
 	s.noteConfigs(2, topicKind, topic, "segment.ms retention.bytes")
-	s.compare("append", 2, changeRequest(topicKind, topic, "cleanup.policy", kmsg.IncrementalAlterConfigOpAppend, new("compact")))
+	s.compare("append", 2,
+		changeRequest(topicKind, topic, "cleanup.policy", kmsg.IncrementalAlterConfigOpAppend, new("compact")))
 	s.awaitConfig(2, topicKind, topic, "cleanup.policy", "delete,compact")
-	s.compare("subtract", 2, changeRequest(topicKind, topic, "cleanup.policy", kmsg.IncrementalAlterConfigOpSubtract, new("delete")))
+	s.compare("subtract", 2,
+		changeRequest(topicKind, topic, "cleanup.policy", kmsg.IncrementalAlterConfigOpSubtract, new("delete")))
 	s.awaitConfig(2, topicKind, topic, "cleanup.policy", "compact")
 	s.compare("throttle", 2, setRequest(topicKind, topic, "leader.replication.throttled.replicas", "0:1,0:2"))
 	s.awaitConfig(2, topicKind, topic, "leader.replication.throttled.replicas", "0:1,0:2")
@@ -105,13 +118,17 @@ func playTopicConfigs(s *side) {
 func playTopicConfigsRefused(s *side) {
 	topic, _ := s.topic("t", nil, []int32{1})
 	for _, bad := range [][2]string{
-		{"no.such.config", "1"}, {"retention.ms", "soon"}, {"retention.ms", "-2"}, {"retention.ms", ""}, {"max.message.bytes", "3000000000"},
-		{"preallocate", "yes"}, {"compression.type", "GZIP"}, {"min.cleanable.dirty.ratio", "1.5"}, {"segment.bytes", "13"},
-		{"leader.replication.throttled.replicas", "0-1"}, {"remote.storage.enable", "true"}, {"compression.gzip.level", "0"},
+		{"no.such.config", "1"}, {"retention.ms", "soon"}, {"retention.ms", "-2"},
+		{"retention.ms", ""}, {"max.message.bytes", "3000000000"},
+		{"preallocate", "yes"}, {"compression.type", "GZIP"},
+		{"min.cleanable.dirty.ratio", "1.5"}, {"segment.bytes", "13"},
+		{"leader.replication.throttled.replicas", "0-1"},
+		{"remote.storage.enable", "true"}, {"compression.gzip.level", "0"},
 	} {
 		s.compare(bad[0]+"="+bad[1], 2, setRequest(topicKind, topic, bad[0], bad[1]))
 	}
-	s.compare("append to a number", 2, changeRequest(topicKind, topic, "retention.ms", kmsg.IncrementalAlterConfigOpAppend, new("1")))
+	s.compare("append to a number", 2,
+		changeRequest(topicKind, topic, "retention.ms", kmsg.IncrementalAlterConfigOpAppend, new("1")))
 	s.compare("null value", 2, changeRequest(topicKind, topic, "retention.ms", kmsg.IncrementalAlterConfigOpSet, nil))
 	s.compare("delete what is not set", 2, unsetRequest(topicKind, topic, "retention.ms"))
 	twice := setRequest(topicKind, topic, "retention.ms", "1")
@@ -129,10 +146,11 @@ func playTopicConfigsRefused(s *side) {
 
 func playBrokerConfigDefaults(s *side) {
 	s.noteConfigs(2, brokerKind, "2", `
-		auto.create.topics.enable auto.leader.rebalance.enable broker.rack node.id default.replication.factor delete.topic.enable
-		fetch.max.bytes log.cleanup.policy log.retention.hours log.retention.minutes log.retention.ms log.roll.ms log.segment.bytes
-		message.max.bytes num.io.threads num.network.threads num.replica.fetchers offsets.retention.minutes queued.max.requests
-		replica.lag.time.max.ms socket.request.max.bytes transaction.max.timeout.ms leader.replication.throttled.rate`)
+		auto.create.topics.enable auto.leader.rebalance.enable broker.rack node.id default.replication.factor
+		delete.topic.enable fetch.max.bytes log.cleanup.policy log.retention.hours log.retention.minutes
+		log.retention.ms log.roll.ms log.segment.bytes message.max.bytes num.io.threads num.network.threads
+		num.replica.fetchers offsets.retention.minutes queued.max.requests replica.lag.time.max.ms
+		socket.request.max.bytes transaction.max.timeout.ms leader.replication.throttled.rate`)
 }
 
 func playBrokerConfigs(s *side) {

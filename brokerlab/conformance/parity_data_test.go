@@ -46,8 +46,10 @@ func (b recordBatch) encode() []byte {
 		b.producer, b.epoch, b.sequence = -1, -1, -1
 	}
 	batch := kmsg.RecordBatch{
-		PartitionLeaderEpoch: -1, Magic: 2, Attributes: b.attributes, LastOffsetDelta: int32(b.values - 1), NumRecords: int32(b.values),
-		FirstTimestamp: b.at, MaxTimestamp: b.at + int64(10*(b.values-1)), ProducerID: b.producer, ProducerEpoch: b.epoch, FirstSequence: b.sequence,
+		PartitionLeaderEpoch: -1, Magic: 2, Attributes: b.attributes,
+		LastOffsetDelta: int32(b.values - 1), NumRecords: int32(b.values),
+		FirstTimestamp: b.at, MaxTimestamp: b.at + int64(10*(b.values-1)),
+		ProducerID: b.producer, ProducerEpoch: b.epoch, FirstSequence: b.sequence,
 	}
 	for i := range b.values {
 		record := kmsg.Record{TimestampDelta64: int64(10 * i), OffsetDelta: int32(i), Value: make([]byte, b.size)}
@@ -62,26 +64,33 @@ func (b recordBatch) encode() []byte {
 
 func produceRequest(topic string, id [16]byte, partition int32, acks int16, records []byte) *kmsg.ProduceRequest {
 	return &kmsg.ProduceRequest{Acks: acks, TimeoutMillis: requestTimeout, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: topic, TopicID: id, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: records}},
+		Topic: topic, TopicID: id,
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: records}},
 	}}}
 }
 
 func fetchRequest(topic string, id [16]byte, partition int32, offset int64) *kmsg.FetchRequest {
 	req, p := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
 	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, offset, 1<<20
-	req.ReplicaID, req.Topics = -1, []kmsg.FetchRequestTopic{{Topic: topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	req.ReplicaID = -1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	return req
 }
 
 func listOffsetsRequest(topic string, partition int32, timestamp int64) *kmsg.ListOffsetsRequest {
-	return &kmsg.ListOffsetsRequest{ReplicaID: -1, TimeoutMillis: requestTimeout, Topics: []kmsg.ListOffsetsRequestTopic{{
-		Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: partition, CurrentLeaderEpoch: -1, Timestamp: timestamp}},
-	}}}
+	p := kmsg.ListOffsetsRequestTopicPartition{Partition: partition, CurrentLeaderEpoch: -1, Timestamp: timestamp}
+	return &kmsg.ListOffsetsRequest{
+		ReplicaID: -1, TimeoutMillis: requestTimeout,
+		Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}},
+	}
 }
 
 func epochRequest(topic string, partition, current, wanted int32) *kmsg.OffsetForLeaderEpochRequest {
 	return &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
-		Topic: topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: partition, CurrentLeaderEpoch: current, LeaderEpoch: wanted}},
+		Topic: topic,
+		Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{
+			Partition: partition, CurrentLeaderEpoch: current, LeaderEpoch: wanted,
+		}},
 	}}}
 }
 
@@ -92,13 +101,16 @@ func deleteRecordsRequest(topic string, partition int32, offset int64) *kmsg.Del
 }
 
 func describeProducersRequest(topic string, partition int32) *kmsg.DescribeProducersRequest {
-	return &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: []int32{partition}}}}
+	return &kmsg.DescribeProducersRequest{
+		Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: []int32{partition}}},
+	}
 }
 
 // markerRequest writes an abort marker.
 func markerRequest(topic string, partition int32, producer int64, epoch int16) *kmsg.WriteTxnMarkersRequest {
 	return &kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-		ProducerID: producer, ProducerEpoch: epoch, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: topic, Partitions: []int32{partition}}},
+		ProducerID: producer, ProducerEpoch: epoch,
+		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: topic, Partitions: []int32{partition}}},
 	}}}
 }
 
@@ -117,7 +129,8 @@ func (s *side) noteFetch(label string, broker int32, req *kmsg.FetchRequest) {
 		for _, p := range t.Partitions {
 			var batch kmsg.RecordBatch
 			for raw := p.RecordBatches; batch.ReadFrom(raw) == nil; raw = raw[12+batch.Length:] {
-				label += fmt.Sprintf(" (%d+%d epoch %d attributes %#x)", batch.FirstOffset, batch.NumRecords, batch.PartitionLeaderEpoch, batch.Attributes)
+				label += fmt.Sprintf(" (%d+%d epoch %d attributes %#x)",
+					batch.FirstOffset, batch.NumRecords, batch.PartitionLeaderEpoch, batch.Attributes)
 			}
 		}
 	}
@@ -126,19 +139,22 @@ func (s *side) noteFetch(label string, broker int32, req *kmsg.FetchRequest) {
 
 func playProduce(s *side) {
 	topic, id := s.topic("t", nil, []int32{1, 2, 3})
-	stamped, stampedID := s.topic("stamped", map[string]string{"message.timestamp.type": "LogAppendTime", "compression.type": "gzip"}, []int32{1})
+	stamped, stampedID := s.topic("stamped",
+		map[string]string{"message.timestamp.type": "LogAppendTime", "compression.type": "gzip"}, []int32{1})
 	fields := []string{"Partition", "BaseOffset", "LogAppendTime", "LogStartOffset"}
 	s.compare("acks=1", 1, produceRequest(topic, id, 0, 1, recordBatch{values: 2}.encode()), fields...)
 	s.at(3).compare("version 3", 1, produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()), fields...)
 	s.compare("acks=all", 1, produceRequest(topic, id, 0, -1, recordBatch{values: 3}.encode()), fields...)
 	s.noteFetch("read back", 1, fetchRequest(topic, id, 0, 0))
-	resp := s.must(1, produceRequest(stamped, stampedID, 0, -1, recordBatch{values: 2}.encode())).(*kmsg.ProduceResponse)
+	resp := s.must(1,
+		produceRequest(stamped, stampedID, 0, -1, recordBatch{values: 2}.encode())).(*kmsg.ProduceResponse)
 	s.note("has an append time: %t", resp.Topics[0].Partitions[0].LogAppendTime > 0)
 	s.noteFetch("stamped and compressed by the broker", 1, fetchRequest(stamped, stampedID, 0, 0))
 }
 
 func playProduceRefused(s *side) {
-	topic, id := s.topic("t", map[string]string{"max.message.bytes": "1000", "message.timestamp.after.max.ms": "3600000"}, []int32{1})
+	topic, id := s.topic("t",
+		map[string]string{"max.message.bytes": "1000", "message.timestamp.after.max.ms": "3600000"}, []int32{1})
 	compacted, compactedID := s.topic("compacted", map[string]string{"cleanup.policy": "compact"}, []int32{1})
 	good := recordBatch{values: 2, size: 4}.encode()
 	try := func(label string, records []byte) {
@@ -157,14 +173,16 @@ func playProduceRefused(s *side) {
 	s.compare("no such partition", 1, produceRequest(topic, id, 7, -1, good), "BaseOffset")
 	s.compare("no such topic", 1, produceRequest(s.name("missing"), [16]byte{1, 2, 3}, 0, -1, good), "BaseOffset")
 	s.compare("acks=0 with an error", 1, produceRequest(topic, id, 7, 0, good))
-	s.compare("no key for a compacted topic", 1, produceRequest(compacted, compactedID, 0, -1, recordBatch{values: 1}.encode()), "BaseOffset", "RelativeOffset")
+	s.compare("no key for a compacted topic", 1,
+		produceRequest(compacted, compactedID, 0, -1, recordBatch{values: 1}.encode()), "BaseOffset", "RelativeOffset")
 	s.compare("nothing was appended", 1, listOffsetsRequest(topic, 0, -1), "Offset")
 }
 
 func playIdempotence(s *side) {
 	topic, id := s.topic("t", nil, []int32{1})
 	try := func(label string, epoch int16, sequence int32) {
-		s.compare(label, 1, produceRequest(topic, id, 0, -1, recordBatch{values: 2, producer: 900_001, epoch: epoch, sequence: sequence}.encode()), "BaseOffset")
+		s.compare(label, 1, produceRequest(topic, id, 0, -1,
+			recordBatch{values: 2, producer: 900_001, epoch: epoch, sequence: sequence}.encode()), "BaseOffset")
 	}
 	try("first", 1, 0)
 	try("next", 1, 2)
@@ -177,7 +195,8 @@ func playIdempotence(s *side) {
 		try("more", 2, sequence)
 	}
 	try("repeat of the sixth last", 2, 0)
-	s.compare("producers", 1, describeProducersRequest(topic, 0), "ProducerID", "ProducerEpoch", "LastSequence", "CoordinatorEpoch", "CurrentTxnStartOffset")
+	s.compare("producers", 1, describeProducersRequest(topic, 0), "ProducerID",
+		"ProducerEpoch", "LastSequence", "CoordinatorEpoch", "CurrentTxnStartOffset")
 }
 
 func playFetch(s *side) {
@@ -207,7 +226,8 @@ func playListOffsets(s *side) {
 	topic, id := s.topic("t", map[string]string{"retention.ms": "-1"}, []int32{1})
 	list := func(timestamps ...int64) {
 		for _, timestamp := range timestamps {
-			s.compare(fmt.Sprint("at ", timestamp), 1, listOffsetsRequest(topic, 0, timestamp), "Offset", "Timestamp", "LeaderEpoch")
+			s.compare(fmt.Sprint("at ", timestamp), 1,
+				listOffsetsRequest(topic, 0, timestamp), "Offset", "Timestamp", "LeaderEpoch")
 		}
 	}
 	list(-1, -2, start)
@@ -227,8 +247,10 @@ func playWrongLeader(s *side) {
 	s.must(1, produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()))
 	for _, broker := range []int32{2, 3} {
 		for _, req := range []kmsg.Request{
-			produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()), fetchRequest(topic, id, 0, 0), listOffsetsRequest(topic, 0, -1),
-			epochRequest(topic, 0, -1, 0), deleteRecordsRequest(topic, 0, 0), describeProducersRequest(topic, 0), markerRequest(topic, 0, 900_002, 0),
+			produceRequest(topic, id, 0, -1, recordBatch{values: 1}.encode()),
+			fetchRequest(topic, id, 0, 0), listOffsetsRequest(topic, 0, -1),
+			epochRequest(topic, 0, -1, 0), deleteRecordsRequest(topic, 0, 0),
+			describeProducersRequest(topic, 0), markerRequest(topic, 0, 900_002, 0),
 		} {
 			s.compare(fmt.Sprint(kmsg.NameForKey(req.Key()), " at ", broker), broker, req)
 		}
@@ -282,21 +304,25 @@ func playMarkers(s *side) {
 	s.compare("abort", 1, markerRequest(topic, 0, producer, 2), "ProducerID", "Partition")
 	s.compare("no such partition", 1, markerRequest(topic, 7, producer, 2), "ProducerID", "Partition")
 	s.noteFetch("the marker", 1, fetchRequest(topic, id, 0, 0))
-	s.compare("producers", 1, describeProducersRequest(topic, 0), "ProducerEpoch", "CoordinatorEpoch", "CurrentTxnStartOffset")
+	s.compare("producers", 1, describeProducersRequest(topic, 0),
+		"ProducerEpoch", "CoordinatorEpoch", "CurrentTxnStartOffset")
 	s.compare("producers of no such partition", 1, describeProducersRequest(topic, 7))
 }
 
 func playLogDirs(s *side) {
 	topic, id := s.topic("t", nil, []int32{1})
 	s.must(1, produceRequest(topic, id, 0, -1, recordBatch{values: 2, size: 100}.encode()))
-	describe := &kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: topic, Partitions: []int32{0, 7}}}}
+	describe := &kmsg.DescribeLogDirsRequest{
+		Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: topic, Partitions: []int32{0, 7}}},
+	}
 	var home string
 	for _, broker := range []int32{1, 2} {
 		for _, dir := range s.must(broker, describe).(*kmsg.DescribeLogDirsResponse).Dirs {
 			for _, t := range dir.Topics {
 				for _, p := range t.Partitions {
 					home = dir.Dir
-					s.note("broker %d: partition %d, %d bytes, lag %d, future %t", broker, p.Partition, p.Size, p.OffsetLag, p.IsFuture)
+					s.note("broker %d: partition %d, %d bytes, lag %d, future %t",
+						broker, p.Partition, p.Size, p.OffsetLag, p.IsFuture)
 				}
 			}
 		}

@@ -41,7 +41,8 @@ func findCoordinatorRequest(keyType int8, key string) *kmsg.FindCoordinatorReque
 // located returns the coordinator of a key once every broker knows of one.
 func (s *side) located(keyType int8, key string) (id int32) {
 	for _, broker := range parityBrokers() {
-		id = s.at(3).await(broker, findCoordinatorRequest(keyType, key), errorFree).(*kmsg.FindCoordinatorResponse).NodeID
+		id = s.at(3).await(broker, findCoordinatorRequest(keyType, key),
+			errorFree).(*kmsg.FindCoordinatorResponse).NodeID
 	}
 	return id
 }
@@ -60,14 +61,18 @@ func groupCommit(group, member string, generation int32, topic string, partition
 	req := &kmsg.OffsetCommitRequest{Group: group, MemberID: member, Generation: generation, RetentionTimeMillis: -1}
 	req.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: topic}}
 	for _, p := range partitions {
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: 10 + int64(p), LeaderEpoch: -1})
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{
+			Partition: p, Offset: 10 + int64(p), LeaderEpoch: -1,
+		})
 	}
 	return req
 }
 
 // groupFetch asks for all of a group's offsets if topic is empty.
 func groupFetch(group, topic string, partitions ...int32) *kmsg.OffsetFetchRequest {
-	req := &kmsg.OffsetFetchRequest{Group: group, Groups: []kmsg.OffsetFetchRequestGroup{{Group: group, MemberEpoch: -1}}}
+	req := &kmsg.OffsetFetchRequest{
+		Group: group, Groups: []kmsg.OffsetFetchRequestGroup{{Group: group, MemberEpoch: -1}},
+	}
 	if topic != "" {
 		req.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: partitions}}
 		req.Groups[0].Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: topic, Partitions: partitions}}
@@ -92,7 +97,8 @@ func offsetFields() []string {
 func (s *side) noteListed(label string, broker int32, group string, req *kmsg.ListGroupsRequest) {
 	groups := s.await(broker, req, errorFree).(*kmsg.ListGroupsResponse).Groups
 	groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool { return g.Group != group })
-	s.note("%s: %s", label, outline(&kmsg.ListGroupsResponse{Groups: groups}, "ProtocolType", "GroupState", "GroupType"))
+	s.note("%s: %s",
+		label, outline(&kmsg.ListGroupsResponse{Groups: groups}, "ProtocolType", "GroupState", "GroupType"))
 }
 
 func playFindCoordinator(s *side) {
@@ -109,7 +115,8 @@ func playFindCoordinator(s *side) {
 func playOffsets(s *side) {
 	topic, _ := s.topic("t", nil, []int32{1}, []int32{2}, []int32{3})
 	group, broker := s.group("g")
-	describe, remove := &kmsg.DescribeGroupsRequest{Groups: []string{group}}, &kmsg.DeleteGroupsRequest{Groups: []string{group}}
+	describe := &kmsg.DescribeGroupsRequest{Groups: []string{group}}
+	remove := &kmsg.DeleteGroupsRequest{Groups: []string{group}}
 	s.named().compare("fetch from no group", broker, groupFetch(group, topic, 0), offsetFields()...)
 	if s.since(4, 0) { // the coordinator before it says ILLEGAL_GENERATION at every version
 		s.named().compare("member of no group", broker, groupCommit(group, "m", 1, topic, 0))
@@ -128,7 +135,8 @@ func playOffsets(s *side) {
 	s.at(2).compare("commit, version 2", broker, groupCommit(group, "", -1, topic, 0))
 	s.named().compare("fetch all", broker, groupFetch(group, ""), offsetFields()...)
 	for _, version := range []int16{1, 7, 9} {
-		s.at(version).compare(fmt.Sprint("fetch, version ", version), broker, groupFetch(group, topic, 1, 2, 9), offsetFields()...)
+		s.at(version).compare(fmt.Sprint("fetch, version ", version),
+			broker, groupFetch(group, topic, 1, 2, 9), offsetFields()...)
 	}
 	s.compare("describe", broker, describe, "State", "ProtocolType", "Protocol")
 	s.noteListed("listed", broker, group, &kmsg.ListGroupsRequest{})
@@ -164,7 +172,8 @@ func playOffsetsOfDeletedTopic(s *side) {
 	s.named().must(broker, groupCommit(group, "", -1, doomed, 0))
 	s.named().must(broker, groupCommit(group, "", -1, kept, 0))
 	s.must(s.controller(), deleteRequest(kmsg.DeleteTopicsRequestTopic{Topic: &doomed}))
-	s.note("%s", outline(s.named().await(broker, groupFetch(group, ""), not(showing(doomed, "Topic"))), offsetFields()...))
+	s.note("%s",
+		outline(s.named().await(broker, groupFetch(group, ""), not(showing(doomed, "Topic"))), offsetFields()...))
 }
 
 // playOffsetsLog commits for many groups and reads the records back, to compare
@@ -185,7 +194,8 @@ func playOffsetsLog(s *side) {
 		s.await(broker, &kmsg.ListGroupsRequest{}, errorFree)
 	}
 	byBroker := map[int32][]string{}
-	for _, c := range s.must(1, &kmsg.FindCoordinatorRequest{CoordinatorKeys: ids}).(*kmsg.FindCoordinatorResponse).Coordinators {
+	found := s.must(1, &kmsg.FindCoordinatorRequest{CoordinatorKeys: ids}).(*kmsg.FindCoordinatorResponse).Coordinators
+	for _, c := range found {
 		byBroker[c.NodeID] = append(byBroker[c.NodeID], c.Key)
 	}
 	var commits errgroup.Group
@@ -203,12 +213,15 @@ func playOffsetsLog(s *side) {
 	for _, p := range log.Partitions {
 		for _, record := range s.records(p.Leader, *log.Topic, log.TopicID, p.Partition) {
 			key, value := kmsg.NewOffsetCommitKey(), kmsg.NewOffsetCommitValue()
-			if key.ReadFrom(record.Key) != nil || key.Version != 1 || key.Topic != topic || value.ReadFrom(record.Value) != nil {
+			if key.ReadFrom(record.Key) != nil || key.Version != 1 ||
+				key.Topic != topic || value.ReadFrom(record.Value) != nil {
 				continue
 			}
-			stored = append(stored, fmt.Sprintf("%q in partition %d at offset %d", key.Group, p.Partition, value.Offset))
+			stored = append(stored,
+				fmt.Sprintf("%q in partition %d at offset %d", key.Group, p.Partition, value.Offset))
 			if want := coordinator.PartitionFor(key.Group, int32(len(log.Partitions))); want != p.Partition {
-				s.t.Errorf("%s stores %q in partition %d, and PartitionFor says %d", s.kind, key.Group, p.Partition, want)
+				s.t.Errorf("%s stores %q in partition %d, and PartitionFor says %d",
+					s.kind, key.Group, p.Partition, want)
 			}
 		}
 	}
@@ -240,7 +253,8 @@ func (s *side) commitEach(broker int32, topic string, groups []string) error {
 
 // records reads an uncompressed partition that fits in one fetch.
 func (s *side) records(leader int32, topic string, id [16]byte, partition int32) (records []kmsg.Record) {
-	raw := s.must(leader, fetchRequest(topic, id, partition, 0)).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches
+	raw := s.must(leader,
+		fetchRequest(topic, id, partition, 0)).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches
 	for batch := kmsg.NewRecordBatch(); batch.ReadFrom(raw) == nil; raw = raw[12+batch.Length:] {
 		for rest, record := batch.Records, kmsg.NewRecord(); record.ReadFrom(rest) == nil; {
 			length, n := binary.Varint(rest)
@@ -259,13 +273,17 @@ func playWrongGroupCoordinator(s *side) {
 		s.at(version).compare(fmt.Sprint("fetch, version ", version), wrong, groupFetch(group, topic, 0), "Offset")
 	}
 	requests := []kmsg.Request{
-		classicJoin(group, "", nil), classicSync(group, &kmsg.JoinGroupResponse{ProtocolType: new("consumer"), Protocol: new("range")}), &kmsg.HeartbeatRequest{Group: group},
+		classicJoin(group, "", nil),
+		classicSync(group, &kmsg.JoinGroupResponse{ProtocolType: new("consumer"), Protocol: new("range")}),
+		&kmsg.HeartbeatRequest{Group: group},
 		&kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "m"}}},
 		&kmsg.DescribeGroupsRequest{Groups: []string{group}}, &kmsg.DeleteGroupsRequest{Groups: []string{group}},
 		groupOffsetDelete(group, topic, 0),
 	}
 	if s.since(4, 0) {
-		requests = append(requests, consumerJoin(group, "m", topic), &kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}})
+		requests = append(requests, consumerJoin(group, "m", topic), &kmsg.ConsumerGroupDescribeRequest{
+			Groups: []string{group},
+		})
 	}
 	for _, req := range requests {
 		s.compare(kmsg.NameForKey(req.Key()), wrong, req)
@@ -285,12 +303,17 @@ func playCoordinatorsWithoutRights(s *side) {
 	guest.compare("transactions", p.broker, &kmsg.ListTransactionsRequest{DurationFilterMillis: -1}, "TransactionalID")
 	requests := []kmsg.Request{
 		findCoordinatorRequest(0, group), findCoordinatorRequest(1, p.id),
-		classicJoin(group, "", nil), classicSync(group, &kmsg.JoinGroupResponse{ProtocolType: new("consumer"), Protocol: new("range")}), &kmsg.HeartbeatRequest{Group: group}, &kmsg.LeaveGroupRequest{Group: group},
-		&kmsg.DescribeGroupsRequest{Groups: []string{group}}, &kmsg.DeleteGroupsRequest{Groups: []string{group}}, groupOffsetDelete(group, topic, 0),
+		classicJoin(group, "", nil),
+		classicSync(group, &kmsg.JoinGroupResponse{ProtocolType: new("consumer"), Protocol: new("range")}),
+		&kmsg.HeartbeatRequest{Group: group}, &kmsg.LeaveGroupRequest{Group: group},
+		&kmsg.DescribeGroupsRequest{Groups: []string{group}},
+		&kmsg.DeleteGroupsRequest{Groups: []string{group}}, groupOffsetDelete(group, topic, 0),
 		initProducerRequest(p.id), p.addOffsets(group), p.commitOffsets(group, topic), p.end(true), p.describe(),
 	}
 	if s.since(4, 0) {
-		requests = append(requests, consumerJoin(group, "m", topic), &kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}})
+		requests = append(requests, consumerJoin(group, "m", topic), &kmsg.ConsumerGroupDescribeRequest{
+			Groups: []string{group},
+		})
 	}
 	for _, req := range requests {
 		guest.compare(kmsg.NameForKey(req.Key()), broker, req)

@@ -10,23 +10,31 @@ const memberPatience = 300_000
 func classicJoin(group, member string, instance *string, topics ...string) *kmsg.JoinGroupRequest {
 	wants := kmsg.ConsumerMemberMetadata{Topics: topics}
 	return &kmsg.JoinGroupRequest{
-		Group: group, MemberID: member, InstanceID: instance, SessionTimeoutMillis: memberPatience, RebalanceTimeoutMillis: memberPatience,
-		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: wants.AppendTo(nil)}},
+		Group: group, MemberID: member, InstanceID: instance,
+		SessionTimeoutMillis: memberPatience, RebalanceTimeoutMillis: memberPatience,
+		ProtocolType: "consumer",
+		Protocols:    []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: wants.AppendTo(nil)}},
 	}
 }
 
 // classicSync gives each of the members an assignment of one byte: its position.
 func classicSync(group string, joined *kmsg.JoinGroupResponse, members ...string) *kmsg.SyncGroupRequest {
-	req := &kmsg.SyncGroupRequest{Group: group, MemberID: joined.MemberID, Generation: joined.Generation, ProtocolType: joined.ProtocolType, Protocol: joined.Protocol}
+	req := &kmsg.SyncGroupRequest{
+		Group: group, MemberID: joined.MemberID, Generation: joined.Generation,
+		ProtocolType: joined.ProtocolType, Protocol: joined.Protocol,
+	}
 	for i, id := range members {
-		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: id, MemberAssignment: []byte{byte(i + 1)}})
+		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{
+			MemberID: id, MemberAssignment: []byte{byte(i + 1)},
+		})
 	}
 	return req
 }
 
 func (s *side) noteJoin(label string, resp kmsg.Response) *kmsg.JoinGroupResponse {
 	joined := resp.(*kmsg.JoinGroupResponse)
-	s.note("%s: %s, leads %t", label, outline(resp, "Generation", "Protocol", "SkipAssignment", "InstanceID"), joined.LeaderID == joined.MemberID)
+	s.note("%s: %s, leads %t", label, outline(resp, "Generation", "Protocol", "SkipAssignment", "InstanceID"),
+		joined.LeaderID == joined.MemberID)
 	return joined
 }
 
@@ -48,7 +56,9 @@ func playClassicGroup(s *side) {
 	id := s.noteJoin("first join", s.ask(broker, classicJoin(group, "", nil, topic))).MemberID
 	a := s.noteJoin("join", s.ask(broker, classicJoin(group, id, nil, topic)))
 	s.note("completing: %s", outline(s.await(broker, describe, showing("CompletingRebalance", "State")), described...))
-	s.compare("sync that names no protocol", broker, &kmsg.SyncGroupRequest{Group: group, MemberID: a.MemberID, Generation: 1})
+	s.compare("sync that names no protocol", broker, &kmsg.SyncGroupRequest{
+		Group: group, MemberID: a.MemberID, Generation: 1,
+	})
 	s.named().compare("commit while completing", broker, groupCommit(group, a.MemberID, 1, topic, 0))
 	s.compare("sync", broker, classicSync(group, a, a.MemberID), "MemberAssignment", "Protocol", "ProtocolType")
 	s.compare("stable", broker, describe, described...)
@@ -96,7 +106,10 @@ func playClassicGroup(s *side) {
 	s.at(3).compare("follower's sync", broker, classicSync(group, b), "MemberAssignment")
 
 	s.at(2).compare("stranger leaves, version 2", broker, &kmsg.LeaveGroupRequest{Group: group, MemberID: "m"})
-	s.compare("all leave", broker, &kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: a.MemberID}, {MemberID: b.MemberID}, {MemberID: "m"}}})
+	s.compare("all leave", broker, &kmsg.LeaveGroupRequest{
+		Group:   group,
+		Members: []kmsg.LeaveGroupRequestMember{{MemberID: a.MemberID}, {MemberID: b.MemberID}, {MemberID: "m"}},
+	})
 	s.note("empty: %s", outline(s.await(broker, describe, showing("Empty", "State")), described...))
 }
 
@@ -108,12 +121,15 @@ func playStaticMember(s *side) {
 	restarted := s.noteJoin("restart", s.ask(broker, classicJoin(group, "", instance, "t")))
 	s.compare("sync", broker, classicSync(group, restarted), "MemberAssignment")
 	s.noteJoin("restart, version 8", s.at(8).ask(broker, classicJoin(group, "", instance, "t")))
-	s.compare("old heartbeat", broker, &kmsg.HeartbeatRequest{Group: group, MemberID: old.MemberID, InstanceID: instance, Generation: 1})
+	s.compare("old heartbeat", broker, &kmsg.HeartbeatRequest{
+		Group: group, MemberID: old.MemberID, InstanceID: instance, Generation: 1,
+	})
 	s.compare("old join", broker, classicJoin(group, old.MemberID, instance, "t"))
 	s.compare("describe", broker, &kmsg.DescribeGroupsRequest{Groups: []string{group}}, "State", "InstanceID")
-	s.compare("removed by instance", broker, &kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{
-		{InstanceID: instance}, {InstanceID: new("host-2")},
-	}}, "InstanceID")
+	s.compare("removed by instance", broker,
+		&kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{
+			{InstanceID: instance}, {InstanceID: new("host-2")},
+		}}, "InstanceID")
 }
 
 func consumerJoin(group, member string, topics ...string) *kmsg.ConsumerGroupHeartbeatRequest {
@@ -146,7 +162,10 @@ func playConsumerGroup(s *side) {
 	topic, _ := s.topic("t", nil, []int32{1}, []int32{2})
 	group, broker := s.group("g")
 	describe := &kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}}
-	described := []string{"State", "AssignorName", "MemberID", "InstanceID", "ClientHost", "SubscribedTopics", "SubscribedTopicRegex", "Topic", "Partitions", "MemberType"}
+	described := []string{
+		"State", "AssignorName", "MemberID", "InstanceID", "ClientHost",
+		"SubscribedTopics", "SubscribedTopicRegex", "Topic", "Partitions", "MemberType",
+	}
 	s.compare("describe no group", broker, describe, "State")
 
 	a, b := consumerJoin(group, "a", topic), consumerJoin(group, "b", topic)
@@ -154,7 +173,8 @@ func playConsumerGroup(s *side) {
 	s.compare("one member", broker, describe, described...)
 	s.compare("heartbeat", broker, a, "MemberID", "HeartbeatIntervalMillis")
 	s.compare("as a classic group", broker, &kmsg.DescribeGroupsRequest{Groups: []string{group}}, "State")
-	s.at(5).compare("as a classic group, version 5", broker, &kmsg.DescribeGroupsRequest{Groups: []string{group}}, "State")
+	s.at(5).compare("as a classic group, version 5", broker,
+		&kmsg.DescribeGroupsRequest{Groups: []string{group}}, "State")
 	s.noteListed("listed", broker, group, &kmsg.ListGroupsRequest{})
 	s.named().compare("commit", broker, groupCommit(group, "a", a.MemberEpoch, topic, 0))
 	s.named().compare("commit from a later epoch", broker, groupCommit(group, "a", a.MemberEpoch+1, topic, 0))

@@ -19,7 +19,8 @@ func playOutage(s *side) {
 	}
 	// The stopped node may have led the quorum.
 	s.await(1, listReassignmentsRequest(moving, 0), errorFree)
-	s.compare("fenced brokers", 1, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true}, "NodeID", "IsFenced")
+	s.compare("fenced brokers", 1,
+		&kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true}, "NodeID", "IsFenced")
 	s.awaitPartitions(lone, "Leader:-1", 1)
 	s.awaitPartitions(strict, "Leader:1", 1)
 	s.noteEligible(lone, -1)

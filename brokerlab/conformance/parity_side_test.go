@@ -37,7 +37,9 @@ type parityRecord struct {
 	asked map[kmsg.Key]bool
 }
 
-func newSide(t *testing.T, kind string, c parityCluster, suffix string, versions map[kmsg.Key]int16, since func(int, int) bool) *side {
+func newSide(
+	t *testing.T, kind string, c parityCluster, suffix string, versions map[kmsg.Key]int16, since func(int, int) bool,
+) *side {
 	return &side{t, kind, c, suffix, since, versions, parityAdmin, -1, &parityRecord{asked: map[kmsg.Key]bool{}}}
 }
 
@@ -128,12 +130,13 @@ func (s *side) compare(label string, broker int32, req kmsg.Request, fields ...s
 // await polls a broker until the response satisfies ready, and returns it.
 func (s *side) await(broker int32, req kmsg.Request, ready func(kmsg.Response) bool) (resp kmsg.Response) {
 	s.t.Helper()
-	eventually(s.t, fmt.Sprintf("%s on broker %d of %s", kmsg.NameForKey(req.Key()), broker, s.kind), func() (err error) {
-		if resp, err = s.send(broker, req); err == nil && !ready(resp) {
-			err = fmt.Errorf("not yet: %.2000s", fmt.Sprintf("%s %+v", outline(resp), resp))
-		}
-		return err
-	})
+	eventually(s.t, fmt.Sprintf("%s on broker %d of %s", kmsg.NameForKey(req.Key()), broker, s.kind),
+		func() (err error) {
+			if resp, err = s.send(broker, req); err == nil && !ready(resp) {
+				err = fmt.Errorf("not yet: %.2000s", fmt.Sprintf("%s %+v", outline(resp), resp))
+			}
+			return err
+		})
 	return resp
 }
 

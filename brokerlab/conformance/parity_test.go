@@ -97,16 +97,19 @@ func startParityLab(t *testing.T, since func(major, minor int) bool) parityClust
 
 func startParityKafka(t *testing.T) parityCluster {
 	const listener, scram = "listener.name.secure.", "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	const plain = "org.apache.kafka.common.security.plain.PlainLoginModule required " +
+		`user_admin="admin" user_guest="guest";`
 	properties := paritySettings()
 	maps.Copy(properties, map[string]string{
 		"controller.quorum.fetch.timeout.ms":        "30000",
 		"zookeeper.session.timeout.ms":              "60000",
 		listener + "scram-sha-256.sasl.jaas.config": scram,
 		listener + "scram-sha-512.sasl.jaas.config": scram,
-		listener + "plain.sasl.jaas.config":         `org.apache.kafka.common.security.plain.PlainLoginModule required user_admin="admin" user_guest="guest";`,
+		listener + "plain.sasl.jaas.config":         plain,
 	})
 	c := ownCluster(t, kafka.Config{
-		Racks: parityRacks(), Authorizer: true, Listeners: map[string]string{"SECURE": "SASL_PLAINTEXT"}, Properties: properties,
+		Racks: parityRacks(), Authorizer: true,
+		Listeners: map[string]string{"SECURE": "SASL_PLAINTEXT"}, Properties: properties,
 	})
 	if err := c.AwaitCoordinators(patientContext(t)); err != nil {
 		t.Fatal(err)

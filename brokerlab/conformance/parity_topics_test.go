@@ -30,7 +30,9 @@ func sizedTopic(name string, partitions int32, replicas int16) kmsg.CreateTopics
 func assignedTopic(name string, configs map[string]string, replicas ...[]int32) kmsg.CreateTopicsRequestTopic {
 	t := sizedTopic(name, -1, -1)
 	for p, brokers := range replicas {
-		t.ReplicaAssignment = append(t.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: brokers})
+		t.ReplicaAssignment = append(t.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{
+			Partition: int32(p), Replicas: brokers,
+		})
 	}
 	for name, value := range configs {
 		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
@@ -55,7 +57,9 @@ func playCreateTopics(s *side) {
 	created := s.compare("create", controller, req, fields...).(*kmsg.CreateTopicsResponse)
 	for i := range created.Topics {
 		t := &created.Topics[i]
-		t.Configs = slices.DeleteFunc(t.Configs, func(c kmsg.CreateTopicsResponseTopicConfig) bool { return c.Name != "retention.ms" })
+		t.Configs = slices.DeleteFunc(t.Configs, func(c kmsg.CreateTopicsResponseTopicConfig) bool {
+			return c.Name != "retention.ms"
+		})
 	}
 	s.note("configs: %s", outline(created, "Topic", "Name", "Value", "Source"))
 	s.await(1, metadataRequest(s.name("sized"), s.name("defaults"), s.name("assigned")), errorFree)
@@ -82,7 +86,9 @@ func playCreateTopicsRefused(s *side) {
 	try("more replicas than brokers", sizedTopic(name, 1, 4))
 	try("repeated replica", assignedTopic(name, nil, []int32{1, 1}))
 	try("uneven replicas", assignedTopic(name, nil, []int32{1, 2}, []int32{1}))
-	both, gap, null := assignedTopic(name, nil, []int32{1}), assignedTopic(name, nil, []int32{1}), configured("retention.ms", "")
+	both := assignedTopic(name, nil, []int32{1})
+	gap := assignedTopic(name, nil, []int32{1})
+	null := configured("retention.ms", "")
 	both.NumPartitions, gap.ReplicaAssignment[0].Partition, null.Configs[0].Value = 1, 1, nil
 	try("count and assignment", both)
 	try("gap in the assignment", gap)
@@ -105,7 +111,8 @@ func playCreateTopicsRefused(s *side) {
 func playPlacement(s *side) {
 	s.must(s.controller(), createRequest(sizedTopic(s.name("t"), 6, 2)))
 	leaders, distinct := map[int32]int{}, true
-	for _, p := range s.await(1, metadataRequest(s.name("t")), errorFree).(*kmsg.MetadataResponse).Topics[0].Partitions {
+	placed := s.await(1, metadataRequest(s.name("t")), errorFree).(*kmsg.MetadataResponse).Topics[0].Partitions
+	for _, p := range placed {
 		leaders[p.Replicas[0]]++
 		distinct = distinct && p.Replicas[0] != p.Replicas[1]
 	}
@@ -132,7 +139,8 @@ func playDeleteTopics(s *side) {
 	}
 	s.compare("by name", controller, deleteRequest(ref{Topic: &a}), "Topic")
 	s.compare("by id", controller, deleteRequest(ref{TopicID: idB}), "Topic")
-	s.at(1).compare("oldest version", controller, &kmsg.DeleteTopicsRequest{TopicNames: []string{c}, TimeoutMillis: requestTimeout}, "Topic")
+	s.at(1).compare("oldest version", controller,
+		&kmsg.DeleteTopicsRequest{TopicNames: []string{c}, TimeoutMillis: requestTimeout}, "Topic")
 	for _, topic := range []string{a, b, c} {
 		s.note("%s", outline(s.await(1, metadataRequest(topic), showing("UNKNOWN_TOPIC")), "Topic"))
 	}
@@ -169,7 +177,8 @@ func playCreatePartitions(s *side) {
 
 func electRequest(electionType int8, topic string, partitions ...int32) *kmsg.ElectLeadersRequest {
 	return &kmsg.ElectLeadersRequest{
-		ElectionType: electionType, TimeoutMillis: requestTimeout, Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: partitions}},
+		ElectionType: electionType, TimeoutMillis: requestTimeout,
+		Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: partitions}},
 	}
 }
 
@@ -177,14 +186,18 @@ func reassignRequest(topic string, partition int32, replicas []int32) *kmsg.Alte
 	return &kmsg.AlterPartitionAssignmentsRequest{
 		TimeoutMillis: requestTimeout, AllowReplicationFactorChange: true,
 		Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
-			Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: replicas}},
+			Topic: topic,
+			Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{
+				Partition: partition, Replicas: replicas,
+			}},
 		}},
 	}
 }
 
 func listReassignmentsRequest(topic string, partitions ...int32) *kmsg.ListPartitionReassignmentsRequest {
 	return &kmsg.ListPartitionReassignmentsRequest{
-		TimeoutMillis: requestTimeout, Topics: []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: topic, Partitions: partitions}},
+		TimeoutMillis: requestTimeout,
+		Topics:        []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: topic, Partitions: partitions}},
 	}
 }
 

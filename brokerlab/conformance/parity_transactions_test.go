@@ -16,7 +16,9 @@ type parityProducer struct {
 }
 
 func initProducerRequest(id string) *kmsg.InitProducerIDRequest {
-	return &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: memberPatience, ProducerID: -1, ProducerEpoch: -1}
+	return &kmsg.InitProducerIDRequest{
+		TransactionalID: &id, TransactionTimeoutMillis: memberPatience, ProducerID: -1, ProducerEpoch: -1,
+	}
 }
 
 // producer initialises a transactional id. The first producer id of a cluster
@@ -50,13 +52,17 @@ func (p parityProducer) produce(topic string, partition, sequence int32) *kmsg.P
 }
 
 func (p parityProducer) addOffsets(group string) *kmsg.AddOffsetsToTxnRequest {
-	return &kmsg.AddOffsetsToTxnRequest{TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch, Group: group}
+	return &kmsg.AddOffsetsToTxnRequest{
+		TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch, Group: group,
+	}
 }
 
 func (p parityProducer) commitOffsets(group, topic string) *kmsg.TxnOffsetCommitRequest {
 	return &kmsg.TxnOffsetCommitRequest{
 		TransactionalID: p.id, ProducerID: p.producer, ProducerEpoch: p.epoch, Group: group, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 42, LeaderEpoch: -1}}}},
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
+			Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 42, LeaderEpoch: -1}},
+		}},
 	}
 }
 
@@ -71,13 +77,16 @@ func (p parityProducer) describe() *kmsg.DescribeTransactionsRequest {
 // noteTransaction waits for a state, and notes the description.
 func (s *side) noteTransaction(p parityProducer, state string) {
 	s.t.Helper()
-	s.note("%s", outline(s.await(p.broker, p.describe(), showing(state, "State")), "State", "TimeoutMillis", "ProducerEpoch", "Topic", "Partitions"))
+	s.note("%s", outline(s.await(p.broker, p.describe(), showing(state, "State")),
+		"State", "TimeoutMillis", "ProducerEpoch", "Topic", "Partitions"))
 }
 
 // verified sends a write until the leader has had a verdict from the coordinator.
 func (s *side) verified(label string, broker int32, req kmsg.Request) {
 	s.t.Helper()
-	s.note("%s: %s", label, outline(s.await(broker, req, func(resp kmsg.Response) bool { return !kerr.IsRetriable(firstKafkaError(resp)) })))
+	s.note("%s: %s", label, outline(s.await(broker, req, func(resp kmsg.Response) bool {
+		return !kerr.IsRetriable(firstKafkaError(resp))
+	})))
 }
 
 func playTransaction(s *side) {
@@ -87,7 +96,8 @@ func playTransaction(s *side) {
 	committed.IsolationLevel = 1
 	list := func(label string, req *kmsg.ListTransactionsRequest) {
 		resp := s.await(p.broker, req, errorFree).(*kmsg.ListTransactionsResponse)
-		resp.TransactionStates = slices.DeleteFunc(resp.TransactionStates, func(t kmsg.ListTransactionsResponseTransactionState) bool { return t.TransactionalID != p.id })
+		resp.TransactionStates = slices.DeleteFunc(resp.TransactionStates,
+			func(t kmsg.ListTransactionsResponseTransactionState) bool { return t.TransactionalID != p.id })
 		s.note("%s: %s", label, outline(resp, "UnknownStateFilters", "TransactionState"))
 	}
 	s.noteTransaction(p, "Empty")
@@ -97,12 +107,22 @@ func playTransaction(s *side) {
 	s.compare("verify", p.broker, p.add(topic, 0, 1), "Partition")
 	s.noteTransaction(p, "Ongoing")
 	list("list", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1})
-	list("list by state", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1, StateFilters: []string{"Ongoing", "ongoing"}})
-	list("list by another state", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1, StateFilters: []string{"Empty"}})
-	list("list by another producer", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1, ProducerIDFilters: []int64{p.producer + 1}})
+	list("list by state", &kmsg.ListTransactionsRequest{
+		DurationFilterMillis: -1, StateFilters: []string{"Ongoing", "ongoing"},
+	})
+	list("list by another state", &kmsg.ListTransactionsRequest{
+		DurationFilterMillis: -1, StateFilters: []string{"Empty"},
+	})
+	list("list by another producer", &kmsg.ListTransactionsRequest{
+		DurationFilterMillis: -1, ProducerIDFilters: []int64{p.producer + 1},
+	})
 	list("list those an hour old", &kmsg.ListTransactionsRequest{DurationFilterMillis: 3_600_000})
-	list("list by pattern", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1, TransactionalIDPattern: new("p-.*")})
-	list("list by a pattern for a part", &kmsg.ListTransactionsRequest{DurationFilterMillis: -1, TransactionalIDPattern: new("p")})
+	list("list by pattern", &kmsg.ListTransactionsRequest{
+		DurationFilterMillis: -1, TransactionalIDPattern: new("p-.*"),
+	})
+	list("list by a pattern for a part", &kmsg.ListTransactionsRequest{
+		DurationFilterMillis: -1, TransactionalIDPattern: new("p"),
+	})
 
 	s.at(9).verified("produce", 1, p.produce(topic, 0, 0))
 	s.at(9).verified("produce outside the transaction", 2, p.produce(topic, 1, 0))
@@ -152,7 +172,8 @@ func playFencedProducer(s *side) {
 	s.compare("no id", p.broker, kmsg.NewPtrInitProducerIDRequest(), "ProducerEpoch")
 
 	unknown := parityProducer{id: s.name("unknown")}
-	s.note("unknown id: %s", outline(s.await(s.located(1, unknown.id), unknown.describe(), not(showing("COORDINATOR"))), "State"))
+	s.note("unknown id: %s",
+		outline(s.await(s.located(1, unknown.id), unknown.describe(), not(showing("COORDINATOR"))), "State"))
 }
 
 func playTransactionalOffsets(s *side) {

@@ -27,7 +27,8 @@ func dialWire(addr string) (wireConn, error) {
 
 // logIn authenticates with PLAIN and the user's name as its password.
 func (c wireConn) logIn(user string) error {
-	for _, req := range []kmsg.Request{&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, plainToken(user, user)} {
+	steps := []kmsg.Request{&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, plainToken(user, user)}
+	for _, req := range steps {
 		resp, err := c.roundTrip(req)
 		if err == nil {
 			err = firstKafkaError(resp)

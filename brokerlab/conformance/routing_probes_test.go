@@ -50,8 +50,9 @@ func (f routeFixture) groupProbes() []routeProbe {
 				Partitions: []kmsg.OffsetCommitRequestTopicPartition{{LeaderEpoch: -1}}}}}},
 		{owner: answers(nil), request: &kmsg.OffsetFetchRequest{
 			Groups: []kmsg.OffsetFetchRequestGroup{{Group: f.group, MemberEpoch: -1}}}},
-		{owner: unknownMember, request: &kmsg.JoinGroupRequest{Group: f.group, MemberID: member, ProtocolType: "consumer",
-			SessionTimeoutMillis: 10000, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}}}},
+		{owner: unknownMember, request: &kmsg.JoinGroupRequest{Group: f.group, MemberID: member,
+			ProtocolType: "consumer", SessionTimeoutMillis: 10000,
+			Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}}}},
 		{owner: unknownMember, request: &kmsg.HeartbeatRequest{Group: f.group, MemberID: member}},
 		{owner: unknownMember, request: &kmsg.LeaveGroupRequest{Group: f.group,
 			Members: []kmsg.LeaveGroupRequestMember{{MemberID: member}}}},
@@ -64,7 +65,9 @@ func (f routeFixture) groupProbes() []routeProbe {
 				Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{LeaderEpoch: -1}}}}}},
 		{owner: missing, request: &kmsg.DeleteGroupsRequest{Groups: []string{f.group}}},
 		{owner: missing, request: &kmsg.OffsetDeleteRequest{Group: f.group,
-			Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: f.topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}}}},
+			Topics: []kmsg.OffsetDeleteRequestTopic{{
+				Topic: f.topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}},
+			}}}},
 	}
 }
 
@@ -74,16 +77,31 @@ func (f routeFixture) newGroupProbes() []routeProbe {
 	missing := answers(kerr.GroupIDNotFound)
 	missingOrUnknown := answers(kerr.GroupIDNotFound, kerr.UnknownMemberID)
 	return []routeProbe{
-		{owner: missing, request: &kmsg.ConsumerGroupHeartbeatRequest{Group: f.group, MemberID: member, MemberEpoch: 1, RebalanceTimeoutMillis: -1}},
+		{
+			owner: missing,
+			request: &kmsg.ConsumerGroupHeartbeatRequest{
+				Group: f.group, MemberID: member, MemberEpoch: 1, RebalanceTimeoutMillis: -1,
+			},
+		},
 		{owner: missing, request: &kmsg.ConsumerGroupDescribeRequest{Groups: []string{f.group}}},
-		{owner: missingOrUnknown, request: &kmsg.ShareGroupHeartbeatRequest{GroupID: f.group, MemberID: member, MemberEpoch: 1}},
+		{
+			owner:   missingOrUnknown,
+			request: &kmsg.ShareGroupHeartbeatRequest{GroupID: f.group, MemberID: member, MemberEpoch: 1},
+		},
 		{owner: missing, request: &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{f.group}}},
-		{owner: missing, request: &kmsg.StreamsGroupHeartbeatRequest{Group: f.group, MemberID: member, MemberEpoch: 1, RebalanceTimeoutMillis: -1}},
+		{
+			owner: missing,
+			request: &kmsg.StreamsGroupHeartbeatRequest{
+				Group: f.group, MemberID: member, MemberEpoch: 1, RebalanceTimeoutMillis: -1,
+			},
+		},
 		{owner: missing, request: &kmsg.StreamsGroupDescribeRequest{Groups: []string{f.group}}},
 		{owner: answers(nil), request: &kmsg.DescribeShareGroupOffsetsRequest{
 			Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: f.group}}}},
 		{owner: answers(nil), request: &kmsg.AlterShareGroupOffsetsRequest{GroupID: f.group,
-			Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{Topic: f.topic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{}}}}}},
+			Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
+				Topic: f.topic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{}},
+			}}}},
 		{owner: missing, request: &kmsg.DeleteShareGroupOffsetsRequest{GroupID: f.group,
 			Topics: []kmsg.DeleteShareGroupOffsetsRequestTopic{{Topic: f.topic}}}},
 		{owner: missing, request: &kmsg.StreamsGroupTopologyDescriptionUpdateRequest{Group: f.group, MemberID: member}},
@@ -101,7 +119,10 @@ func (f routeFixture) transactionProbes() []routeProbe {
 				Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: f.topic, Partitions: []int32{0}}}}}}},
 		{owner: unmapped, request: &kmsg.AddOffsetsToTxnRequest{TransactionalID: f.transaction, Group: f.group}},
 		{owner: unmapped, request: &kmsg.EndTxnRequest{TransactionalID: f.transaction}},
-		{owner: answers(kerr.TransactionalIDNotFound), request: &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{f.transaction}}},
+		{
+			owner:   answers(kerr.TransactionalIDNotFound),
+			request: &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{f.transaction}},
+		},
 	}
 }
 
@@ -118,12 +139,17 @@ func (f routeFixture) controllerProbes() []routeProbe {
 			Topics: []kmsg.ElectLeadersRequestTopic{{Topic: f.topic, Partitions: []int32{0}}}}},
 		{owner: answers(kerr.NoReassignmentInProgress), request: &kmsg.AlterPartitionAssignmentsRequest{
 			TimeoutMillis: timeout, AllowReplicationFactorChange: true,
-			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{Topic: f.topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{}}}}}},
+			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
+				Topic: f.topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{}},
+			}}}},
 		{owner: answers(nil), request: &kmsg.ListPartitionReassignmentsRequest{TimeoutMillis: timeout}},
 		{owner: answers(kerr.ResourceNotFound), request: &kmsg.AlterUserSCRAMCredentialsRequest{
 			Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: f.group, Mechanism: 1}}}},
-		{owner: answers(kerr.InvalidUpdateVersion, kerr.InvalidRequest), request: &kmsg.UpdateFeaturesRequest{TimeoutMillis: timeout, ValidateOnly: true,
-			FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: "no.such.feature", MaxVersionLevel: 1, UpgradeType: 1}}}},
+		{owner: answers(kerr.InvalidUpdateVersion,
+			kerr.InvalidRequest), request: &kmsg.UpdateFeaturesRequest{TimeoutMillis: timeout, ValidateOnly: true,
+			FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{
+				Feature: "no.such.feature", MaxVersionLevel: 1, UpgradeType: 1,
+			}}}},
 	}
 }
 
@@ -134,28 +160,35 @@ func (f routeFixture) leaderProbes() []routeProbe {
 	fetch.Topics = []kmsg.FetchRequestTopic{{Topic: f.topic, TopicID: f.topicID,
 		Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
 	return []routeProbe{
-		{&kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30000, Topics: []kmsg.ProduceRequestTopic{{Topic: f.topic, TopicID: f.topicID,
-			Partitions: []kmsg.ProduceRequestTopicPartition{{Records: oneRecordBatch()}}}}},
+		{&kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30000,
+			Topics: []kmsg.ProduceRequestTopic{{Topic: f.topic, TopicID: f.topicID,
+				Partitions: []kmsg.ProduceRequestTopicPartition{{Records: oneRecordBatch()}}}}},
 			ok, notLeader, notLeader},
 		// A follower serves Fetch and DescribeProducers from its own log, with no error.
 		{fetch, ok, notLeader, nil},
-		{&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: f.topic, Partitions: []int32{0}}}},
+		{&kmsg.DescribeProducersRequest{
+			Topics: []kmsg.DescribeProducersRequestTopic{{Topic: f.topic, Partitions: []int32{0}}},
+		},
 			ok, notLeader, nil},
-		{&kmsg.ListOffsetsRequest{ReplicaID: -1, TimeoutMillis: 30000, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: f.topic,
-			Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Timestamp: -1, CurrentLeaderEpoch: -1}}}}},
+		{&kmsg.ListOffsetsRequest{ReplicaID: -1, TimeoutMillis: 30000,
+			Topics: []kmsg.ListOffsetsRequestTopic{{Topic: f.topic,
+				Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Timestamp: -1, CurrentLeaderEpoch: -1}}}}},
 			ok, notLeader, notLeader},
 		{&kmsg.DeleteRecordsRequest{TimeoutMillis: 30000, Topics: []kmsg.DeleteRecordsRequestTopic{{Topic: f.topic,
 			Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{}}}}},
 			ok, notLeader, notLeader},
-		{&kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: f.topic,
-			Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: -1}}}}},
+		{&kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1,
+			Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: f.topic,
+				Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: -1}}}}},
 			ok, notLeader, notLeader},
 		{&kmsg.WriteTxnMarkersRequest{Markers: []kmsg.WriteTxnMarkersRequestMarker{{ProducerID: 1 << 40,
 			Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: f.topic, Partitions: []int32{0}}}}}},
 			ok, kerr.UnknownTopicOrPartition, notLeader},
 		{&kmsg.ShareFetchRequest{GroupID: &f.group, MemberID: &member, MaxWaitMillis: 200, MinBytes: 1,
 			MaxBytes: 1 << 20, MaxRecords: 1, BatchSize: 1,
-			Topics: []kmsg.ShareFetchRequestTopic{{TopicID: f.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}}},
+			Topics: []kmsg.ShareFetchRequestTopic{{
+				TopicID: f.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}},
+			}}},
 			ok, notLeader, notLeader},
 	}
 }
@@ -165,13 +198,21 @@ func (f routeFixture) configProbes() []routeProbe {
 	ok, refused := answers(nil), kerr.InvalidRequest
 	broker, name := kmsg.ConfigResourceTypeBroker, fmt.Sprint(f.leader)
 	return []routeProbe{
-		{&kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: broker, ResourceName: name}}},
+		{&kmsg.DescribeConfigsRequest{
+			Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: broker, ResourceName: name}},
+		},
 			ok, refused, refused},
-		{&kmsg.AlterConfigsRequest{ValidateOnly: true, Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: broker, ResourceName: name}}},
+		{&kmsg.AlterConfigsRequest{
+			ValidateOnly: true,
+			Resources:    []kmsg.AlterConfigsRequestResource{{ResourceType: broker, ResourceName: name}},
+		},
 			ok, refused, refused},
-		{&kmsg.IncrementalAlterConfigsRequest{ValidateOnly: true, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: broker, ResourceName: name,
-			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.cleaner.backoff.ms", Value: new("20000")}}}}},
+		{&kmsg.IncrementalAlterConfigsRequest{ValidateOnly: true,
+			Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+				ResourceType: broker, ResourceName: name,
+				Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{
+					Name: "log.cleaner.backoff.ms", Value: new("20000"),
+				}}}}},
 			ok, refused, refused},
 	}
 }

@@ -29,10 +29,17 @@ type routeFixture struct {
 }
 
 func newRouteFixture(t *testing.T) routeFixture {
-	f := routeFixture{cluster: sharedCluster(t), topic: uniqueName("routed"), groupCoordinator: 1, transactionCoordinator: 2, leader: 3}
-	created := askNode[*kmsg.CreateTopicsResponse](t, f.cluster, controllerInMetadata(t, f.cluster), &kmsg.CreateTopicsRequest{
-		TimeoutMillis: 30000, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: f.topic, NumPartitions: -1, ReplicationFactor: -1,
-			ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{f.leader, f.groupCoordinator}}}}}})
+	f := routeFixture{
+		cluster: sharedCluster(t), topic: uniqueName("routed"),
+		groupCoordinator: 1, transactionCoordinator: 2, leader: 3,
+	}
+	created := askNode[*kmsg.CreateTopicsResponse](t, f.cluster,
+		controllerInMetadata(t, f.cluster), &kmsg.CreateTopicsRequest{
+			TimeoutMillis: 30000,
+			Topics: []kmsg.CreateTopicsRequestTopic{{Topic: f.topic, NumPartitions: -1, ReplicationFactor: -1,
+				ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{
+					Replicas: []int32{f.leader, f.groupCoordinator},
+				}}}}})
 	if err := cmp.Or(firstKafkaError(created), f.cluster.Settle(patientContext(t), f.topic)); err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +100,8 @@ func TestRoutingTable(t *testing.T) {
 				}
 			}
 			part := routeOnce(t, f.cluster, p.request)[0]
-			if got := firstKafkaError(part.Response); !slices.Contains(p.owner, got) || exclusive && part.Broker != owner {
+			got := firstKafkaError(part.Response)
+			if !slices.Contains(p.owner, got) || exclusive && part.Broker != owner {
 				t.Errorf("the resolver got %v from broker %d, want one of %v from %d", got, part.Broker, p.owner, owner)
 			}
 		})
@@ -103,7 +111,9 @@ func TestRoutingTable(t *testing.T) {
 // TestRoutingTableIsCovered fails when the table gains a routed API that no test here tries.
 func TestRoutingTableIsCovered(t *testing.T) {
 	// These have tests of their own, as a wrong broker's answer holds no routing error.
-	tried := []kmsg.Key{kmsg.ListGroups, kmsg.ListTransactions, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs, kmsg.ShareAcknowledge}
+	tried := []kmsg.Key{
+		kmsg.ListGroups, kmsg.ListTransactions, kmsg.DescribeLogDirs, kmsg.AlterReplicaLogDirs, kmsg.ShareAcknowledge,
+	}
 	for _, p := range (routeFixture{}).probes() {
 		tried = append(tried, kmsg.Key(p.request.Key()))
 	}
@@ -134,7 +144,9 @@ func TestRoutingListingsAreEachBrokersShare(t *testing.T) {
 		}},
 		{kmsg.NewPtrListTransactionsRequest(), f.transactionCoordinator, func(r kmsg.Response) bool {
 			return slices.ContainsFunc(r.(*kmsg.ListTransactionsResponse).TransactionStates,
-				func(s kmsg.ListTransactionsResponseTransactionState) bool { return s.TransactionalID == f.transaction })
+				func(s kmsg.ListTransactionsResponseTransactionState) bool {
+					return s.TransactionalID == f.transaction
+				})
 		}},
 	} {
 		name := kmsg.NameForKey(c.request.Key())
@@ -144,7 +156,8 @@ func TestRoutingListingsAreEachBrokersShare(t *testing.T) {
 				t.Errorf("%s at broker %d (owner %d): listed %t, error %v", name, id, c.owner, c.lists(resp), err)
 			}
 		}
-		merged, err := newResolver(t, resolver.Config{Seeds: f.cluster.Addrs()[2:]}).Request(patientContext(t), c.request)
+		merged, err := newResolver(t, resolver.Config{Seeds: f.cluster.Addrs()[2:]}).Request(patientContext(t),
+			c.request)
 		if err != nil || !c.lists(merged) {
 			t.Errorf("%s through the resolver: %+v, %v", name, merged, err)
 		}
@@ -154,7 +167,9 @@ func TestRoutingListingsAreEachBrokersShare(t *testing.T) {
 func TestRoutingLogDirsBelongToOneBroker(t *testing.T) {
 	f := newRouteFixture(t)
 	outsider := f.transactionCoordinator
-	describe := &kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: f.topic, Partitions: []int32{0}}}}
+	describe := &kmsg.DescribeLogDirsRequest{
+		Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: f.topic, Partitions: []int32{0}}},
+	}
 	holder := func(resp kmsg.Response) string {
 		for _, dir := range resp.(*kmsg.DescribeLogDirsResponse).Dirs {
 			for _, topic := range dir.Topics {
@@ -180,7 +195,8 @@ func TestRoutingLogDirsBelongToOneBroker(t *testing.T) {
 	if err := firstKafkaError(routeOnce(t, f.cluster, stay, resolver.ToBroker(f.leader))[0].Response); err != nil {
 		t.Errorf("AlterReplicaLogDirs at the directory's broker: %v", err)
 	}
-	if err := firstKafkaError(askNode[kmsg.Response](t, f.cluster, f.groupCoordinator, stay)); !errors.Is(err, kerr.LogDirNotFound) {
+	err := firstKafkaError(askNode[kmsg.Response](t, f.cluster, f.groupCoordinator, stay))
+	if !errors.Is(err, kerr.LogDirNotFound) {
 		t.Errorf("AlterReplicaLogDirs at another replica's broker: %v, want LOG_DIR_NOT_FOUND", err)
 	}
 }
@@ -189,10 +205,14 @@ func TestRoutingShareAcknowledgeFollowsTheSession(t *testing.T) {
 	f := newRouteFixture(t)
 	needAPI(t, f.cluster, kmsg.ShareAcknowledge)
 	probes := f.leaderProbes()
-	fetch := probes[slices.IndexFunc(probes, func(p routeProbe) bool { return p.request.Key() == kmsg.ShareFetch.Int16() })].request.(*kmsg.ShareFetchRequest)
+	isFetch := func(p routeProbe) bool { return p.request.Key() == kmsg.ShareFetch.Int16() }
+	fetch := probes[slices.IndexFunc(probes, isFetch)].request.(*kmsg.ShareFetchRequest)
 	ack := &kmsg.ShareAcknowledgeRequest{GroupID: fetch.GroupID, MemberID: fetch.MemberID, ShareSessionEpoch: 1,
-		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: f.topicID, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{
-			AcknowledgementBatches: []kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{{AcknowledgeTypes: []int8{1}}}}}}}}
+		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: f.topicID,
+			Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{
+				AcknowledgementBatches: []kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{{
+					AcknowledgeTypes: []int8{1},
+				}}}}}}}
 
 	r := newResolver(t, resolver.Config{Seeds: f.cluster.Addrs()})
 	setShareStarts(t, f.cluster, f.group, f.topic, 0)
@@ -203,7 +223,8 @@ func TestRoutingShareAcknowledgeFollowsTheSession(t *testing.T) {
 		}
 		return err
 	})
-	if err := firstKafkaError(askNode[kmsg.Response](t, f.cluster, f.groupCoordinator, ack)); !errors.Is(err, kerr.ShareSessionNotFound) {
+	err := firstKafkaError(askNode[kmsg.Response](t, f.cluster, f.groupCoordinator, ack))
+	if !errors.Is(err, kerr.ShareSessionNotFound) {
 		t.Errorf("the group's coordinator answered %v, want SHARE_SESSION_NOT_FOUND", err)
 	}
 	res, err := r.Do(patientContext(t), ack)
@@ -253,7 +274,8 @@ func askNode[R kmsg.Response](t *testing.T, c *kafka.Cluster, id int32, req kmsg
 
 // controllerInMetadata returns the controller in ZooKeeper mode, and any broker in KRaft mode.
 func controllerInMetadata(t *testing.T, c *kafka.Cluster) int32 {
-	return askNode[*kmsg.MetadataResponse](t, c, 1, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).ControllerID
+	return askNode[*kmsg.MetadataResponse](t, c, 1,
+		&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).ControllerID
 }
 
 // idCoordinatedBy returns a new group or transactional id that Kafka gives to a broker.

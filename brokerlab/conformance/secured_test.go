@@ -43,16 +43,21 @@ func TestOnePropertiesFileServesBothTools(t *testing.T) {
 
 	const trustJKS = "ssl.truststore.location=DIR/trust.jks\nssl.truststore.password=store-secret\n"
 	const scram = "security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-512\n" + trustJKS +
-		"sasl.jaas.config=" + securityPackage + "scram.ScramLoginModule required \\\r\n  username=\"scram\" \\\r\n  password=\"p@ss ${word}\";\n"
+		"sasl.jaas.config=" + securityPackage + "scram.ScramLoginModule required \\\r\n" +
+		"  username=\"scram\" \\\r\n  password=\"p@ss ${word}\";\n"
 	for _, login := range []struct{ name, listener, principal, properties string }{
 		{"scram", "SECURE", "scram", scram},
 		{"plain", "SECURE", "plain", "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n" +
-			"ssl.truststore.type=PKCS12\nssl.truststore.location=DIR/trust.p12\nssl.truststore.password=store-secret\n" +
-			"sasl.jaas.config=" + securityPackage + `plain.PlainLoginModule required username=plain password='a\\\\b"c';`},
+			"ssl.truststore.type=PKCS12\nssl.truststore.location=DIR/trust.p12\n" +
+			"ssl.truststore.password=store-secret\n" +
+			"sasl.jaas.config=" + securityPackage +
+			`plain.PlainLoginModule required username=plain password='a\\\\b"c';`},
 		{"oauth", "SECURE", "oauth", "security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n" +
-			"ssl.truststore.type=PEM\nssl.truststore.location=DIR/broker.pem\nsasl.oauthbearer.token.endpoint.url=" + issuer + "/token\n" +
+			"ssl.truststore.type=PEM\nssl.truststore.location=DIR/broker.pem\n" +
+			"sasl.oauthbearer.token.endpoint.url=" + issuer + "/token\n" +
 			"sasl.login.callback.handler.class=" + securityPackage + "oauthbearer.OAuthBearerLoginCallbackHandler\n" +
-			"sasl.jaas.config=" + securityPackage + `oauthbearer.OAuthBearerLoginModule required clientId="oauth" clientSecret="a+b/c" scope="kafka";`},
+			"sasl.jaas.config=" + securityPackage +
+			`oauthbearer.OAuthBearerLoginModule required clientId="oauth" clientSecret="a+b/c" scope="kafka";`},
 		{"mutual-jks", "MUTUAL", "CN=jks", "security.protocol=SSL\nssl.truststore.location=DIR/trust.jks\n" +
 			"ssl.keystore.location=DIR/jks.jks\nssl.keystore.password=store-secret\nssl.key.password=key-secret\n"},
 		{"mutual-pkcs12", "MUTUAL", "CN=pkcs12", "security.protocol=SSL\n" +
@@ -60,21 +65,28 @@ func TestOnePropertiesFileServesBothTools(t *testing.T) {
 			"ssl.keystore.type=PKCS12\nssl.keystore.location=DIR/pkcs12.p12\nssl.keystore.password=store-secret\n"},
 	} {
 		administer("create-topics", login.name)
-		administer("create-acls", "--topic", login.name, "--allow-principal", "User:"+login.principal, "--operation", "describe")
+		administer("create-acls", "--topic", login.name, "--allow-principal",
+			"User:"+login.principal, "--operation", "describe")
 		t.Run(login.name, func(t *testing.T) {
-			flags := []string{"--bootstrap-server", c.ListenerAddrs(login.listener)[0], "--command-config", write(login.name+".properties", login.properties)}
+			flags := []string{
+				"--bootstrap-server", c.ListenerAddrs(login.listener)[0],
+				"--command-config", write(login.name+".properties", login.properties),
+			}
 			if got := listTopicsWithApache(t, c, allowURLs, flags); got != login.name {
 				t.Errorf("Apache's tool lists %q", got)
 			}
 			flags = append(flags, "--timeout", "60s")
 			run := runKroute(t, append(flags, "list-topics", "-o", "json")...)
-			if got := decodeReport[struct{ Topic string }](t, run).Results; run.Exit != 0 || len(got) != 1 || got[0].Topic != login.name {
+			got := decodeReport[struct{ Topic string }](t, run).Results
+			if run.Exit != 0 || len(got) != 1 || got[0].Topic != login.name {
 				t.Errorf("kroute gives %+v", run)
 			}
-			if run := runKroute(t, append(flags, "list-users")...); run.Exit != 1 || !strings.Contains(run.Stderr, "CLUSTER_AUTHORIZATION_FAILED") {
+			run = runKroute(t, append(flags, "list-users")...)
+			if run.Exit != 1 || !strings.Contains(run.Stderr, "CLUSTER_AUTHORIZATION_FAILED") {
 				t.Errorf("listing users without the right gives %+v", run)
 			}
-			if run := runKroute(t, append(flags, "doctor")...); run.Exit != 0 || !strings.Contains(run.Stdout, "ok until") {
+			run = runKroute(t, append(flags, "doctor")...)
+			if run.Exit != 0 || !strings.Contains(run.Stdout, "ok until") {
 				t.Errorf("doctor gives %+v", run)
 			}
 		})
@@ -84,19 +96,33 @@ func TestOnePropertiesFileServesBothTools(t *testing.T) {
 	for _, mistake := range []struct{ name, addr, properties, message, cause string }{
 		{"TLS is missing", secure, "", "seems to need TLS", "tls-failed"},
 		{"SASL is missing", secure, "security.protocol=SSL\n" + trustJKS, "needs SASL", "sasl-failed"},
-		{"the password is wrong", secure, strings.Replace(scram, "p@ss", "hunter2", 1), "refused the credentials", "sasl-failed"},
+		{
+			"the password is wrong", secure, strings.Replace(scram, "p@ss", "hunter2", 1),
+			"refused the credentials", "sasl-failed",
+		},
 		{"TLS on a plaintext port", c.Addr(1), scram, "does not seem to speak TLS", "tls-failed"},
-		{"the client certificate is missing", mutual, "security.protocol=SSL\n" + trustJKS, "client certificate", "tls-failed"},
-		{"the broker is not trusted", secure, "security.protocol=SSL\nssl.ca.location=DIR/jks.pem", "unknown authority", "tls-failed"},
+		{
+			"the client certificate is missing", mutual,
+			"security.protocol=SSL\n" + trustJKS, "client certificate", "tls-failed",
+		},
+		{
+			"the broker is not trusted", secure,
+			"security.protocol=SSL\nssl.ca.location=DIR/jks.pem", "unknown authority", "tls-failed",
+		},
 	} {
 		t.Run(mistake.name, func(t *testing.T) {
 			// runKroute gives up long before this deadline, so retrying until it would fail the test.
-			flags := []string{"-b", mistake.addr, "--command-config", write("mistake.properties", mistake.properties), "--timeout", "1h"}
+			flags := []string{
+				"-b", mistake.addr, "--command-config",
+				write("mistake.properties", mistake.properties), "--timeout", "1h",
+			}
 			run := runKroute(t, append(flags, "list-topics")...)
-			if run.Exit != 1 || !strings.Contains(run.Stderr, mistake.message) || strings.Contains(run.Stderr, "hunter2") {
+			if run.Exit != 1 || !strings.Contains(run.Stderr, mistake.message) ||
+				strings.Contains(run.Stderr, "hunter2") {
 				t.Errorf("got %+v, want %q", run, mistake.message)
 			}
-			if run := runKroute(t, append(flags, "doctor")...); run.Exit != 1 || !strings.Contains(run.Stdout, mistake.addr+": "+mistake.cause) {
+			run = runKroute(t, append(flags, "doctor")...)
+			if run.Exit != 1 || !strings.Contains(run.Stdout, mistake.addr+": "+mistake.cause) {
 				t.Errorf("doctor gives %+v, want %s", run, mistake.cause)
 			}
 		})
@@ -112,15 +138,19 @@ func securedCluster(t *testing.T, dir, issuer, allowURLs string) *kafka.Cluster 
 			"broker.session.timeout.ms": "60000",
 			"ssl.keystore.location":     filepath.Join(dir, "broker.p12"), "ssl.keystore.password": "store-secret",
 			"ssl.truststore.location": filepath.Join(dir, "clients.pem"), "ssl.truststore.type": "PEM",
-			"listener.name.mutual.ssl.client.auth":                    "required",
-			secure + "sasl.enabled.mechanisms":                        "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
-			secure + "plain.sasl.jaas.config":                         securityPackage + `plain.PlainLoginModule required user_plain='a\\b"c';`,
-			secure + "scram-sha-512.sasl.jaas.config":                 securityPackage + "scram.ScramLoginModule required;",
-			secure + "oauthbearer.sasl.jaas.config":                   securityPackage + "oauthbearer.OAuthBearerLoginModule required;",
-			secure + "oauthbearer.sasl.server.callback.handler.class": securityPackage + "oauthbearer.OAuthBearerValidatorCallbackHandler",
-			"sasl.oauthbearer.jwks.endpoint.url":                      issuer + "/keys",
-			"sasl.oauthbearer.expected.audience":                      "kafka",
-			"sasl.oauthbearer.expected.issuer":                        "test",
+			"listener.name.mutual.ssl.client.auth": "required",
+			secure + "sasl.enabled.mechanisms":     "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+			secure + "plain.sasl.jaas.config": securityPackage +
+				`plain.PlainLoginModule required user_plain='a\\b"c';`,
+			secure + "scram-sha-512.sasl.jaas.config": securityPackage +
+				"scram.ScramLoginModule required;",
+			secure + "oauthbearer.sasl.jaas.config": securityPackage +
+				"oauthbearer.OAuthBearerLoginModule required;",
+			secure + "oauthbearer.sasl.server.callback.handler.class": securityPackage +
+				"oauthbearer.OAuthBearerValidatorCallbackHandler",
+			"sasl.oauthbearer.jwks.endpoint.url": issuer + "/keys",
+			"sasl.oauthbearer.expected.audience": "kafka",
+			"sasl.oauthbearer.expected.issuer":   "test",
 		},
 	})
 }
@@ -130,7 +160,9 @@ func listTopicsWithApache(t *testing.T, c *kafka.Cluster, jvmArg string, flags [
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd, err := c.Command(patientContext(t), kafka.Program{Main: class, Args: append([]string{"--list"}, flags...), JVMArgs: []string{jvmArg}})
+	cmd, err := c.Command(patientContext(t), kafka.Program{
+		Main: class, Args: append([]string{"--list"}, flags...), JVMArgs: []string{jvmArg},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +179,8 @@ func listTopicsWithApache(t *testing.T, c *kafka.Cluster, jvmArg string, flags [
 func makeStores(t *testing.T) string {
 	dir := t.TempDir()
 	keytool := func(line string) []byte {
-		cmd := exec.CommandContext(patientContext(t), "keytool", strings.Fields(line+" -storepass store-secret -noprompt -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC")...)
+		cmd := exec.CommandContext(patientContext(t), "keytool",
+			strings.Fields(line+" -storepass store-secret -noprompt -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC")...)
 		var stderr strings.Builder
 		cmd.Dir, cmd.Stderr = dir, &stderr
 		out, err := cmd.Output()
@@ -169,7 +202,8 @@ func makeStores(t *testing.T) string {
 		keytool("-importcert -alias broker -file broker.pem -keystore " + store)
 	}
 	keytool("-genkeypair -keystore pkcs12.p12 -alias me -dname CN=pkcs12 -keyalg EC")
-	keytool("-genkeypair -keystore jks.jks -storetype JKS -keypass key-secret -alias me -dname CN=jks -keyalg RSA -keysize 2048")
+	keytool("-genkeypair -keystore jks.jks -storetype JKS -keypass key-secret " +
+		"-alias me -dname CN=jks -keyalg RSA -keysize 2048")
 	jks := save("jks.pem", keytool("-exportcert -rfc -keystore jks.jks -alias me"))
 	save("clients.pem", append(jks, keytool("-exportcert -rfc -keystore pkcs12.p12 -alias me")...))
 	return dir
@@ -184,7 +218,8 @@ func serveIssuer(t *testing.T) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"keys":[{"kty":"RSA","kid":"1","alg":"RS256","use":"sig","e":"AQAB","n":%q}]}`, encode(key.N.Bytes()))
+		fmt.Fprintf(w, `{"keys":[{"kty":"RSA","kid":"1","alg":"RS256","use":"sig","e":"AQAB","n":%q}]}`,
+			encode(key.N.Bytes()))
 	})
 	mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		// Releases differ on whether the secret is URL-encoded.
@@ -193,7 +228,8 @@ func serveIssuer(t *testing.T) string {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		claims := fmt.Appendf(nil, `{"sub":%q,"aud":"kafka","iss":"test","scope":"kafka","iat":%d,"exp":%d}`, id, time.Now().Unix(), time.Now().Unix()+3600)
+		claims := fmt.Appendf(nil, `{"sub":%q,"aud":"kafka","iss":"test","scope":"kafka","iat":%d,"exp":%d}`,
+			id, time.Now().Unix(), time.Now().Unix()+3600)
 		token := encode([]byte(`{"alg":"RS256","kid":"1"}`)) + "." + encode(claims)
 		digest := sha256.Sum256([]byte(token))
 		signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])

@@ -60,11 +60,12 @@ func Example() {
 	defer rt.Close()
 
 	increment := func() {
-		n, err := coordinator.ScheduleWriteOperation(rt, "increment", 0, func(s *counters) (r coordinator.Result[count, int], _ error) {
-			n, _ := s.values.Get(coordinator.Latest, "visits")
-			r.Records, r.Response = []count{{"visits", n + 1}}, n+1
-			return r, nil
-		}).Wait(ctx)
+		n, err := coordinator.ScheduleWriteOperation(rt, "increment", 0,
+			func(s *counters) (r coordinator.Result[count, int], _ error) {
+				n, _ := s.values.Get(coordinator.Latest, "visits")
+				r.Records, r.Response = []count{{"visits", n + 1}}, n+1
+				return r, nil
+			}).Wait(ctx)
 		fmt.Println(n, coordinator.ErrorCode(err))
 	}
 

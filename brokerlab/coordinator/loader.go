@@ -237,5 +237,7 @@ func (l *load[R]) replayControl(producer Producer, raw *kmsg.Record) error {
 	if err := value.ReadFrom(raw.Value); err != nil {
 		return err
 	}
-	return l.playback.ReplayMarker(Marker{producer, value.CoordinatorEpoch, key.Type == kmsg.ControlRecordKeyTypeCommit})
+	return l.playback.ReplayMarker(Marker{
+		producer, value.CoordinatorEpoch, key.Type == kmsg.ControlRecordKeyTypeCommit,
+	})
 }

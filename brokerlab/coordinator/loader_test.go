@@ -72,7 +72,9 @@ func TestLoad(t *testing.T) {
 		var got transcript
 		loader.Load(t.Context(), 0, new(transcript))
 		summary, err := loader.Load(t.Context(), 0, &got).Wait(t.Context())
-		want := coordinator.LoadSummary{EndOffset: 7, Records: 6, Batches: 6, Bytes: int64(len(all)), Queued: time.Second, Elapsed: time.Second}
+		want := coordinator.LoadSummary{
+			EndOffset: 7, Records: 6, Batches: 6, Bytes: int64(len(all)), Queued: time.Second, Elapsed: time.Second,
+		}
 		if err != nil || summary != want {
 			t.Errorf("got %+v, %v; want %+v", summary, err, want)
 		}
@@ -104,7 +106,8 @@ func TestLoadFails(t *testing.T) {
 		}
 		held := loader.Load(t.Context(), 1, new(transcript))
 		loader.Close()
-		for _, load := range []*coordinator.Future[coordinator.LoadSummary]{held, loader.Load(t.Context(), 0, new(transcript))} {
+		loads := []*coordinator.Future[coordinator.LoadSummary]{held, loader.Load(t.Context(), 0, new(transcript))}
+		for _, load := range loads {
 			if _, err := peek(load); !errors.Is(err, context.Canceled) {
 				t.Errorf("a closed loader gives %v", err)
 			}

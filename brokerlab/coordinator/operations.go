@@ -5,13 +5,17 @@ import "github.com/twmb/franz-go/pkg/kerr"
 // ScheduleWriteOperation queues op, which decides on the shard's [Latest]
 // state. The future completes when the high watermark has passed op's records
 // and all earlier ones, or at once if op fails. The name is for the log.
-func ScheduleWriteOperation[S Shard[R], R, T any](rt *Runtime[S, R], name string, partition int32, op func(S) (Result[R, T], error)) *Future[T] {
+func ScheduleWriteOperation[S Shard[R], R, T any](
+	rt *Runtime[S, R], name string, partition int32, op func(S) (Result[R, T], error),
+) *Future[T] {
 	return ScheduleTransactionalWriteOperation(rt, name, partition, NoProducer(), op)
 }
 
 // ScheduleTransactionalWriteOperation is [ScheduleWriteOperation] for records
 // that belong to a producer's transaction. They get a batch of their own.
-func ScheduleTransactionalWriteOperation[S Shard[R], R, T any](rt *Runtime[S, R], name string, partition int32, producer Producer, op func(S) (Result[R, T], error)) *Future[T] {
+func ScheduleTransactionalWriteOperation[S Shard[R], R, T any](
+	rt *Runtime[S, R], name string, partition int32, producer Producer, op func(S) (Result[R, T], error),
+) *Future[T] {
 	future := new(Future[T])
 	rt.schedule(partition, future.fail, func(h *shardHost[S, R]) {
 		var response T
@@ -40,7 +44,9 @@ func (rt *Runtime[S, R]) ScheduleMarker(partition int32, marker Marker) *Future[
 
 // ScheduleReadOperation queues op, which is given the [Committed] view and
 // never waits for replication.
-func ScheduleReadOperation[S Shard[R], R, T any](rt *Runtime[S, R], partition int32, op func(S, View) (T, error)) *Future[T] {
+func ScheduleReadOperation[S Shard[R], R, T any](
+	rt *Runtime[S, R], partition int32, op func(S, View) (T, error),
+) *Future[T] {
 	future := new(Future[T])
 	rt.schedule(partition, future.fail, func(h *shardHost[S, R]) { future.Complete(op(h.shard, Committed)) })
 	return future

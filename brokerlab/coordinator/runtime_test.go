@@ -67,9 +67,10 @@ func inRig(t *testing.T, test func(*rig)) {
 
 func (r *rig) do(op func(*testShard) coordinator.Write[count]) *coordinator.Future[int] {
 	defer synctest.Wait()
-	return coordinator.ScheduleWriteOperation(r.Runtime, "test", 0, func(s *testShard) (coordinator.Result[count, int], error) {
-		return coordinator.Result[count, int]{Write: op(s)}, nil
-	})
+	return coordinator.ScheduleWriteOperation(r.Runtime, "test", 0,
+		func(s *testShard) (coordinator.Result[count, int], error) {
+			return coordinator.Result[count, int]{Write: op(s)}, nil
+		})
 }
 
 func increment(s *testShard, names ...string) (w coordinator.Write[count]) {
@@ -217,11 +218,13 @@ func TestTransactionalWritesGetTheirOwnBatch(t *testing.T) {
 	inRig(t, func(r *rig) {
 		producer := coordinator.Producer{ID: 7, Epoch: 1}
 		plain := r.add("a")
-		inTransaction := coordinator.ScheduleTransactionalWriteOperation(r.Runtime, "test", 0, producer, func(s *testShard) (coordinator.Result[count, int], error) {
-			return coordinator.Result[count, int]{Write: increment(s, "b")}, nil
-		})
+		inTransaction := coordinator.ScheduleTransactionalWriteOperation(r.Runtime, "test",
+			0, producer, func(s *testShard) (coordinator.Result[count, int], error) {
+				return coordinator.Result[count, int]{Write: increment(s, "b")}, nil
+			})
 		r.want(nil, plain, inTransaction)
-		if end, err := peek(r.ScheduleMarker(0, coordinator.Marker{Producer: producer, CoordinatorEpoch: 4, Commit: true})); end != 3 || err != nil {
+		end, err := peek(r.ScheduleMarker(0, coordinator.Marker{Producer: producer, CoordinatorEpoch: 4, Commit: true}))
+		if end != 3 || err != nil {
 			t.Fatalf("marker ends at %d, %v", end, err)
 		}
 		raw, _ := r.log.Read(0, 0, 1<<20)
@@ -253,7 +256,8 @@ func TestLeadership(t *testing.T) {
 		r.Load(0, 5)
 		r.want(kerr.CoordinatorLoadInProgress, r.read("a"), r.add("a"))
 		all := func(*testShard, coordinator.View) []int { return []int{1} }
-		if _, err := peek(coordinator.ScheduleReadAllOperation(r.Runtime, all)); !errors.Is(err, kerr.CoordinatorLoadInProgress) {
+		_, err := peek(coordinator.ScheduleReadAllOperation(r.Runtime, all))
+		if !errors.Is(err, kerr.CoordinatorLoadInProgress) {
 			t.Fatalf("reading all shards during a load: %v", err)
 		}
 		r.Unload(0, coordinator.AnyEpoch)
@@ -317,7 +321,9 @@ func TestTimers(t *testing.T) {
 	inRig(t, func(r *rig) {
 		set := func(key, name string) {
 			r.do(func(s *testShard) coordinator.Write[count] {
-				s.host.Schedule(coordinator.TimerKey{ID: key}, time.Second, func() coordinator.Write[count] { return increment(s, name) })
+				s.host.Schedule(coordinator.TimerKey{ID: key}, time.Second, func() coordinator.Write[count] {
+					return increment(s, name)
+				})
 				return coordinator.Write[count]{}
 			})
 		}

@@ -213,7 +213,8 @@ func (h *shardHost[S, R]) flush() error {
 		return err
 	}
 	if expected := h.written + int64(b.count); end != expected {
-		h.rt.cfg.Logger.Error("shard is out of step with its log", "partition", h.partition, "expected", expected, "end", end)
+		h.rt.cfg.Logger.Error("shard is out of step with its log",
+			"partition", h.partition, "expected", expected, "end", end)
 		h.discard(Failed)
 		h.reload()
 		return kerr.NotCoordinator

@@ -49,7 +49,8 @@ func (c *Client) State(ctx context.Context) (State, error) {
 		host, _, _ := net.SplitHostPort(b.Address)
 		return !loopback(host)
 	}
-	if status != http.StatusOK || json.Unmarshal(body, &state) != nil || state.Server != serverName || slices.ContainsFunc(state.Brokers, elsewhere) {
+	if status != http.StatusOK || json.Unmarshal(body, &state) != nil ||
+		state.Server != serverName || slices.ContainsFunc(state.Brokers, elsewhere) {
 		return State{}, fmt.Errorf("what answers at %s is not a lab", c.url)
 	}
 	return state, nil

@@ -40,7 +40,9 @@ func Faults() []Fault {
 		return Fault{name, "BROKER", summary, func(l *lab, a arguments) error { return control(l, a.broker) }}
 	}
 	delay := func(name, summary string, control func(*lab, int32, time.Duration) error) Fault {
-		return Fault{name, "BROKER DURATION", summary, func(l *lab, a arguments) error { return control(l, a.broker, a.delay) }}
+		return Fault{
+			name, "BROKER DURATION", summary, func(l *lab, a arguments) error { return control(l, a.broker, a.delay) },
+		}
 	}
 	return []Fault{
 		onBroker("stop-broker", "shut it down, moving its leaders first", (*lab).StopBroker),
@@ -66,9 +68,10 @@ func Faults() []Fault {
 		onBroker("resume-replication", "let it follow again", (*lab).ResumeReplication),
 		delay("delay-replication", "make it a slow follower", (*lab).DelayReplication),
 		delay("delay-metadata", "make it learn of changes late", (*lab).DelayMetadata),
-		{"slow-stage", "BROKER STAGE DURATION", "slow its handler, network or send stage", func(l *lab, a arguments) error {
-			return l.SlowStage(a.broker, a.stage, a.delay)
-		}},
+		{"slow-stage", "BROKER STAGE DURATION", "slow its handler, network or send stage",
+			func(l *lab, a arguments) error {
+				return l.SlowStage(a.broker, a.stage, a.delay)
+			}},
 		{"slow-loads", "DURATION", "slow each load of a coordinator", func(l *lab, a arguments) error {
 			l.SlowLoads(a.delay)
 			return nil
@@ -105,7 +108,8 @@ func (r FaultRequest) parse() (Fault, arguments, error) {
 	}
 	for j, operand := range operands {
 		if want := args.set(operand, r.Args[j]); want != "" {
-			return Fault{}, args, fmt.Errorf("%s must be %s, not %q; the usage is: %s", operand, want, r.Args[j], all[i].Usage())
+			return Fault{}, args, fmt.Errorf("%s must be %s, not %q; the usage is: %s",
+				operand, want, r.Args[j], all[i].Usage())
 		}
 	}
 	return all[i], args, nil
@@ -130,7 +134,9 @@ func (a *arguments) set(operand, text string) (want string) {
 			return "from 0 to 1h, such as 50ms"
 		}
 	case "STAGE":
-		if a.stage = brokerlab.Stage(text); !slices.Contains([]brokerlab.Stage{brokerlab.StageHandler, brokerlab.StageNetwork, brokerlab.StageSend}, a.stage) {
+		a.stage = brokerlab.Stage(text)
+		stages := []brokerlab.Stage{brokerlab.StageHandler, brokerlab.StageNetwork, brokerlab.StageSend}
+		if !slices.Contains(stages, a.stage) {
 			return "handler, network or send"
 		}
 	default:

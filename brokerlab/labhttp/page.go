@@ -25,7 +25,8 @@ func page() http.Handler {
 	// A browser hashes the text after it has normalised line ends, which a checkout may have changed.
 	style, script := strings.ReplaceAll(pageStyle, "\r", ""), strings.ReplaceAll(pageScript, "\r", "")
 	html := strings.NewReplacer("/* page.css */", style, "/* page.js */", script).Replace(pageHTML)
-	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src 'self'; img-src data:; frame-ancestors 'none'",
+	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; "+
+		"connect-src 'self'; img-src data:; frame-ancestors 'none'",
 		hashSource(style), hashSource(script))
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")

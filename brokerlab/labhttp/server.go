@@ -85,7 +85,8 @@ func (s *Server) applyFault(w http.ResponseWriter, r *http.Request) {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&request); err != nil {
-		http.Error(w, fmt.Sprintf(`the body must be like {"fault": "stop-broker", "args": ["2"]}: %v`, err), http.StatusBadRequest)
+		http.Error(w, fmt.Sprintf(`the body must be like {"fault": "stop-broker", "args": ["2"]}: %v`, err),
+			http.StatusBadRequest)
 		return
 	}
 	fault, args, err := request.parse()

@@ -84,7 +84,10 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{"/api/faults", `{"fault": "stop-broker", "args": ["9"]}`, nil, 409},
 		{"/metrics/9", "", nil, 404},
 
-		{"/", "", []string{"Host", "localhost:8080", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
+		{
+			"/", "",
+			[]string{"Host", "localhost:8080", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200,
+		},
 		{"/metrics/1", "", []string{"Host", "[::1]:8080"}, 200},
 	} {
 		if got, reply := ask(t, client.URL()+tc.path, tc.body, tc.headers...); got != tc.want {
@@ -94,7 +97,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	if !lab.Brokers()[1].Running {
 		t.Fatal("a refused request stopped the broker")
 	}
-	if got, _ := ask(t, client.URL()+"/api/faults", stop, "Origin", client.URL()); got != 204 || lab.Brokers()[1].Running {
+	got, _ := ask(t, client.URL()+"/api/faults", stop, "Origin", client.URL())
+	if got != 204 || lab.Brokers()[1].Running {
 		t.Errorf("the page's own request got %d", got)
 	}
 }
@@ -102,7 +106,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 func TestPageIsSelfContained(t *testing.T) {
 	_, client := serve(t)
 	_, html := ask(t, client.URL(), "")
-	if outside := regexp.MustCompile(`https?:|src=|@import|url\(|innerHTML|/\* page\.`).FindString(html); outside != "" || !strings.Contains(html, "/api/state") {
+	outside := regexp.MustCompile(`https?:|src=|@import|url\(|innerHTML|/\* page\.`).FindString(html)
+	if outside != "" || !strings.Contains(html, "/api/state") {
 		t.Errorf("the page holds %q, or lacks its script", outside)
 	}
 }
@@ -132,11 +137,13 @@ func TestEveryFaultApplies(t *testing.T) {
 		{"fail-disk 3 /brokerlab/data", func() bool { return broker(3).LogDirs[0].Failed }},
 		{"repair-disk 3 /brokerlab/data", func() bool { return broker(3).Running && !broker(3).LogDirs[0].Failed }},
 		{"kill-broker 3", func() bool { return !broker(3).Running }},
-		{"delay-replication 1 1ms", nil}, {"delay-metadata 1 0", nil}, {"slow-stage 1 send 1ms", nil}, {"slow-loads 1ms", nil},
+		{"delay-replication 1 1ms", nil}, {"delay-metadata 1 0", nil},
+		{"slow-stage 1 send 1ms", nil}, {"slow-loads 1ms", nil},
 	} {
 		words := strings.Fields(step.line)
 		untried = slices.DeleteFunc(untried, func(f Fault) bool { return f.Name == words[0] })
-		if err := client.Apply(t.Context(), FaultRequest{words[0], words[1:]}); err != nil || step.took != nil && !step.took() {
+		err := client.Apply(t.Context(), FaultRequest{words[0], words[1:]})
+		if err != nil || step.took != nil && !step.took() {
 			t.Errorf("%s had no effect: %v", step.line, err)
 		}
 	}
@@ -147,7 +154,8 @@ func TestEveryFaultApplies(t *testing.T) {
 
 func TestStateShowsLeadersAndMisroutes(t *testing.T) {
 	lab, client := serve(t)
-	if err := cmp.Or(lab.CreateTopic("orders", 6, 3, nil), lab.MoveCoordinator("billing", 2), lab.HangBroker(3)); err != nil {
+	err := cmp.Or(lab.CreateTopic("orders", 6, 3, nil), lab.MoveCoordinator("billing", 2), lab.HangBroker(3))
+	if err != nil {
 		t.Fatal(err)
 	}
 	kafka, err := kgo.NewClient(kgo.SeedBrokers(lab.Addr(1)), kgo.ClientID("lost"))
@@ -163,7 +171,8 @@ func TestStateShowsLeadersAndMisroutes(t *testing.T) {
 		t.Fatal(err)
 	}
 	first, m := state.Brokers[0], state.Misroutes[0]
-	got := fmt.Sprint(first.Leads[0], first.Pipeline.Handlers, " ", state.Brokers[2].Status, " ", []string{m.ClientID, m.Request, m.Code}, m.Broker)
+	got := fmt.Sprint(first.Leads[0], first.Pipeline.Handlers, " ",
+		state.Brokers[2].Status, " ", []string{m.ClientID, m.Request, m.Code}, m.Broker)
 	if want := "{orders 2} 8 hung [lost Heartbeat NOT_COORDINATOR] 1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -192,8 +201,13 @@ func TestClientTalksOnlyToALab(t *testing.T) {
 			t.Errorf("%q was accepted", address)
 		}
 	}
-	for _, body := range []string{"<html>", `{"brokers": []}`, `{"server": "kroute lab", "brokers": [{"address": "broker.example:9092"}]}`} {
-		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+	bodies := []string{
+		"<html>", `{"brokers": []}`, `{"server": "kroute lab", "brokers": [{"address": "broker.example:9092"}]}`,
+	}
+	for _, body := range bodies {
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, body)
+		}))
 		client, _ := NewClient(other.URL)
 		if _, err := client.State(t.Context()); err == nil || !strings.Contains(err.Error(), "is not a lab") {
 			t.Errorf("%s: %v", body, err)

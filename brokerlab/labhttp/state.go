@@ -75,7 +75,10 @@ type Misroute struct {
 
 func (s *Server) state() State {
 	lab, groups := s.lab.State(), s.lab.Groups()
-	state := State{Server: serverName, Produce: s.history.recent(), HistorySeconds: historySeconds, Misroutes: recentMisroutes(s.lab.Misroutes())}
+	state := State{
+		Server: serverName, Produce: s.history.recent(),
+		HistorySeconds: historySeconds, Misroutes: recentMisroutes(s.lab.Misroutes()),
+	}
 	leads := leadsByBroker(lab.Topics)
 	for _, b := range lab.Brokers {
 		status := "running"
@@ -124,7 +127,10 @@ func leadsByBroker(topics []brokerlab.TopicState) map[int32][]Led {
 func recentMisroutes(all []brokerlab.Entry) []Misroute {
 	recent := []Misroute{}
 	for _, e := range slices.Backward(all[max(0, len(all)-mostMisroutes):]) {
-		recent = append(recent, Misroute{Time: e.Time, Broker: e.Broker, ClientID: e.ClientID, Request: e.Key.Name(), Code: metrics.ErrorName(e.Code)})
+		recent = append(recent, Misroute{
+			Time: e.Time, Broker: e.Broker, ClientID: e.ClientID,
+			Request: e.Key.Name(), Code: metrics.ErrorName(e.Code),
+		})
 	}
 	return recent
 }

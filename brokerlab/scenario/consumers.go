@@ -52,7 +52,8 @@ func memberOptions(group, topic string) []kgo.Opt {
 }
 
 func (w *worker) work(ctx context.Context, client *kgo.Client, topic string) {
-	if finished := w.advance(client.PollFetches(nil)); len(finished) > 0 { //nolint:staticcheck // kgo's way to poll without waiting
+	fetches := client.PollFetches(nil) //nolint:staticcheck // kgo's way to poll without waiting
+	if finished := w.advance(fetches); len(finished) > 0 {
 		// A commit that fails is made good by the next one.
 		client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{topic: finished},
 			func(*kgo.Client, *kmsg.OffsetCommitRequest, *kmsg.OffsetCommitResponse, error) {})

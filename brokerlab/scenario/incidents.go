@@ -19,11 +19,13 @@ func noMembers(s *stage) error {
 }
 
 func rebalancing(s *stage) error {
-	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 400, 410, 390), s.stuckRebalance("billing", "orders"), s.feed("orders", 2, 2, 2))()
+	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 400, 410, 390),
+		s.stuckRebalance("billing", "orders"), s.feed("orders", 2, 2, 2))()
 }
 
 func stalled(s *stage) error {
-	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 400, 410, 390), s.member("billing-1", "billing", "orders", 0), s.feed("orders", 2, 2, 2))()
+	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 400, 410, 390),
+		s.member("billing-1", "billing", "orders", 0), s.feed("orders", 2, 2, 2))()
 }
 
 func hotPartition(s *stage) error {
@@ -37,12 +39,14 @@ func openTransaction(s *stage) error {
 	return inOrder(
 		s.orders(100, 100, 100), s.commit("billing", "orders", 100, 100, 100),
 		s.openTransaction("checkout-7", "orders", 0, 5), s.fill("orders", 0, 300),
-		s.member("billing-1", "billing", "orders", 5, kgo.FetchIsolationLevel(kgo.ReadCommitted())), s.feed("orders", 0, 2),
+		s.member("billing-1", "billing", "orders", 5, kgo.FetchIsolationLevel(kgo.ReadCommitted())),
+		s.feed("orders", 0, 2),
 	)()
 }
 
 func expired(s *stage) error {
-	return inOrder(s.orders(1000, 1000, 1000), s.commit("billing", "orders", 10, 20, 30), s.truncate("orders", 800, 800, 800))()
+	return inOrder(s.orders(1000, 1000, 1000),
+		s.commit("billing", "orders", 10, 20, 30), s.truncate("orders", 800, 800, 800))()
 }
 
 func commitBeyondEnd(s *stage) error {

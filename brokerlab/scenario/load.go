@@ -42,7 +42,13 @@ type LoadResult struct {
 
 // Check says what is out of bounds, if anything.
 func (l Load) Check() error {
-	const maxRecords, maxProducers, maxBatch, maxBatchBytes, maxDuration = 100_000_000, 500, 10_000, 512 << 10, 10 * time.Minute
+	const (
+		maxRecords    = 100_000_000
+		maxProducers  = 500
+		maxBatch      = 10_000
+		maxBatchBytes = 512 << 10
+		maxDuration   = 10 * time.Minute
+	)
 	switch {
 	case l.Records < 1 || l.Records > maxRecords:
 		return fmt.Errorf("the number of records must be from 1 to %d", maxRecords)
@@ -102,7 +108,8 @@ func (l Load) clientOptions(addrs []string, dial dialFunc) []kgo.Opt {
 	}
 	// Without idempotence, a request that is in flight can be given up. Patience alone bounds the
 	// wait for a broker to learn of the new topic.
-	return append(clientOptions(addrs, onlyLab, LoadTopic), kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite(), kgo.UnknownTopicRetries(-1))
+	return append(clientOptions(addrs, onlyLab, LoadTopic), kgo.RequiredAcks(acks),
+		kgo.DisableIdempotentWrite(), kgo.UnknownTopicRetries(-1))
 }
 
 // createTopic returns the number of partitions, of the new topic or of the one from an earlier test.
@@ -120,7 +127,8 @@ func (l Load) createTopic(ctx context.Context, opts []kgo.Opt) (int, error) {
 	}
 	brokers := len(live)
 	configs := map[string]*string{"retention.bytes": new(retentionBytes), "segment.bytes": new(segmentBytes)}
-	if _, err = admin.CreateTopic(ctx, int32(brokers), int16(min(brokers, 3)), configs, LoadTopic); !errors.Is(err, kerr.TopicAlreadyExists) {
+	_, err = admin.CreateTopic(ctx, int32(brokers), int16(min(brokers, 3)), configs, LoadTopic)
+	if !errors.Is(err, kerr.TopicAlreadyExists) {
 		return brokers, err
 	}
 	topics, err := admin.ListTopics(ctx, LoadTopic)
@@ -135,7 +143,9 @@ type loadRun struct {
 }
 
 // produce sends batches to the partitions in turn, and returns how long each took.
-func (r *loadRun) produce(ctx context.Context, opts []kgo.Opt, first, partitions int) (times []time.Duration, err error) {
+func (r *loadRun) produce(
+	ctx context.Context, opts []kgo.Opt, first, partitions int,
+) (times []time.Duration, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	client, err := kgo.NewClient(append(opts, kgo.ManualFlushing())...)
@@ -151,13 +161,14 @@ func (r *loadRun) produce(ctx context.Context, opts []kgo.Opt, first, partitions
 		}
 		sent := time.Now()
 		for range size {
-			client.Produce(ctx, &kgo.Record{Topic: LoadTopic, Partition: int32(turn % partitions), Value: value}, func(_ *kgo.Record, err error) {
-				if err != nil {
-					cancel(err)
-				} else {
-					r.acknowledged.Add(1)
-				}
-			})
+			client.Produce(ctx, &kgo.Record{Topic: LoadTopic, Partition: int32(turn % partitions), Value: value},
+				func(_ *kgo.Record, err error) {
+					if err != nil {
+						cancel(err)
+					} else {
+						r.acknowledged.Add(1)
+					}
+				})
 		}
 		limit, stop := context.WithTimeout(ctx, r.Patience)
 		err := client.Flush(limit)
@@ -177,7 +188,8 @@ func (r *loadRun) produce(ctx context.Context, opts []kgo.Opt, first, partitions
 func (r *loadRun) report() {
 	sent := r.acknowledged.Load()
 	share := max(float64(sent)/float64(r.Records), float64(time.Since(r.start))/float64(r.Duration))
-	if last, now := r.reported.Load(), int64(1000*share); r.Progress != nil && now > last && r.reported.CompareAndSwap(last, now) {
+	last, now := r.reported.Load(), int64(1000*share)
+	if r.Progress != nil && now > last && r.reported.CompareAndSwap(last, now) {
 		r.Progress(sent, min(share, 1))
 	}
 }

@@ -62,7 +62,8 @@ func asksAbout(req kmsg.Request, group string) bool {
 	case *kmsg.ConsumerGroupDescribeRequest:
 		return slices.Contains(req.Groups, group)
 	case *kmsg.OffsetFetchRequest:
-		return req.Group == group || slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.Group == group })
+		return req.Group == group ||
+			slices.ContainsFunc(req.Groups, func(g kmsg.OffsetFetchRequestGroup) bool { return g.Group == group })
 	}
 	return false
 }

@@ -67,7 +67,8 @@ func (s *stage) crowd(topic string, partition int32, producers int, acks kgo.Ack
 			s.running.Go(func() {
 				for s.ctx.Err() == nil {
 					next := time.Now().Add(20 * time.Millisecond) // bounds the load once the fault is lifted
-					if client.ProduceSync(s.ctx, &kgo.Record{Topic: topic, Partition: partition, Value: []byte("{}")}).FirstErr() == nil {
+					record := &kgo.Record{Topic: topic, Partition: partition, Value: []byte("{}")}
+					if client.ProduceSync(s.ctx, record).FirstErr() == nil {
 						sent.Add(1)
 					}
 					s.sleep(time.Until(next))

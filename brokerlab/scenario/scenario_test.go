@@ -36,7 +36,9 @@ func TestStartGivesUpWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		slow := brokerlab.Config{InMemory: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "30000"}}
+		slow := brokerlab.Config{
+			InMemory: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "30000"},
+		}
 		if _, err := Start(ctx, "demo", slow); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
@@ -46,7 +48,9 @@ func TestStartGivesUpWithItsContext(t *testing.T) {
 func TestLoadSendsExactlyItsRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lab := labtest.Start(t, brokerlab.Config{InMemory: true})
-		load := Load{Records: 103, Duration: time.Minute, RecordSize: 10, Producers: 4, Batch: 10, Patience: 5 * time.Second}
+		load := Load{
+			Records: 103, Duration: time.Minute, RecordSize: 10, Producers: 4, Batch: 10, Patience: 5 * time.Second,
+		}
 		for _, want := range []int64{103, 206} {
 			result, err := load.run(t.Context(), lab.Addrs(), lab.Dial)
 			topic, _ := lab.Topic(LoadTopic)
@@ -62,7 +66,8 @@ func TestLoadSendsExactlyItsRecords(t *testing.T) {
 		if err := lab.PauseReplication(2); err != nil {
 			t.Fatal(err)
 		}
-		if result, err := load.run(t.Context(), lab.Addrs(), lab.Dial); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "producing to "+LoadTopic) {
+		result, err := load.run(t.Context(), lab.Addrs(), lab.Dial)
+		if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "producing to "+LoadTopic) {
 			t.Errorf("with a follower paused: %+v, %v", result, err)
 		}
 	})

@@ -101,7 +101,8 @@ func (s *stage) setUp(what string, use func(*kgo.Client) error) step {
 }
 
 func (s *stage) client(id string, opts []kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat(clientOptions(s.lab.Addrs(), s.lab.Dial, id), []kgo.Opt{kgo.WithContext(s.ctx)}, opts)...)
+	return kgo.NewClient(slices.Concat(clientOptions(s.lab.Addrs(), s.lab.Dial, id),
+		[]kgo.Opt{kgo.WithContext(s.ctx)}, opts)...)
 }
 
 type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
@@ -112,7 +113,8 @@ func clientOptions(addrs []string, dial dialFunc, id string) []kgo.Opt {
 		kgo.SeedBrokers(addrs...), kgo.Dialer(dial), kgo.ClientID(id),
 		kgo.DisableClientMetrics(), kgo.MetadataMinAge(50 * time.Millisecond), kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return time.Millisecond << min(tries, 9) }),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
 	}
 }
 
@@ -177,7 +179,8 @@ func (s *stage) topicOn(name string, assignment ...[]int32) step {
 			{Name: "min.insync.replicas", Value: new(fmt.Sprint(max(1, len(assignment[0])-1)))},
 		}
 		for p, replicas := range assignment {
-			topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: replicas})
+			topic.ReplicaAssignment = append(topic.ReplicaAssignment,
+				kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: replicas})
 		}
 		req := kmsg.NewPtrCreateTopicsRequest()
 		req.Topics = append(req.Topics, topic)

@@ -81,7 +81,8 @@ func healthyLeaders(m *kmsg.MetadataResponse, up []int32) ([]string, error) {
 		for _, p := range t.Partitions {
 			lagging := func(r int32) bool { return slices.Contains(up, r) && !slices.Contains(p.ISR, r) }
 			if !slices.Contains(up, p.Leader) || slices.ContainsFunc(p.Replicas, lagging) {
-				return nil, fmt.Errorf("%s/%d has leader %d, replicas %v and ISR %v", *t.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
+				return nil, fmt.Errorf("%s/%d has leader %d, replicas %v and ISR %v",
+					*t.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
 			}
 			leaders = append(leaders, fmt.Sprint(*t.Topic, "/", p.Partition, "=", p.Leader))
 		}
@@ -109,7 +110,9 @@ func (c *Cluster) AwaitCoordinators(ctx context.Context) error {
 	return c.Settle(ctx, "__consumer_offsets", "__transaction_state")
 }
 
-func (c *Cluster) probe(ctx context.Context, via int32, keyType int8, keys []string, served func(context.Context, int32, []string) error) error {
+func (c *Cluster) probe(
+	ctx context.Context, via int32, keyType int8, keys []string, served func(context.Context, int32, []string) error,
+) error {
 	resp, err := c.Ask(ctx, via, &kmsg.FindCoordinatorRequest{CoordinatorType: keyType, CoordinatorKeys: keys})
 	if err != nil {
 		return err

@@ -73,7 +73,8 @@ func baseProperties(d *Distribution, nodes int) map[string]string {
 		p["share.coordinator.state.topic.replication.factor"] = replicas
 	}
 	if d.AtLeast(4, 4) {
-		p["group.streams.topology.description.plugin.class"] = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
+		const plugin = "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin"
+		p["group.streams.topology.description.plugin.class"] = plugin
 	}
 	return p
 }

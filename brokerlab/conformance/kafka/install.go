@@ -87,7 +87,9 @@ func resolve(ctx context.Context, name string, artifacts []string) (string, erro
 		if m == nil {
 			return "", fmt.Errorf("artifact %q is not group:artifact:version", a)
 		}
-		fmt.Fprintf(&pom, "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n", m[1], m[2], m[3])
+		fmt.Fprintf(&pom,
+			"<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n",
+			m[1], m[2], m[3])
 	}
 	pom.WriteString("</dependencies></project>\n")
 	return cached(name, "pom.xml", []byte(pom.String()), func(dir string) error {

@@ -33,7 +33,9 @@ func TestMissingJavaIsNamed(t *testing.T) {
 }
 
 func TestNodeThatCannotStartShowsWhy(t *testing.T) {
-	_, err := kafka.Start(t.Context(), kafka.Config{Nodes: 1, JVMArgs: func(int32) []string { return []string{"-XX:+NoSuchOption"} }})
+	_, err := kafka.Start(t.Context(), kafka.Config{
+		Nodes: 1, JVMArgs: func(int32) []string { return []string{"-XX:+NoSuchOption"} },
+	})
 	if err == nil || !strings.Contains(err.Error(), "node 1 exited") || !strings.Contains(err.Error(), "NoSuchOption") {
 		t.Fatalf("got %v", err)
 	}

@@ -14,7 +14,8 @@ type process struct {
 }
 
 func (c *Cluster) spawn(ctx context.Context, logFile string, p Program) (*process, error) {
-	p.JVMArgs = append([]string{"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dlauncher.scratch=" + c.dir}, p.JVMArgs...)
+	p.JVMArgs = append([]string{"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dlauncher.scratch=" + c.dir},
+		p.JVMArgs...)
 	cmd, err := c.Command(context.WithoutCancel(ctx), p)
 	if err != nil {
 		return nil, err

@@ -63,13 +63,17 @@ func TestACLsNeedAnAuthorizer(t *testing.T) {
 func TestQuotasAreStored(t *testing.T) {
 	withLab(t, brokerlab.Config{}, func(f fixture) {
 		alter := func(op kadm.AlterClientQuotaOp, entity ...kadm.ClientQuotaEntityComponent) error {
-			results, err := f.admin.AlterClientQuotas(f.Context(), []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: []kadm.AlterClientQuotaOp{op}}})
+			results, err := f.admin.AlterClientQuotas(f.Context(), []kadm.AlterClientQuotaEntry{{
+				Entity: entity, Ops: []kadm.AlterClientQuotaOp{op},
+			}})
 			f.must(err)
 			return results[0].Err
 		}
-		user, anyClient := kadm.ClientQuotaEntityComponent{Type: "user", Name: new("u")}, kadm.ClientQuotaEntityComponent{Type: "client-id"}
+		user := kadm.ClientQuotaEntityComponent{Type: "user", Name: new("u")}
+		anyClient := kadm.ClientQuotaEntityComponent{Type: "client-id"}
 		count := func(strict bool) int {
-			quotas, err := f.admin.DescribeClientQuotas(f.Context(), strict, []kadm.DescribeClientQuotaComponent{{Type: "user", MatchName: user.Name}})
+			quotas, err := f.admin.DescribeClientQuotas(f.Context(), strict,
+				[]kadm.DescribeClientQuotaComponent{{Type: "user", MatchName: user.Name}})
 			f.must(err)
 			return len(quotas)
 		}

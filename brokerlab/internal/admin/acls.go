@@ -38,10 +38,14 @@ func (h *Handlers) describeACLs(r *api.Request, req *kmsg.DescribeACLsRequest) {
 		i, ok := positions[resource]
 		if !ok {
 			i, positions[resource] = len(resp.Resources), len(resp.Resources)
-			resp.Resources = append(resp.Resources, kmsg.DescribeACLsResponseResource{ResourceType: a.Kind, ResourceName: a.Name, ResourcePatternType: a.Pattern})
+			resp.Resources = append(resp.Resources, kmsg.DescribeACLsResponseResource{
+				ResourceType: a.Kind, ResourceName: a.Name, ResourcePatternType: a.Pattern,
+			})
 		}
 		resp.Resources[i].ACLs = append(resp.Resources[i].ACLs,
-			kmsg.DescribeACLsResponseResourceACL{Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission})
+			kmsg.DescribeACLsResponseResourceACL{
+				Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
+			})
 	}
 }
 
@@ -72,7 +76,8 @@ func (h *Handlers) deleteACLs(r *api.Request, req *kmsg.DeleteACLsRequest) {
 				Principal: f.Principal, Host: f.Host, Operation: f.Operation, Permission: f.PermissionType,
 			}
 			result := &resp.Results[i]
-			if result.ErrorCode, result.ErrorMessage = metadata.Wire(cmp.Or(refused, filter.Check())); result.ErrorCode != 0 {
+			result.ErrorCode, result.ErrorMessage = metadata.Wire(cmp.Or(refused, filter.Check()))
+			if result.ErrorCode != 0 {
 				continue
 			}
 			for _, a := range e.DeleteACLs(filter) {

@@ -113,7 +113,9 @@ func (h *Handlers) incrementalAlterConfigs(r *api.Request, req *kmsg.Incremental
 			default:
 				errs[i] = e.AlterConfigs(a.resource, a.changes)
 			}
-			result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: a.resource.Kind, ResourceName: a.resource.Name}
+			result := kmsg.IncrementalAlterConfigsResponseResource{
+				ResourceType: a.resource.Kind, ResourceName: a.resource.Name,
+			}
 			result.ErrorCode, result.ErrorMessage = metadata.Wire(errs[i])
 			resp.Resources = append(resp.Resources, result)
 		}

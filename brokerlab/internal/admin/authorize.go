@@ -61,7 +61,8 @@ const operationsNotAsked = math.MinInt32
 
 func (h *Handlers) topicOperations(r *api.Request, topic string) int32 {
 	return h.operations(r, kmsg.ACLResourceTypeTopic, topic,
-		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter,
+		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate,
+		kmsg.ACLOperationDelete, kmsg.ACLOperationAlter,
 		kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
 }
 
@@ -75,7 +76,9 @@ func (h *Handlers) clusterOperations(r *api.Request) int32 {
 }
 
 // operations returns a bit for each of ops that the client may perform.
-func (h *Handlers) operations(r *api.Request, kind kmsg.ACLResourceType, name string, ops ...kmsg.ACLOperation) (bits int32) {
+func (h *Handlers) operations(
+	r *api.Request, kind kmsg.ACLResourceType, name string, ops ...kmsg.ACLOperation,
+) (bits int32) {
 	for _, op := range ops {
 		if h.broker.Authorize(r.Session, op, kind, name) {
 			bits |= 1 << op

@@ -25,7 +25,8 @@ func (h *Handlers) describeCluster(r *api.Request, req *kmsg.DescribeClusterRequ
 		if req.EndpointType == controllerEndpoint {
 			code = kerr.MismatchedEndpointType
 		}
-		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(metadata.Refuse(code, "this is a broker's endpoint, not one of type %d", req.EndpointType))
+		err := metadata.Refuse(code, "this is a broker's endpoint, not one of type %d", req.EndpointType)
+		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(err)
 		return
 	}
 	resp.ClusterID, resp.ControllerID = image.ClusterID, h.advertisedController(image)
@@ -49,7 +50,8 @@ const metadataTopic = "__cluster_metadata"
 func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumRequest) {
 	resp, image := kmsg.NewPtrDescribeQuorumResponse(), h.broker.Controller.Image()
 	defer r.Reply(resp)
-	if resp.ErrorCode, resp.ErrorMessage = metadata.Wire(h.checkCluster(r, kmsg.ACLOperationDescribe)); resp.ErrorCode != 0 {
+	resp.ErrorCode, resp.ErrorMessage = metadata.Wire(h.checkCluster(r, kmsg.ACLOperationDescribe))
+	if resp.ErrorCode != 0 {
 		return
 	}
 	valid := len(req.Topics) == 1 && req.Topics[0].Topic == metadataTopic &&
@@ -57,7 +59,9 @@ func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumReques
 	for _, t := range req.Topics {
 		topic := kmsg.DescribeQuorumResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			partition := kmsg.DescribeQuorumResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code}
+			partition := kmsg.DescribeQuorumResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code,
+			}
 			if valid {
 				partition, resp.Nodes = quorumOf(image)
 			}
@@ -67,7 +71,9 @@ func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumReques
 	}
 }
 
-func quorumOf(image *metadata.Image) (quorum kmsg.DescribeQuorumResponseTopicPartition, nodes []kmsg.DescribeQuorumResponseNode) {
+func quorumOf(
+	image *metadata.Image,
+) (quorum kmsg.DescribeQuorumResponseTopicPartition, nodes []kmsg.DescribeQuorumResponseNode) {
 	quorum.LeaderID, quorum.LeaderEpoch, quorum.HighWatermark = image.Controller, image.ControllerEpoch, image.Offset
 	for _, b := range image.Brokers {
 		offset, seen := image.Offset, time.Now()
@@ -75,10 +81,14 @@ func quorumOf(image *metadata.Image) (quorum kmsg.DescribeQuorumResponseTopicPar
 			offset, seen = b.SilentOffset, b.SilentSince
 		}
 		quorum.CurrentVoters = append(quorum.CurrentVoters, kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
-			ReplicaID: b.ID, LogEndOffset: offset, LastFetchTimestamp: seen.UnixMilli(), LastCaughtUpTimestamp: seen.UnixMilli(),
+			ReplicaID: b.ID, LogEndOffset: offset, LastFetchTimestamp: seen.UnixMilli(),
+			LastCaughtUpTimestamp: seen.UnixMilli(),
 		})
 		nodes = append(nodes, kmsg.DescribeQuorumResponseNode{
-			NodeID: b.ID, Listeners: []kmsg.DescribeQuorumResponseNodeListener{{Name: "CONTROLLER", Host: b.Host, Port: uint16(b.Port)}},
+			NodeID: b.ID,
+			Listeners: []kmsg.DescribeQuorumResponseNodeListener{{
+				Name: "CONTROLLER", Host: b.Host, Port: uint16(b.Port),
+			}},
 		})
 	}
 	return quorum, nodes
@@ -102,7 +112,9 @@ func (h *Handlers) updateFeatures(r *api.Request, req *kmsg.UpdateFeaturesReques
 				err = metadata.Refuse(kerr.InvalidUpdateVersion, "unknown upgrade type %d", u.UpgradeType)
 			}
 		}
-		updates = append(updates, controller.FeatureUpdate{Name: u.Feature, Level: u.MaxVersionLevel, Downgrade: downgrade})
+		updates = append(updates, controller.FeatureUpdate{
+			Name: u.Feature, Level: u.MaxVersionLevel, Downgrade: downgrade,
+		})
 	}
 	h.edit(r, resp, req.ValidateOnly, func(e *controller.Edit) {
 		if err == nil {

@@ -17,7 +17,9 @@ func TestOnlyTheControllerServesItsAPIs(t *testing.T) {
 		&kmsg.ElectLeadersRequest{},
 		&kmsg.AlterPartitionAssignmentsRequest{},
 		&kmsg.ListPartitionReassignmentsRequest{},
-		&kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{{Name: "u", Mechanism: 1, Iterations: 4096}}},
+		&kmsg.AlterUserSCRAMCredentialsRequest{
+			Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{{Name: "u", Mechanism: 1, Iterations: 4096}},
+		},
 		&kmsg.UpdateFeaturesRequest{},
 		&kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("t")}}},
 	}
@@ -41,7 +43,8 @@ func TestOnlyTheControllerServesItsAPIs(t *testing.T) {
 					continue
 				}
 				wrong := !kraft && entry.Broker == 1
-				if entry.Misrouted != wrong || wrong != (entry.Code == kerr.NotController.Code) || !wrong && entry.Code != 0 {
+				if entry.Misrouted != wrong || wrong != (entry.Code == kerr.NotController.Code) ||
+					!wrong && entry.Code != 0 {
 					f.Errorf("KRaft %t: %+v", kraft, entry)
 				}
 				if wrong {
@@ -99,11 +102,13 @@ func TestAStoppedBrokerInEachDescription(t *testing.T) {
 			f.Errorf("got %+v, want broker 3 fenced in rack a", last)
 		}
 
-		quorum := ask[*kmsg.DescribeQuorumResponse](f, 2, &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
-			{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)},
-		}}).Topics[0].Partitions[0]
+		quorum := ask[*kmsg.DescribeQuorumResponse](f, 2,
+			&kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
+				{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)},
+			}}).Topics[0].Partitions[0]
 		voter := quorum.CurrentVoters[2]
-		if quorum.LeaderID != 1 || voter.LogEndOffset >= quorum.HighWatermark || voter.LastFetchTimestamp != stopped.UnixMilli() {
+		if quorum.LeaderID != 1 || voter.LogEndOffset >= quorum.HighWatermark ||
+			voter.LastFetchTimestamp != stopped.UnixMilli() {
 			f.Errorf("got %+v, want leader 1 and voter 3 behind since its stop", quorum)
 		}
 	})
@@ -120,7 +125,8 @@ func TestFeatureUpdatesAreAllOrNothing(t *testing.T) {
 			return names
 		}
 		req := &kmsg.UpdateFeaturesRequest{FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
-			{Feature: "transaction.version", UpgradeType: 2}, {Feature: "group.version", MaxVersionLevel: 9, UpgradeType: 1},
+			{Feature: "transaction.version", UpgradeType: 2},
+			{Feature: "group.version", MaxVersionLevel: 9, UpgradeType: 1},
 		}}
 		f.hasCode("one bad update", ask[*kmsg.UpdateFeaturesResponse](f, 1, req).ErrorCode, kerr.InvalidUpdateVersion)
 		equal(f, "after the refusal", finalized(), []string{"group.version", "metadata.version", "transaction.version"})

@@ -33,7 +33,9 @@ func (h *Handlers) describeCredentials(r *api.Request, req *kmsg.DescribeUserSCR
 		var infos []kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo
 		for _, mechanism := range []metadata.Mechanism{metadata.ScramSHA256, metadata.ScramSHA512} {
 			if c, ok := credentials[metadata.CredentialKey{User: user, Mechanism: mechanism}]; ok {
-				infos = append(infos, kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: int8(mechanism), Iterations: c.Iterations})
+				infos = append(infos, kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{
+					Mechanism: int8(mechanism), Iterations: c.Iterations,
+				})
 			}
 		}
 		result := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user}
@@ -65,17 +67,23 @@ type credentialChange struct {
 func (h *Handlers) alterCredentials(r *api.Request, req *kmsg.AlterUserSCRAMCredentialsRequest) {
 	var changes []credentialChange
 	for _, d := range req.Deletions {
-		changes = append(changes, credentialChange{key: metadata.CredentialKey{User: d.Name, Mechanism: metadata.Mechanism(d.Mechanism)}})
+		changes = append(changes, credentialChange{
+			key: metadata.CredentialKey{User: d.Name, Mechanism: metadata.Mechanism(d.Mechanism)},
+		})
 	}
 	for _, u := range req.Upsertions {
-		changes = append(changes, credentialChange{metadata.CredentialKey{User: u.Name, Mechanism: metadata.Mechanism(u.Mechanism)}, &u})
+		changes = append(changes, credentialChange{
+			metadata.CredentialKey{User: u.Name, Mechanism: metadata.Mechanism(u.Mechanism)}, &u,
+		})
 	}
-	resp, refused := kmsg.NewPtrAlterUserSCRAMCredentialsResponse(), h.checkControllerAndCluster(r, kmsg.ACLOperationAlter)
+	resp := kmsg.NewPtrAlterUserSCRAMCredentialsResponse()
+	refused := h.checkControllerAndCluster(r, kmsg.ACLOperationAlter)
 	h.edit(r, resp, false, func(e *controller.Edit) {
 		for change, repeated := range distinct(changes, func(c credentialChange) string { return c.key.User }) {
 			err := cmp.Or(refused, repeatedUser(repeated))
 			if u := change.upsert; err == nil && u != nil {
-				err = e.SetCredential(change.key, sasl.Credential(change.key.Mechanism, u.Salt, u.SaltedPassword, u.Iterations))
+				err = e.SetCredential(change.key,
+					sasl.Credential(change.key.Mechanism, u.Salt, u.SaltedPassword, u.Iterations))
 			} else if err == nil {
 				err = e.DeleteCredential(change.key)
 			}

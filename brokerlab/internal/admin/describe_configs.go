@@ -20,8 +20,11 @@ func (h *Handlers) describeConfigs(r *api.Request, req *kmsg.DescribeConfigsRequ
 		selected := func(name string) bool {
 			return len(wanted.ConfigNames) == 0 || slices.Contains(wanted.ConfigNames, name)
 		}
-		entries, err := h.configsOf(r, image, metadata.Resource{Kind: wanted.ResourceType, Name: wanted.ResourceName}, selected)
-		result := kmsg.DescribeConfigsResponseResource{ResourceType: wanted.ResourceType, ResourceName: wanted.ResourceName}
+		resource := metadata.Resource{Kind: wanted.ResourceType, Name: wanted.ResourceName}
+		entries, err := h.configsOf(r, image, resource, selected)
+		result := kmsg.DescribeConfigsResponseResource{
+			ResourceType: wanted.ResourceType, ResourceName: wanted.ResourceName,
+		}
 		result.ErrorCode, result.ErrorMessage = metadata.Wire(err)
 		for _, entry := range entries {
 			if !req.IncludeSynonyms {
@@ -37,7 +40,9 @@ func (h *Handlers) describeConfigs(r *api.Request, req *kmsg.DescribeConfigsRequ
 }
 
 // configsOf returns at least the selected configs of a resource.
-func (h *Handlers) configsOf(r *api.Request, image *metadata.Image, resource metadata.Resource, selected func(string) bool) ([]configEntry, error) {
+func (h *Handlers) configsOf(
+	r *api.Request, image *metadata.Image, resource metadata.Resource, selected func(string) bool,
+) ([]configEntry, error) {
 	if err := h.checkConfigAccess(r, kmsg.ACLOperationDescribeConfigs, resource); err != nil {
 		return nil, err
 	}
@@ -70,7 +75,8 @@ func (h *Handlers) configsOf(r *api.Request, image *metadata.Image, resource met
 
 // checkOwnBroker refuses another broker's configs and loggers.
 func (h *Handlers) checkOwnBroker(r *api.Request, resource metadata.Resource) error {
-	if resource.Kind != kmsg.ConfigResourceTypeBrokerLogger && (resource.Kind != kmsg.ConfigResourceTypeBroker || resource.Name == "") {
+	if resource.Kind != kmsg.ConfigResourceTypeBrokerLogger &&
+		(resource.Kind != kmsg.ConfigResourceTypeBroker || resource.Name == "") {
 		return nil
 	}
 	if resource.Name == strconv.Itoa(int(h.broker.ID)) {
@@ -80,7 +86,8 @@ func (h *Handlers) checkOwnBroker(r *api.Request, resource metadata.Resource) er
 		return metadata.Refuse(kerr.InvalidRequest, "%q is not a broker id", resource.Name)
 	}
 	r.Misroute()
-	return metadata.Refuse(kerr.InvalidRequest, "this is broker %d, and only broker %s serves its own configs", h.broker.ID, resource.Name)
+	return metadata.Refuse(kerr.InvalidRequest, "this is broker %d, and only broker %s serves its own configs",
+		h.broker.ID, resource.Name)
 }
 
 // describeBroker adds the broker's id to its static settings.
@@ -141,13 +148,18 @@ func describe(config metadata.Config, d *metadata.Def) configEntry {
 		}
 		return &value
 	}
-	entry := configEntry{Name: d.Name, ReadOnly: d.ReadOnly, Source: kmsg.ConfigSourceDefaultConfig, IsSensitive: d.Sensitive(), ConfigType: d.Type}
+	entry := configEntry{
+		Name: d.Name, ReadOnly: d.ReadOnly, Source: kmsg.ConfigSourceDefaultConfig,
+		IsSensitive: d.Sensitive(), ConfigType: d.Type,
+	}
 	if value, _, ok := config.Lookup(d.Name); ok {
 		entry.Value = shown(value)
 	}
 	for s := range config.Synonyms(d.Name) {
 		entry.ConfigSynonyms = append(entry.ConfigSynonyms,
-			kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: shown(s.Value), Source: s.Source})
+			kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				Name: s.Name, Value: shown(s.Value), Source: s.Source,
+			})
 	}
 	if len(entry.ConfigSynonyms) > 0 {
 		entry.Source = entry.ConfigSynonyms[0].Source
@@ -159,7 +171,8 @@ func (h *Handlers) listConfigResources(r *api.Request, req *kmsg.ListConfigResou
 	resp, image := kmsg.NewPtrListConfigResourcesResponse(), h.broker.Image()
 	defer r.Reply(resp)
 	// Version 0 lists client metrics subscriptions, of which the lab has none.
-	if resp.ErrorCode = metadata.Code(h.checkCluster(r, kmsg.ACLOperationDescribeConfigs)); resp.ErrorCode != 0 || r.Version == 0 {
+	resp.ErrorCode = metadata.Code(h.checkCluster(r, kmsg.ACLOperationDescribeConfigs))
+	if resp.ErrorCode != 0 || r.Version == 0 {
 		return
 	}
 	kinds := slices.Compact(slices.Sorted(slices.Values(req.ResourceTypes)))
@@ -176,7 +189,9 @@ func (h *Handlers) listConfigResources(r *api.Request, req *kmsg.ListConfigResou
 			return
 		}
 		for _, name := range names {
-			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: kind})
+			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{
+				Name: name, Type: kind,
+			})
 		}
 	}
 }

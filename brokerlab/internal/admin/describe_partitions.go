@@ -16,7 +16,8 @@ func (h *Handlers) describeTopicPartitions(r *api.Request, req *kmsg.DescribeTop
 	defer r.Reply(resp)
 	refuse := func(name string, code *kerr.Error) {
 		topic := kmsg.DescribeTopicPartitionsResponseTopic{
-			ErrorCode: code.Code, Topic: &name, IsInternal: metadata.IsInternal(name), AuthorizedOperations: operationsNotAsked,
+			ErrorCode: code.Code, Topic: &name, IsInternal: metadata.IsInternal(name),
+			AuthorizedOperations: operationsNotAsked,
 		}
 		if code == kerr.UnknownTopicOrPartition || code == kerr.InvalidTopicException {
 			topic.AuthorizedOperations = h.topicOperations(r, name)
@@ -78,13 +79,17 @@ func requestedNames(req *kmsg.DescribeTopicPartitionsRequest, image *metadata.Im
 	return slices.Compact(names)
 }
 
-func (h *Handlers) describePartitions(r *api.Request, image *metadata.Image, t *metadata.Topic, from, to int) kmsg.DescribeTopicPartitionsResponseTopic {
+func (h *Handlers) describePartitions(
+	r *api.Request, image *metadata.Image, t *metadata.Topic, from, to int,
+) kmsg.DescribeTopicPartitionsResponseTopic {
 	topic := kmsg.DescribeTopicPartitionsResponseTopic{
-		Topic: new(t.Name), TopicID: t.ID, IsInternal: metadata.IsInternal(t.Name), AuthorizedOperations: h.topicOperations(r, t.Name),
+		Topic: new(t.Name), TopicID: t.ID, IsInternal: metadata.IsInternal(t.Name),
+		AuthorizedOperations: h.topicOperations(r, t.Name),
 	}
 	for i, p := range t.Partitions[from:to] {
 		topic.Partitions = append(topic.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-			Partition: int32(from + i), LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
+			Partition: int32(from + i), LeaderID: p.Leader,
+			LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
 			EligibleLeaderReplicas: append([]int32{}, p.ELR...), LastKnownELR: append([]int32{}, p.LastKnownELR...),
 			OfflineReplicas: offlineReplicas(image, p),
 		})

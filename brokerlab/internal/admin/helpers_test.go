@@ -36,7 +36,8 @@ func withLab(t *testing.T, cfg brokerlab.Config, test func(f fixture)) {
 }
 
 func (f fixture) connect(seeds []string, opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(seeds...), kgo.Dialer(f.lab.Dial), kgo.DisableClientMetrics())...)
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(seeds...),
+		kgo.Dialer(f.lab.Dial), kgo.DisableClientMetrics())...)
 	f.must(err)
 	f.Cleanup(client.Close)
 	return client
@@ -80,9 +81,12 @@ func equal[T any](f fixture, what string, got, want T) {
 // topic returns what one broker knows of a topic.
 func (f fixture) topic(broker int32, name string) kmsg.MetadataResponseTopic {
 	f.Helper()
-	return ask[*kmsg.MetadataResponse](f, broker, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}).Topics[0]
+	return ask[*kmsg.MetadataResponse](f, broker,
+		&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}).Topics[0]
 }
 
 func createRequest(name string, partitions int32, replicas int16) *kmsg.CreateTopicsRequest {
-	return &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}}}
+	return &kmsg.CreateTopicsRequest{
+		Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}},
+	}
 }

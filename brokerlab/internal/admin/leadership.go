@@ -64,7 +64,8 @@ func partitionNumbers(t *metadata.Topic) []int32 {
 }
 
 func (h *Handlers) alterReassignments(r *api.Request, req *kmsg.AlterPartitionAssignmentsRequest) {
-	resp, refused := kmsg.NewPtrAlterPartitionAssignmentsResponse(), h.checkControllerAndCluster(r, kmsg.ACLOperationAlter)
+	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	refused := h.checkControllerAndCluster(r, kmsg.ACLOperationAlter)
 	resp.ErrorCode, resp.ErrorMessage = metadata.Wire(refused)
 	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange || r.Version == 0
 	if errors.Is(refused, kerr.NotController) {
@@ -94,7 +95,8 @@ func (h *Handlers) alterReassignments(r *api.Request, req *kmsg.AlterPartitionAs
 func (h *Handlers) listReassignments(r *api.Request, req *kmsg.ListPartitionReassignmentsRequest) {
 	resp, image := kmsg.NewPtrListPartitionReassignmentsResponse(), h.broker.Controller.Image()
 	defer r.Reply(resp)
-	if resp.ErrorCode, resp.ErrorMessage = metadata.Wire(h.checkControllerAndCluster(r, kmsg.ACLOperationDescribe)); resp.ErrorCode != 0 {
+	resp.ErrorCode, resp.ErrorMessage = metadata.Wire(h.checkControllerAndCluster(r, kmsg.ACLOperationDescribe))
+	if resp.ErrorCode != 0 {
 		return
 	}
 	list := func(t *metadata.Topic, numbers []int32) {
@@ -107,7 +109,9 @@ func (h *Handlers) listReassignments(r *api.Request, req *kmsg.ListPartitionReas
 			}
 		}
 		if moves != nil {
-			resp.Topics = append(resp.Topics, kmsg.ListPartitionReassignmentsResponseTopic{Topic: t.Name, Partitions: moves})
+			resp.Topics = append(resp.Topics, kmsg.ListPartitionReassignmentsResponseTopic{
+				Topic: t.Name, Partitions: moves,
+			})
 		}
 	}
 	for _, t := range req.Topics {

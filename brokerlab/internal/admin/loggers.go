@@ -37,7 +37,8 @@ func (l *loggers) describe() (entries []configEntry) {
 	defer l.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(l.levels)) {
 		entries = append(entries, configEntry{
-			Name: name, Value: new(cmp.Or(l.levels[name], l.levels[rootLogger])), Source: kmsg.ConfigSourceDynamicBrokerLoggerConfig,
+			Name: name, Value: new(cmp.Or(l.levels[name], l.levels[rootLogger])),
+			Source: kmsg.ConfigSourceDynamicBrokerLoggerConfig,
 		})
 	}
 	return entries
@@ -56,7 +57,8 @@ func (l *loggers) alter(changes []controller.ConfigChange, validateOnly bool) er
 		case !exists:
 			return metadata.Refuse(kerr.InvalidConfig, "there is no logger %q", change.Name)
 		case set && !slices.Contains(valid, change.Value):
-			return metadata.Refuse(kerr.InvalidConfig, "unknown level %q: want one of %s", change.Value, strings.Join(valid, ", "))
+			return metadata.Refuse(kerr.InvalidConfig, "unknown level %q: want one of %s",
+				change.Value, strings.Join(valid, ", "))
 		case set:
 			levels[change.Name] = change.Value
 		case change.Name == rootLogger:

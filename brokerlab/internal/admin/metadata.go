@@ -26,7 +26,9 @@ type metadataReply struct {
 
 func (h *Handlers) metadata(r *api.Request, req *kmsg.MetadataRequest) {
 	m := metadataReply{Handlers: h, r: r, req: req, resp: kmsg.NewPtrMetadataResponse(), image: h.broker.Image()}
-	byID := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != metadata.TopicID{} })
+	byID := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool {
+		return t.TopicID != metadata.TopicID{}
+	})
 	unnamed := slices.ContainsFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
 	if byID && r.Version < 12 || unnamed && !byID {
 		m.refuseAll()
@@ -66,7 +68,9 @@ func (m *metadataReply) refuseAll() {
 func (m *metadataReply) addCluster() {
 	for _, b := range m.image.Brokers {
 		if !b.Fenced {
-			m.resp.Brokers = append(m.resp.Brokers, kmsg.MetadataResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: nullable(b.Rack)})
+			m.resp.Brokers = append(m.resp.Brokers, kmsg.MetadataResponseBroker{
+				NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: nullable(b.Rack),
+			})
 		}
 	}
 	m.allAlive = len(m.resp.Brokers) == len(m.image.Brokers)
@@ -144,14 +148,19 @@ func (m *metadataReply) addError(name *string, id metadata.TopicID, code *kerr.E
 func (m *metadataReply) addTopic(t *metadata.Topic) {
 	topic := kmsg.MetadataResponseTopic{
 		Topic: new(t.Name), TopicID: t.ID, IsInternal: metadata.IsInternal(t.Name),
-		Partitions: make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions)), AuthorizedOperations: operationsNotAsked,
+		Partitions:           make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions)),
+		AuthorizedOperations: operationsNotAsked,
 	}
 	if m.req.IncludeTopicAuthorizedOperations {
 		topic.AuthorizedOperations = m.topicOperations(m.r, t.Name)
 	}
 	for i, p := range t.Partitions {
 		out := &topic.Partitions[i]
-		out.Partition, out.Leader, out.LeaderEpoch, out.Replicas, out.ISR = int32(i), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR
+		out.Partition = int32(i)
+		out.Leader = p.Leader
+		out.LeaderEpoch = p.LeaderEpoch
+		out.Replicas = p.Replicas
+		out.ISR = p.ISR
 		if p.Leader == metadata.NoBroker {
 			out.ErrorCode = kerr.LeaderNotAvailable.Code
 		}

@@ -22,13 +22,15 @@ func BenchmarkMetadata(b *testing.B) {
 		ctl.Register(metadata.Broker{ID: id + 1})
 	}
 	for i := range 8000 {
-		if err := ctl.CreateTopic(controller.NewTopic{Name: fmt.Sprint("t", i), Partitions: 13, ReplicationFactor: 3}); err != nil {
+		err := ctl.CreateTopic(controller.NewTopic{Name: fmt.Sprint("t", i), Partitions: 13, ReplicationFactor: 3})
+		if err != nil {
 			b.Fatal(err)
 		}
 	}
 	allow := func(*api.Session, kmsg.ACLOperation, kmsg.ACLResourceType, string) bool { return true }
 	h := Register(new(api.Mux), Broker{ID: 1, Image: ctl.Image, Authorize: allow})
-	for name, topics := range map[string][]kmsg.MetadataRequestTopic{"all topics": nil, "one topic": {{Topic: new("t7")}}} {
+	cases := map[string][]kmsg.MetadataRequestTopic{"all topics": nil, "one topic": {{Topic: new("t7")}}}
+	for name, topics := range cases {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				h.metadata(&api.Request{Version: 13, Finisher: discard{}}, &kmsg.MetadataRequest{Topics: topics})

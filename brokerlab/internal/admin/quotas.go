@@ -33,7 +33,9 @@ func (h *Handlers) describeQuotas(r *api.Request, req *kmsg.DescribeClientQuotas
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(quotas[entity])) {
-			entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: key, Value: quotas[entity][key]})
+			entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{
+				Key: key, Value: quotas[entity][key],
+			})
 		}
 		resp.Entries = append(resp.Entries, entry)
 	}
@@ -42,7 +44,9 @@ func (h *Handlers) describeQuotas(r *api.Request, req *kmsg.DescribeClientQuotas
 func describeEntity(entity metadata.QuotaEntity) (entry kmsg.DescribeClientQuotasResponseEntry) {
 	for _, entityType := range quotaEntityTypes() {
 		if part := entity.Part(entityType); part.Present {
-			entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{Type: entityType, Name: nullable(part.Name)})
+			entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{
+				Type: entityType, Name: nullable(part.Name),
+			})
 		}
 	}
 	return entry
@@ -99,7 +103,9 @@ func (h *Handlers) alterQuotas(r *api.Request, req *kmsg.AlterClientQuotasReques
 			var result kmsg.AlterClientQuotasResponseEntry
 			result.ErrorCode, result.ErrorMessage = metadata.Wire(err)
 			for _, part := range entry.Entity {
-				result.Entity = append(result.Entity, kmsg.AlterClientQuotasResponseEntryEntity{Type: part.Type, Name: part.Name})
+				result.Entity = append(result.Entity, kmsg.AlterClientQuotasResponseEntryEntity{
+					Type: part.Type, Name: part.Name,
+				})
 			}
 			resp.Entries = append(resp.Entries, result)
 		}

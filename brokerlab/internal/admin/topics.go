@@ -16,7 +16,8 @@ const maxNewPartitions = 10_000
 
 func checkNewPartitions(count int64) error {
 	if count > maxNewPartitions {
-		return metadata.Refuse(kerr.PolicyViolation, "one request may create at most %d partitions, not %d", maxNewPartitions, count)
+		return metadata.Refuse(kerr.PolicyViolation, "one request may create at most %d partitions, not %d",
+			maxNewPartitions, count)
 	}
 	return nil
 }
@@ -25,10 +26,12 @@ func (h *Handlers) createTopics(r *api.Request, req *kmsg.CreateTopicsRequest) {
 	resp, misrouted := kmsg.NewPtrCreateTopicsResponse(), h.checkController(r)
 	h.edit(r, resp, req.ValidateOnly, func(e *controller.Edit) {
 		excessive := checkNewPartitions(partitionsWanted(req, e.Config().Int("num.partitions")))
-		for wanted, repeated := range distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		name := func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }
+		for wanted, repeated := range distinct(req.Topics, name) {
 			result := kmsg.NewCreateTopicsResponseTopic()
 			result.Topic = wanted.Topic
-			err := cmp.Or(misrouted, repeated, h.checkTopicOrCluster(r, kmsg.ACLOperationCreate, wanted.Topic), excessive)
+			denied := h.checkTopicOrCluster(r, kmsg.ACLOperationCreate, wanted.Topic)
+			err := cmp.Or(misrouted, repeated, denied, excessive)
 			if err == nil {
 				err = h.createTopic(r, e, wanted, &result)
 			}
@@ -52,7 +55,9 @@ func partitionsWanted(req *kmsg.CreateTopicsRequest, byDefault int64) (total int
 	return total
 }
 
-func (h *Handlers) createTopic(r *api.Request, e *controller.Edit, wanted kmsg.CreateTopicsRequestTopic, result *kmsg.CreateTopicsResponseTopic) error {
+func (h *Handlers) createTopic(
+	r *api.Request, e *controller.Edit, wanted kmsg.CreateTopicsRequestTopic, result *kmsg.CreateTopicsResponseTopic,
+) error {
 	spec, err := topicSpec(wanted)
 	if err != nil {
 		return err
@@ -70,13 +75,18 @@ func (h *Handlers) createTopic(r *api.Request, e *controller.Edit, wanted kmsg.C
 	config := e.Config().Topic(t)
 	for _, d := range config.Schema().Defs() {
 		value, source, _ := config.Lookup(d.Name)
-		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &value, Source: int8(source)})
+		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
+			Name: d.Name, Value: &value, Source: int8(source),
+		})
 	}
 	return nil
 }
 
 func topicSpec(t kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
-	spec := controller.NewTopic{Name: t.Topic, Partitions: t.NumPartitions, ReplicationFactor: t.ReplicationFactor, Configs: metadata.Settings{}}
+	spec := controller.NewTopic{
+		Name: t.Topic, Partitions: t.NumPartitions,
+		ReplicationFactor: t.ReplicationFactor, Configs: metadata.Settings{},
+	}
 	if t.Topic == metadataTopic {
 		return spec, metadata.Refuse(kerr.InvalidRequest, "the name %s is reserved", metadataTopic)
 	}
@@ -87,12 +97,14 @@ func topicSpec(t kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
 		spec.Configs[c.Name] = *c.Value
 	}
 	if len(t.ReplicaAssignment) > 0 && (t.NumPartitions != -1 || t.ReplicationFactor != -1) {
-		return spec, metadata.Refuse(kerr.InvalidRequest, "with a replica assignment, the partition count and replication factor must be -1")
+		return spec, metadata.Refuse(kerr.InvalidRequest,
+			"with a replica assignment, the partition count and replication factor must be -1")
 	}
 	spec.Assignment = make([][]int32, len(t.ReplicaAssignment))
 	for _, a := range t.ReplicaAssignment {
 		if a.Partition < 0 || int(a.Partition) >= len(spec.Assignment) || spec.Assignment[a.Partition] != nil {
-			return spec, metadata.Refuse(kerr.InvalidReplicaAssignment, "the assignment must name each partition from 0 to %d once", len(spec.Assignment)-1)
+			return spec, metadata.Refuse(kerr.InvalidReplicaAssignment,
+				"the assignment must name each partition from 0 to %d once", len(spec.Assignment)-1)
 		}
 		spec.Assignment[a.Partition] = a.Replicas
 	}
@@ -187,8 +199,10 @@ func (h *Handlers) createPartitions(r *api.Request, req *kmsg.CreatePartitionsRe
 				added += max(0, int64(wanted.Count)-int64(len(t.Partitions)))
 			}
 		}
-		for wanted, repeated := range distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
-			err := cmp.Or(misrouted, repeated, h.checkTopic(r, kmsg.ACLOperationAlter, wanted.Topic), checkNewPartitions(added))
+		name := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
+		for wanted, repeated := range distinct(req.Topics, name) {
+			denied := h.checkTopic(r, kmsg.ACLOperationAlter, wanted.Topic)
+			err := cmp.Or(misrouted, repeated, denied, checkNewPartitions(added))
 			if err == nil {
 				err = e.GrowTopic(wanted.Topic, wanted.Count, newAssignment(wanted))
 			}

@@ -30,8 +30,11 @@ func TestRefusedTopicsAreNotCreated(t *testing.T) {
 		} {
 			f.hasCode(fmt.Sprint(req.Topics), ask[*kmsg.CreateTopicsResponse](f, 1, req).Topics[0].ErrorCode, want)
 		}
-		grow := &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "a.b", Count: 1<<31 - 1}}}
-		f.hasCode("absurd growth", ask[*kmsg.CreatePartitionsResponse](f, 1, grow).Topics[0].ErrorCode, kerr.PolicyViolation)
+		grow := &kmsg.CreatePartitionsRequest{
+			Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "a.b", Count: 1<<31 - 1}},
+		}
+		f.hasCode("absurd growth",
+			ask[*kmsg.CreatePartitionsResponse](f, 1, grow).Topics[0].ErrorCode, kerr.PolicyViolation)
 		topics, err := f.admin.ListTopics(f.Context())
 		f.must(err)
 		equal(f, "partitions", topics.TopicsSet().IntoList(), kadm.TopicsList{{Topic: "a.b", Partitions: []int32{0}}})
@@ -52,7 +55,8 @@ func TestARecreatedTopicIsNew(t *testing.T) {
 			f.Errorf("the new topic has id %v, end %d and configs %v", second.ID, ends["t"][0].Offset, second.Configs)
 		}
 		stale := &kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: first.ID}}}
-		f.hasCode("delete by the old id", ask[*kmsg.DeleteTopicsResponse](f, 1, stale).Topics[0].ErrorCode, kerr.UnknownTopicID)
+		f.hasCode("delete by the old id",
+			ask[*kmsg.DeleteTopicsResponse](f, 1, stale).Topics[0].ErrorCode, kerr.UnknownTopicID)
 	})
 }
 
@@ -72,8 +76,11 @@ func TestAutoCreationTakesBothSides(t *testing.T) {
 	}{{true, true, 4}, {true, false, 0}, {false, true, 0}} {
 		settings := map[string]string{"auto.create.topics.enable": fmt.Sprint(c.broker), "num.partitions": "4"}
 		withLab(t, brokerlab.Config{Settings: settings}, func(f fixture) {
-			req := &kmsg.MetadataRequest{AllowAutoTopicCreation: c.client, Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}}}
-			f.hasCode("first answer", ask[*kmsg.MetadataResponse](f, 2, req).Topics[0].ErrorCode, kerr.UnknownTopicOrPartition)
+			req := &kmsg.MetadataRequest{
+				AllowAutoTopicCreation: c.client, Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}},
+			}
+			f.hasCode("first answer", ask[*kmsg.MetadataResponse](f, 2, req).Topics[0].ErrorCode,
+				kerr.UnknownTopicOrPartition)
 			equal(f, fmt.Sprint(c), len(f.topic(2, "t").Partitions), c.partitions)
 		})
 	}
@@ -94,7 +101,9 @@ func TestPagesOfPartitionsCoverEachOnce(t *testing.T) {
 				if resp.NextCursor == nil {
 					break
 				}
-				req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+				req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{
+					Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition,
+				}
 			}
 			equal(f, fmt.Sprint("limit ", limit), got, "a0a1b0b1b2c0")
 		}
@@ -113,7 +122,8 @@ func (f fixture) moves() []kmsg.ListPartitionReassignmentsResponseTopic {
 
 func TestAReassignmentWaitsForItsCopy(t *testing.T) {
 	withLab(t, brokerlab.Config{}, func(f fixture) {
-		f.must(f.lab.CreateTopic("t", 1, 1, nil), f.client.ProduceSync(f.Context(), &kgo.Record{Topic: "t"}).FirstErr(), f.lab.PauseReplication(2))
+		f.must(f.lab.CreateTopic("t", 1, 1, nil),
+			f.client.ProduceSync(f.Context(), &kgo.Record{Topic: "t"}).FirstErr(), f.lab.PauseReplication(2))
 		f.reassign(2)
 		time.Sleep(time.Minute)
 		move := f.moves()[0].Partitions[0]

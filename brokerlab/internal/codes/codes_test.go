@@ -51,7 +51,8 @@ func TestRefusalNamesEachItem(t *testing.T) {
 	if len(topics) != 1 || *topics[0].Topic != "t" || topics[0].ErrorCode != 41 {
 		t.Errorf("topics: %+v", topics)
 	}
-	found := Refuse(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"g"}}, 15).(*kmsg.FindCoordinatorResponse).Coordinators
+	found := Refuse(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"g"}},
+		15).(*kmsg.FindCoordinatorResponse).Coordinators
 	if len(found) != 1 || found[0].Key != "g" || found[0].NodeID != -1 {
 		t.Errorf("coordinators: %+v", found)
 	}

@@ -14,7 +14,8 @@ func Refuse(req kmsg.Request, code int16) kmsg.Response {
 	mirror(reflect.ValueOf(resp).Elem(), reflect.ValueOf(normalized(req)).Elem(), code)
 	switch resp := resp.(type) {
 	case *kmsg.FetchResponse:
-		if len(resp.Topics) > 0 && code != kerr.FetchSessionIDNotFound.Code && code != kerr.InvalidFetchSessionEpoch.Code {
+		if len(resp.Topics) > 0 && code != kerr.FetchSessionIDNotFound.Code &&
+			code != kerr.InvalidFetchSessionEpoch.Code {
 			resp.ErrorCode = 0 // clients take a code here for a broken session
 		}
 	case *kmsg.DescribeLogDirsResponse:
@@ -46,7 +47,8 @@ func normalized(req kmsg.Request) kmsg.Request {
 		flat, seen := new(kmsg.DescribeUserSCRAMCredentialsRequest), map[string]bool{}
 		add := func(user string) {
 			if !seen[user] {
-				seen[user], flat.Users = true, append(flat.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: user})
+				seen[user] = true
+				flat.Users = append(flat.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: user})
 			}
 		}
 		for _, d := range req.Deletions {

@@ -53,7 +53,8 @@ func (f *fixture) want(t *testing.T, content string) {
 		}
 	}
 	if strings.Join(got, " ") != content || f.Size() != int64(len(data)) || f.usage.Load() != f.Size() {
-		t.Fatalf("the log holds %q in %d bytes, and counts %d and %d; want %q", got, len(data), f.Size(), f.usage.Load(), content)
+		t.Fatalf("the log holds %q in %d bytes, and counts %d and %d; want %q",
+			got, len(data), f.Size(), f.usage.Load(), content)
 	}
 }
 

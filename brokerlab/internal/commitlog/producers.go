@@ -122,7 +122,9 @@ func (l *Log) track(b record.Batch) {
 		if len(p.recent) == rememberedBatches {
 			p.recent = slices.Delete(p.recent, 0, 1)
 		}
-		p.recent = append(p.recent, Appended{b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.FirstSequence(), b.LastSequence()})
+		p.recent = append(p.recent, Appended{
+			b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.FirstSequence(), b.LastSequence(),
+		})
 	}
 	if b.Transactional() && p.txnStart < 0 {
 		p.txnStart = b.BaseOffset()
@@ -145,7 +147,9 @@ func (l *Log) endTransaction(p *producer, commit bool) {
 
 // settleTransactions forgets the transactions whose marker is committed.
 func (l *Log) settleTransactions() {
-	l.unstable = slices.DeleteFunc(l.unstable, func(t transaction) bool { return t.last >= 0 && t.last < l.highWatermark })
+	l.unstable = slices.DeleteFunc(l.unstable, func(t transaction) bool {
+		return t.last >= 0 && t.last < l.highWatermark
+	})
 }
 
 // LastStable is the offset below which every transaction is decided.
@@ -170,7 +174,9 @@ func (l *Log) Aborted(first, next int64) []kmsg.FetchResponseTopicPartitionAbort
 			break
 		}
 		if t.first < next {
-			found = append(found, kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: t.producerID, FirstOffset: t.first})
+			found = append(found, kmsg.FetchResponseTopicPartitionAbortedTransaction{
+				ProducerID: t.producerID, FirstOffset: t.first,
+			})
 		}
 	}
 	return found

@@ -13,7 +13,8 @@ import (
 
 // CreateACL adds a rule. Adding one that exists is no error.
 func (e *Edit) CreateACL(a metadata.ACL) error {
-	if err := (metadata.ACLFilter{Kind: a.Kind, Pattern: a.Pattern, Operation: a.Operation, Permission: a.Permission}).Check(); err != nil {
+	filter := metadata.ACLFilter{Kind: a.Kind, Pattern: a.Pattern, Operation: a.Operation, Permission: a.Permission}
+	if err := filter.Check(); err != nil {
 		return err
 	}
 	if problem := aclProblem(a); problem != "" {

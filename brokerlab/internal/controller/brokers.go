@@ -106,7 +106,9 @@ func (c *Controller) MoveController(to int32) (err error) {
 }
 
 func (e *Edit) setBroker(b metadata.Broker) {
-	brokers := slices.DeleteFunc(slices.Clone(e.next.Brokers), func(other metadata.Broker) bool { return other.ID == b.ID })
+	brokers := slices.DeleteFunc(slices.Clone(e.next.Brokers), func(other metadata.Broker) bool {
+		return other.ID == b.ID
+	})
 	brokers = append(brokers, b)
 	slices.SortFunc(brokers, func(a, b metadata.Broker) int { return cmp.Compare(a.ID, b.ID) })
 	e.next.Brokers, e.changed = brokers, true

@@ -107,7 +107,8 @@ func (e *Edit) SetCredential(key metadata.CredentialKey, c metadata.Credential) 
 		return err
 	}
 	if c.Iterations < MinIterations || c.Iterations > maxIterations {
-		return metadata.Refuse(kerr.UnacceptableCredential, "%d iterations are outside the range of %d to %d", c.Iterations, MinIterations, maxIterations)
+		return metadata.Refuse(kerr.UnacceptableCredential, "%d iterations are outside the range of %d to %d",
+			c.Iterations, MinIterations, maxIterations)
 	}
 	put(&e.next.Credentials, &e.copied.credentials, key, c, true)
 	e.changed = true

@@ -32,7 +32,8 @@ func (e *Edit) AlterConfigs(resource metadata.Resource, changes []ConfigChange) 
 		case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
 			d := metadata.SchemaOf(resource.Kind).Def(change.Name)
 			if d == nil || d.Type != kmsg.ConfigTypeList {
-				return metadata.Refuse(kerr.InvalidConfig, "%q is not a list, so nothing can be appended or subtracted", change.Name)
+				return metadata.Refuse(kerr.InvalidConfig, "%q is not a list, so nothing can be appended or subtracted",
+					change.Name)
 			}
 			list, ok := settings[change.Name]
 			if !ok {
@@ -129,11 +130,13 @@ func (e *Edit) checkGroupConfigs(group string, settings metadata.Settings) error
 		suffix := strings.TrimPrefix(name, "consumer.")
 		low, high := broker.Int("group.consumer.min."+suffix), broker.Int("group.consumer.max."+suffix)
 		if value := c.Int(name); value < low || value > high {
-			return metadata.Refuse(kerr.InvalidConfig, "%s is %d, outside the brokers' range of %d to %d", name, value, low, high)
+			return metadata.Refuse(kerr.InvalidConfig, "%s is %d, outside the brokers' range of %d to %d",
+				name, value, low, high)
 		}
 	}
 	if c.Int("consumer.session.timeout.ms") <= c.Int("consumer.heartbeat.interval.ms") {
-		return metadata.Refuse(kerr.InvalidConfig, "consumer.session.timeout.ms must be above consumer.heartbeat.interval.ms")
+		return metadata.Refuse(kerr.InvalidConfig,
+			"consumer.session.timeout.ms must be above consumer.heartbeat.interval.ms")
 	}
 	return nil
 }

@@ -212,15 +212,19 @@ func TestEditsLeaveOlderImagesAlone(t *testing.T) {
 	change := func(user string) func(*Edit) error {
 		return func(e *Edit) error {
 			e.DeleteACLs(metadata.ACLFilter{
-				Kind: kmsg.ACLResourceTypeAny, Pattern: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, Permission: kmsg.ACLPermissionTypeAny,
+				Kind: kmsg.ACLResourceTypeAny, Pattern: kmsg.ACLResourcePatternTypeAny,
+				Operation: kmsg.ACLOperationAny, Permission: kmsg.ACLPermissionTypeAny,
 			})
 			return errors.Join(
 				e.CreateACL(metadata.ACL{
 					Kind: kmsg.ACLResourceTypeTopic, Name: "t", Pattern: kmsg.ACLResourcePatternTypeLiteral,
-					Principal: "User:" + user, Operation: kmsg.ACLOperationRead, Permission: kmsg.ACLPermissionTypeAllow,
+					Principal: "User:" + user, Operation: kmsg.ACLOperationRead,
+					Permission: kmsg.ACLPermissionTypeAllow,
 				}),
-				e.AlterQuotas(metadata.QuotaEntity{User: metadata.QuotaName{Present: true, Name: user}}, []QuotaChange{{Key: "request_percentage", Value: 1}}),
-				e.SetCredential(metadata.CredentialKey{User: user, Mechanism: metadata.ScramSHA256}, metadata.Credential{Iterations: MinIterations}),
+				e.AlterQuotas(metadata.QuotaEntity{User: metadata.QuotaName{Present: true, Name: user}},
+					[]QuotaChange{{Key: "request_percentage", Value: 1}}),
+				e.SetCredential(metadata.CredentialKey{User: user, Mechanism: metadata.ScramSHA256},
+					metadata.Credential{Iterations: MinIterations}),
 				e.AlterConfigs(metadata.BrokerDefaults(), []ConfigChange{{Name: user}}),
 			)
 		}
@@ -230,7 +234,9 @@ func TestEditsLeaveOlderImagesAlone(t *testing.T) {
 	old := c.Image()
 	want := text(old)
 	c.is(c.do(change("b")), nil)
-	if now := c.Image(); text(old) != want || len(now.ACLs) != 1 || now.ACLs[0].Principal != "User:b" || len(now.Quotas) != 2 || len(now.Credentials) != 2 {
+	now := c.Image()
+	if text(old) != want || len(now.ACLs) != 1 || now.ACLs[0].Principal != "User:b" ||
+		len(now.Quotas) != 2 || len(now.Credentials) != 2 {
 		t.Errorf("the old image was %s\nand is %s\nthe new one is %s", want, text(old), text(now))
 	}
 }
@@ -292,7 +298,8 @@ func TestPartitionInvariants(t *testing.T) {
 			led := slices.Contains(p.ISR, p.Leader) && image.Alive(p.Leader)
 			offline := p.Leader == metadata.NoBroker && !slices.ContainsFunc(p.ISR, image.Alive)
 			if !led && !offline || len(p.ISR) == 0 || !containsAll(p.Replicas, p.ISR) || !containsAll(allowed, p.ISR) ||
-				p.Leader != old.Leader && p.LeaderEpoch <= old.LeaderEpoch || p != old && p.PartitionEpoch <= old.PartitionEpoch ||
+				p.Leader != old.Leader && p.LeaderEpoch <= old.LeaderEpoch ||
+				p != old && p.PartitionEpoch <= old.PartitionEpoch ||
 				fmt.Sprint(*old) != oldText {
 				rt.Fatalf("%s became %v", oldText, *p)
 			}

@@ -96,9 +96,11 @@ func (e *Edit) checkSharedMinISR(resource metadata.Resource, settings metadata.S
 	switch {
 	case !e.tracksELR():
 	case set && resource.Name != "":
-		return metadata.Refuse(kerr.InvalidConfig, "with eligible leader replicas, no broker has its own %s", minISRConfig)
+		return metadata.Refuse(kerr.InvalidConfig, "with eligible leader replicas, no broker has its own %s",
+			minISRConfig)
 	case !set && resource.Name == "":
-		return metadata.Refuse(kerr.InvalidConfig, "with eligible leader replicas, the default %s must stay", minISRConfig)
+		return metadata.Refuse(kerr.InvalidConfig, "with eligible leader replicas, the default %s must stay",
+			minISRConfig)
 	}
 	return nil
 }

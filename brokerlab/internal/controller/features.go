@@ -39,7 +39,8 @@ func (e *Edit) UpdateFeatures(updates []FeatureUpdate) error {
 	features := maps.Clone(e.next.Features)
 	for _, u := range updates {
 		if problem := featureProblem(u, features[u.Name]); problem != "" {
-			return metadata.Refuse(kerr.InvalidUpdateVersion, "feature %q cannot go to level %d: %s", u.Name, u.Level, problem)
+			return metadata.Refuse(kerr.InvalidUpdateVersion, "feature %q cannot go to level %d: %s",
+				u.Name, u.Level, problem)
 		}
 		if features[u.Name] = u.Level; u.Level == 0 {
 			delete(features, u.Name)

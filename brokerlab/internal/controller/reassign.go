@@ -19,7 +19,8 @@ func (e *Edit) Reassign(topic string, index int32, target []int32, allowResize b
 		return err
 	}
 	if size := len(p.Replicas) - len(p.Removing); !allowResize && len(target) != size {
-		return metadata.Refuse(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d", size, len(target))
+		return metadata.Refuse(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d",
+			size, len(target))
 	}
 	original := without(p.Replicas, p.Adding...)
 	next := *p

@@ -86,7 +86,8 @@ func (e *Edit) checkNewName(name string) error {
 		other = t.Name
 	}
 	if other != "" {
-		return metadata.Refuse(kerr.InvalidTopicException, "topic %q collides with %q: metric names treat '.' and '_' alike", name, other)
+		return metadata.Refuse(kerr.InvalidTopicException,
+			"topic %q collides with %q: metric names treat '.' and '_' alike", name, other)
 	}
 	return nil
 }
@@ -103,10 +104,12 @@ func (e *Edit) assignmentFor(spec NewTopic) ([][]int32, error) {
 		replicationFactor = int(e.Config().Int("default.replication.factor"))
 	}
 	if replicationFactor < 1 {
-		return nil, metadata.Refuse(kerr.InvalidReplicationFactor, "the replication factor is %d: want at least 1, or -1 for the default", replicationFactor)
+		return nil, metadata.Refuse(kerr.InvalidReplicationFactor,
+			"the replication factor is %d: want at least 1, or -1 for the default", replicationFactor)
 	}
 	if partitions < 1 {
-		return nil, metadata.Refuse(kerr.InvalidPartitions, "the partition count is %d: want at least 1, or -1 for the default", partitions)
+		return nil, metadata.Refuse(kerr.InvalidPartitions,
+			"the partition count is %d: want at least 1, or -1 for the default", partitions)
 	}
 	if err := e.checkRoom(partitions); err != nil {
 		return nil, err
@@ -116,7 +119,8 @@ func (e *Edit) assignmentFor(spec NewTopic) ([][]int32, error) {
 
 func (e *Edit) checkRoom(partitions int) error {
 	if used := e.base.Topics.PartitionCount() + e.added; partitions > MaxPartitions-used {
-		return metadata.Refuse(kerr.PolicyViolation, "a lab holds at most %d partitions: it has %d, and %d more do not fit", MaxPartitions, used, partitions)
+		return metadata.Refuse(kerr.PolicyViolation,
+			"a lab holds at most %d partitions: it has %d, and %d more do not fit", MaxPartitions, used, partitions)
 	}
 	return nil
 }
@@ -139,10 +143,12 @@ func (e *Edit) GrowTopic(name string, total int32, assignment [][]int32) error {
 	}
 	more := int(total) - len(t.Partitions)
 	if more <= 0 {
-		return metadata.Refuse(kerr.InvalidPartitions, "topic %q has %d partitions, so %d is no increase", name, len(t.Partitions), total)
+		return metadata.Refuse(kerr.InvalidPartitions, "topic %q has %d partitions, so %d is no increase",
+			name, len(t.Partitions), total)
 	}
 	if assignment != nil && len(assignment) != more {
-		return metadata.Refuse(kerr.InvalidReplicaAssignment, "%d new partitions need %d lists of replicas, not %d", more, more, len(assignment))
+		return metadata.Refuse(kerr.InvalidReplicaAssignment, "%d new partitions need %d lists of replicas, not %d",
+			more, more, len(assignment))
 	}
 	err := e.checkRoom(more)
 	replicationFactor := len(t.Partitions[0].Replicas) - len(t.Partitions[0].Removing)

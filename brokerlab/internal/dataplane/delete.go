@@ -52,7 +52,9 @@ func (h *Handlers) deleteRecords(r *api.Request, body *kmsg.DeleteRecordsRequest
 				code = kerr.RequestTimedOut.Code
 				waiting, keys = append(waiting, deletion{p, part.Offset, &outs[i]}), append(keys, p.ID())
 			}
-			outs[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: part.Partition, LowWatermark: -1, ErrorCode: code}
+			outs[i] = kmsg.DeleteRecordsResponseTopicPartition{
+				Partition: part.Partition, LowWatermark: -1, ErrorCode: code,
+			}
 		}
 	}
 	ready := func() bool {

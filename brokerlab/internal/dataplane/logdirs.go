@@ -32,7 +32,9 @@ func (h *Handlers) describeLogDirs(r *api.Request, body *kmsg.DescribeLogDirsReq
 			*topics = append(*topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: id.Topic})
 		}
 		t := &(*topics)[len(*topics)-1]
-		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: d.Size})
+		t.Partitions = append(t.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
+			Partition: id.Partition, Size: d.Size,
+		})
 	}
 	r.Reply(resp)
 }
@@ -86,7 +88,9 @@ func (h *Handlers) alterReplicaLogDirs(r *api.Request, body *kmsg.AlterReplicaLo
 				if allowed {
 					code = h.moveReplica(r, replica.ID{Topic: in.Topic, Partition: partition}, dir.Dir)
 				}
-				out.Partitions = append(out.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{Partition: partition, ErrorCode: code})
+				out.Partitions = append(out.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{
+					Partition: partition, ErrorCode: code,
+				})
 			}
 		}
 	}

@@ -39,7 +39,8 @@ func (h *Handlers) listOffsets(r *api.Request, body *kmsg.ListOffsetsRequest) {
 			case !listOffsetsKnows(r.Version, part.Timestamp):
 				code = kerr.UnsupportedVersion.Code
 			case code == 0:
-				found, code = p.OffsetAt(part.Timestamp, part.CurrentLeaderEpoch, isolation, body.ReplicaID != debugReplica)
+				found, code = p.OffsetAt(part.Timestamp, part.CurrentLeaderEpoch,
+					isolation, body.ReplicaID != debugReplica)
 				t.redirect(part.Partition, code)
 			}
 			if code == kerr.OffsetNotAvailable.Code && r.Version < 5 {
@@ -76,7 +77,9 @@ func (h *Handlers) offsetForLeaderEpoch(r *api.Request, body *kmsg.OffsetForLead
 		t := h.topicByName(r, in.Topic, kmsg.ACLOperationDescribe)
 		out := kmsg.OffsetForLeaderEpochResponseTopic{Topic: in.Topic}
 		for _, part := range in.Partitions {
-			end := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: part.Partition, LeaderEpoch: -1, EndOffset: -1}
+			end := kmsg.OffsetForLeaderEpochResponseTopicPartition{
+				Partition: part.Partition, LeaderEpoch: -1, EndOffset: -1,
+			}
 			var p *replica.Partition
 			if p, end.ErrorCode = t.replica(part.Partition); end.ErrorCode == 0 {
 				end.LeaderEpoch, end.EndOffset, end.ErrorCode = p.EpochEnd(part.LeaderEpoch, part.CurrentLeaderEpoch)

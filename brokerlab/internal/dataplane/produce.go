@@ -99,7 +99,9 @@ func (p *production) admit(w *write, data []byte, now int64) (code int16) {
 	if refusal != nil {
 		w.out.ErrorMessage = &refusal.Reason
 		if refusal.Record >= 0 {
-			w.out.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: refusal.Record, ErrorMessage: &refusal.Reason}}
+			w.out.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{
+				RelativeOffset: refusal.Record, ErrorMessage: &refusal.Reason,
+			}}
 		}
 		return refusal.Code
 	}
@@ -111,7 +113,8 @@ func (p *production) admit(w *write, data []byte, now int64) (code int16) {
 		return 0
 	}
 	id := p.body.TransactionID
-	if id == nil || !p.h.Authorize(p.request.Session, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, *id) {
+	if id == nil ||
+		!p.h.Authorize(p.request.Session, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, *id) {
 		return kerr.TransactionalIDAuthorizationFailed.Code
 	}
 	w.guard = w.partition.GuardTransaction(batch)
@@ -134,7 +137,8 @@ func (p *production) verify() {
 	for i := range p.writes {
 		if w := &p.writes[i]; w.guard != nil {
 			pending.Add(1)
-			p.h.VerifyTransaction(*p.body.TransactionID, w.batch.ProducerID(), w.batch.ProducerEpoch(), w.partition.ID(), func(code int16) {
+			producer, epoch := w.batch.ProducerID(), w.batch.ProducerEpoch()
+			p.h.VerifyTransaction(*p.body.TransactionID, producer, epoch, w.partition.ID(), func(code int16) {
 				w.out.ErrorCode = verificationCode(code)
 				answered()
 			})
@@ -162,7 +166,9 @@ func (p *production) append() {
 		if w.out.ErrorCode != 0 {
 			continue
 		}
-		w.at, w.out.ErrorCode = w.partition.Append(w.batch, replica.AppendOptions{AcksAll: all, Client: true, Guard: w.guard})
+		w.at, w.out.ErrorCode = w.partition.Append(w.batch, replica.AppendOptions{
+			AcksAll: all, Client: true, Guard: w.guard,
+		})
 		if w.out.ErrorCode == kerr.KafkaStorageError.Code {
 			w.out.ErrorMessage = new("the lab's logs are full: raise MaxLogBytes, or delete records")
 		}

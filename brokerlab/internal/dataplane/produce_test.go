@@ -20,8 +20,10 @@ import (
 func batch(values ...string) record.Batch { return wt.Batch(record.NoProducer(), values...) }
 
 func newClient(t *testing.T, lab wt.Lab, opts ...kgo.Opt) *kgo.Client {
-	opts = append(opts, kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }), kgo.RequestRetries(1000))
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(lab.Addrs()...), kgo.Dialer(lab.Dial), kgo.DefaultProduceTopic(wt.Topic))...)
+	opts = append(opts, kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
+		kgo.RequestRetries(1000))
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(lab.Addrs()...),
+		kgo.Dialer(lab.Dial), kgo.DefaultProduceTopic(wt.Topic))...)
 	lab.Must(err)
 	t.Cleanup(client.Close)
 	return client
@@ -38,7 +40,10 @@ func consume(t *testing.T, lab wt.Lab, n int, opts ...kgo.Opt) (records []*kgo.R
 }
 
 func TestEveryCodecIsReadAndWritten(t *testing.T) {
-	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	codecs := []kgo.CompressionCodec{
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(),
+		kgo.Lz4Compression(), kgo.ZstdCompression(),
+	}
 	names := []string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}
 	value := strings.Repeat("compressible ", 100)
 	for sent, codec := range codecs {
@@ -63,17 +68,32 @@ func TestRefusedProduceAppendsNothing(t *testing.T) {
 		spoil   func(*kmsg.ProduceRequest, *kmsg.ProduceRequestTopicPartition)
 		want    *kerr.Error
 	}{
-		"flipped bit": {spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Records[65] ^= 1 }, want: kerr.CorruptMessage},
-		"cut short":   {spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Records = p.Records[:63] }, want: kerr.InvalidRecord},
+		"flipped bit": {
+			spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Records[65] ^= 1 },
+			want:  kerr.CorruptMessage,
+		},
+		"cut short": {
+			spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Records = p.Records[:63] },
+			want:  kerr.InvalidRecord,
+		},
 		"two batches": {spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) {
 			p.Records = slices.Repeat(p.Records, 2)
 		}, want: kerr.InvalidRecord},
-		"unknown partition": {spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Partition = -1 }, want: kerr.UnknownTopicOrPartition},
-		"unknown topic id":  {spoil: func(r *kmsg.ProduceRequest, _ *kmsg.ProduceRequestTopicPartition) { r.Version = 13 }, want: kerr.UnknownTopicID},
-		"acks of two":       {spoil: func(r *kmsg.ProduceRequest, _ *kmsg.ProduceRequestTopicPartition) { r.Acks = 2 }, want: kerr.InvalidRequiredAcks},
-		"too large":         {configs: []string{"max.message.bytes", "64"}, want: kerr.MessageTooLarge},
-		"no key":            {configs: []string{"cleanup.policy", "compact"}, want: kerr.InvalidRecord},
-		"too old":           {configs: []string{"message.timestamp.before.max.ms", "999"}, want: kerr.InvalidTimestamp},
+		"unknown partition": {
+			spoil: func(_ *kmsg.ProduceRequest, p *kmsg.ProduceRequestTopicPartition) { p.Partition = -1 },
+			want:  kerr.UnknownTopicOrPartition,
+		},
+		"unknown topic id": {
+			spoil: func(r *kmsg.ProduceRequest, _ *kmsg.ProduceRequestTopicPartition) { r.Version = 13 },
+			want:  kerr.UnknownTopicID,
+		},
+		"acks of two": {
+			spoil: func(r *kmsg.ProduceRequest, _ *kmsg.ProduceRequestTopicPartition) { r.Acks = 2 },
+			want:  kerr.InvalidRequiredAcks,
+		},
+		"too large": {configs: []string{"max.message.bytes", "64"}, want: kerr.MessageTooLarge},
+		"no key":    {configs: []string{"cleanup.policy", "compact"}, want: kerr.InvalidRecord},
+		"too old":   {configs: []string{"message.timestamp.before.max.ms", "999"}, want: kerr.InvalidTimestamp},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wt.Run(t, brokerlab.Config{Brokers: 1}, func(t *testing.T, lab wt.Lab) {
@@ -83,7 +103,8 @@ func TestRefusedProduceAppendsNothing(t *testing.T) {
 				if test.spoil != nil {
 					test.spoil(req, &req.Topics[0].Partitions[0])
 				}
-				wt.WantCode(t, wt.Ask[*kmsg.ProduceResponse](lab.Connect(1), req).Topics[0].Partitions[0].ErrorCode, test.want)
+				wt.WantCode(t,
+					wt.Ask[*kmsg.ProduceResponse](lab.Connect(1), req).Topics[0].Partitions[0].ErrorCode, test.want)
 				wt.Want(t, "end offset", lab.Partition().End, 0)
 			})
 		})

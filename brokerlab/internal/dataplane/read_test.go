@@ -16,9 +16,10 @@ import (
 )
 
 func deleteRecords(c wt.Conn, offset int64) kmsg.DeleteRecordsResponseTopicPartition {
-	return wt.Ask[*kmsg.DeleteRecordsResponse](c, &kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: 5000, Topics: []kmsg.DeleteRecordsRequestTopic{
-		{Topic: wt.Topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: offset}}},
-	}}).Topics[0].Partitions[0]
+	return wt.Ask[*kmsg.DeleteRecordsResponse](c,
+		&kmsg.DeleteRecordsRequest{Version: 2, TimeoutMillis: 5000, Topics: []kmsg.DeleteRecordsRequestTopic{
+			{Topic: wt.Topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: offset}}},
+		}}).Topics[0].Partitions[0]
 }
 
 func TestFetchWaitsForItsMinimumBytes(t *testing.T) {
@@ -31,7 +32,8 @@ func TestFetchWaitsForItsMinimumBytes(t *testing.T) {
 		writer.Store(1, "v")
 		wt.Want(t, "parked fetches", lab.Broker(1).ParkedFetches, 1)
 		writer.Store(1, "v")
-		wt.Want(t, "bytes", len(wt.Await[*kmsg.FetchResponse](reader, req).Topics[0].Partitions[0].RecordBatches), 2*size)
+		wt.Want(t, "bytes",
+			len(wt.Await[*kmsg.FetchResponse](reader, req).Topics[0].Partitions[0].RecordBatches), 2*size)
 		wt.Want(t, "virtual time", time.Since(start), 0)
 
 		req.MaxBytes, req.MinBytes = 1, 1
@@ -58,9 +60,15 @@ func TestFetchChecksOffsetsAndEpochs(t *testing.T) {
 		wt.Want(t, "end of the diverged epoch", fetch(3, 1, 0).DivergingEpoch.EndOffset, 2)
 
 		for epoch, end := range []int64{2, 3, -1} {
-			got := wt.Ask[*kmsg.OffsetForLeaderEpochResponse](c, &kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{
-				{Topic: wt.Topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{CurrentLeaderEpoch: 1, LeaderEpoch: int32(epoch)}}},
-			}})
+			got := wt.Ask[*kmsg.OffsetForLeaderEpochResponse](c,
+				&kmsg.OffsetForLeaderEpochRequest{Version: 4, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{
+					{
+						Topic: wt.Topic,
+						Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{
+							CurrentLeaderEpoch: 1, LeaderEpoch: int32(epoch),
+						}},
+					},
+				}})
 			wt.Want(t, fmt.Sprint("end of epoch ", epoch), got.Topics[0].Partitions[0].EndOffset, end)
 		}
 	})
@@ -71,10 +79,13 @@ func TestOffsetsByTimestamp(t *testing.T) {
 		lab.Create(1)
 		c := lab.Connect(1)
 		for _, stamps := range [][2]int64{{10, 30}, {50, 20}} {
-			c.Produce(1, record.Build(record.NoProducer(), record.Record{Timestamp: stamps[0]}, record.Record{Timestamp: stamps[1]}))
+			c.Produce(1, record.Build(record.NoProducer(), record.Record{Timestamp: stamps[0]}, record.Record{
+				Timestamp: stamps[1],
+			}))
 		}
 		for timestamp, want := range map[int64][2]int64{
-			0: {0, 10}, 20: {1, 30}, 31: {2, 50}, 51: {-1, -1}, -1: {4, -1}, -2: {0, -1}, -3: {2, 50}, -4: {0, -1}, -5: {-1, -1},
+			0: {0, 10}, 20: {1, 30}, 31: {2, 50}, 51: {-1, -1}, -1: {4, -1},
+			-2: {0, -1}, -3: {2, 50}, -4: {0, -1}, -5: {-1, -1},
 		} {
 			got := c.ListOffset(timestamp)
 			wt.WantCode(t, got.ErrorCode, nil)
@@ -83,7 +94,8 @@ func TestOffsetsByTimestamp(t *testing.T) {
 		wt.WantCode(t, c.ListOffset(-7).ErrorCode, kerr.UnsupportedVersion)
 		twice := wt.ListOffsetsRequest(-1)
 		twice.Topics = append(twice.Topics, twice.Topics[0])
-		wt.WantCode(t, wt.Ask[*kmsg.ListOffsetsResponse](c, twice).Topics[0].Partitions[0].ErrorCode, kerr.InvalidRequest)
+		wt.WantCode(t, wt.Ask[*kmsg.ListOffsetsResponse](c, twice).Topics[0].Partitions[0].ErrorCode,
+			kerr.InvalidRequest)
 	})
 }
 
@@ -119,7 +131,8 @@ func TestOpenAndAbortedTransactions(t *testing.T) {
 		described := wt.Ask[*kmsg.DescribeProducersResponse](lab.Connect(2), &kmsg.DescribeProducersRequest{
 			Topics: []kmsg.DescribeProducersRequestTopic{{Topic: wt.Topic, Partitions: []int32{0}}},
 		})
-		wt.Want(t, "start of the transaction on a follower", described.Topics[0].Partitions[0].ActiveProducers[0].CurrentTxnStartOffset, 1)
+		wt.Want(t, "start of the transaction on a follower",
+			described.Topics[0].Partitions[0].ActiveProducers[0].CurrentTxnStartOffset, 1)
 
 		lab.Must(producer.EndTransaction(t.Context(), kgo.TryAbort))
 		begin("committed")
@@ -139,10 +152,11 @@ func TestMarkersAreFencedAndRouted(t *testing.T) {
 		lab.Create(2)
 		mark := func(broker int32, epoch int16, coordinatorEpoch int32, want *kerr.Error) {
 			t.Helper()
-			resp := wt.Ask[*kmsg.WriteTxnMarkersResponse](lab.Connect(broker), &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-				ProducerID: 1, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch,
-				Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: wt.Topic, Partitions: []int32{0}}},
-			}}})
+			resp := wt.Ask[*kmsg.WriteTxnMarkersResponse](lab.Connect(broker),
+				&kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+					ProducerID: 1, ProducerEpoch: epoch, CoordinatorEpoch: coordinatorEpoch,
+					Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: wt.Topic, Partitions: []int32{0}}},
+				}}})
 			wt.WantCode(t, resp.Markers[0].Topics[0].Partitions[0].ErrorCode, want)
 		}
 		follower := lab.Partition().Replicas[1]
@@ -161,14 +175,16 @@ func TestCompactionKeepsTheLastValueOfEachKey(t *testing.T) {
 		lab.Must(lab.StopBroker(3))
 		c := lab.Connect(1)
 		for _, value := range []string{"a1", "b1", "a2", "b2", "a3"} {
-			c.Produce(-1, record.Build(record.NoProducer(), record.Record{Key: []byte(value[:1]), Value: []byte(value)}))
+			c.Produce(-1,
+				record.Build(record.NoProducer(), record.Record{Key: []byte(value[:1]), Value: []byte(value)}))
 			time.Sleep(2 * time.Second)
 		}
 		time.Sleep(time.Minute)
 		lab.Must(lab.StartBroker(3))
 		lab.Sync()
 		for _, id := range []int32{1, 3} {
-			wt.Want(t, "values, of which the last is in the active segment", fmt.Sprint(lab.Connect(id).Values(0)), "[a2 b2 a3]")
+			wt.Want(t, "values, of which the last is in the active segment",
+				fmt.Sprint(lab.Connect(id).Values(0)), "[a2 b2 a3]")
 		}
 		wt.WantCode(t, deleteRecords(c, 1).ErrorCode, kerr.PolicyViolation)
 	})
@@ -179,9 +195,13 @@ func TestLogDirs(t *testing.T) {
 		lab.Create(1)
 		lab.Connect(1).Store(1, "v")
 		move := func(broker int32, dir string) int16 {
-			return wt.Ask[*kmsg.AlterReplicaLogDirsResponse](lab.Connect(broker), &kmsg.AlterReplicaLogDirsRequest{Version: 2, Dirs: []kmsg.AlterReplicaLogDirsRequestDir{
-				{Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: wt.Topic, Partitions: []int32{0}}}},
-			}}).Topics[0].Partitions[0].ErrorCode
+			return wt.Ask[*kmsg.AlterReplicaLogDirsResponse](lab.Connect(broker),
+				&kmsg.AlterReplicaLogDirsRequest{Version: 2, Dirs: []kmsg.AlterReplicaLogDirsRequestDir{
+					{
+						Dir:    dir,
+						Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: wt.Topic, Partitions: []int32{0}}},
+					},
+				}}).Topics[0].Partitions[0].ErrorCode
 		}
 		wt.WantCode(t, move(1, "/c"), kerr.LogDirNotFound)
 		wt.WantCode(t, move(2, "/b"), kerr.ReplicaNotAvailable)

@@ -27,7 +27,10 @@ func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersReq
 	}
 	pending.Store(1)
 	for _, in := range body.Markers {
-		marker := record.Marker{ProducerID: in.ProducerID, ProducerEpoch: in.ProducerEpoch, CoordinatorEpoch: in.CoordinatorEpoch, Commit: in.Committed}
+		marker := record.Marker{
+			ProducerID: in.ProducerID, ProducerEpoch: in.ProducerEpoch,
+			CoordinatorEpoch: in.CoordinatorEpoch, Commit: in.Committed,
+		}
 		out := kmsg.WriteTxnMarkersResponseMarker{ProducerID: in.ProducerID}
 		for _, named := range in.Topics {
 			t := topic{h: h, request: r, meta: h.Image().Topics.ByName(named.Topic)}
@@ -35,7 +38,9 @@ func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersReq
 				t.code = kerr.ClusterAuthorizationFailed.Code
 			}
 			outs := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(named.Partitions))
-			out.Topics = append(out.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: named.Topic, Partitions: outs})
+			out.Topics = append(out.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{
+				Topic: named.Topic, Partitions: outs,
+			})
 			for i, partition := range named.Partitions {
 				pending.Add(1)
 				h.writeMarker(t, partition, marker, func(code int16) {
@@ -71,7 +76,8 @@ func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, d
 		done(code)
 		return
 	}
-	h.Replicas.Produces.Park([]replica.ID{p.ID()}, markerTimeout, func() bool { return wait.poll(p, &code) }, func() { done(code) })
+	ended := func() bool { return wait.poll(p, &code) }
+	h.Replicas.Produces.Park([]replica.ID{p.ID()}, markerTimeout, ended, func() { done(code) })
 }
 
 func (h *Handlers) describeProducers(r *api.Request, body *kmsg.DescribeProducersRequest) {

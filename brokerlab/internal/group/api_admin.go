@@ -20,9 +20,11 @@ const operationsNotAsked = math.MinInt32
 func (s *Service) listGroups(r *api.Request, req *kmsg.ListGroupsRequest) {
 	seesAll := s.Authorize(r.Session, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, api.ClusterResource)
 	passes := func(filter []string, value string) bool {
-		return len(filter) == 0 || slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), value) })
+		return len(filter) == 0 ||
+			slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), value) })
 	}
-	coordinator.ScheduleReadAllOperation(s.Runtime, (*Shard).list).Then(func(groups []kmsg.ListGroupsResponseGroup, err error) {
+	listing := coordinator.ScheduleReadAllOperation(s.Runtime, (*Shard).list)
+	listing.Then(func(groups []kmsg.ListGroupsResponseGroup, err error) {
 		groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool {
 			return !passes(req.StatesFilter, g.GroupState) || !passes(req.TypesFilter, g.GroupType) ||
 				!seesAll && !s.mayGroup(r, kmsg.ACLOperationDescribe, g.Group)
@@ -53,13 +55,15 @@ func (s *Service) describeGroups(r *api.Request, req *kmsg.DescribeGroupsRequest
 		size: len(groups), id: func(i int) string { return req.Groups[i] }, action: kmsg.ACLOperationDescribe,
 		fail: func(i int, err error) {
 			groups[i] = kmsg.DescribeGroupsResponseGroup{
-				Group: req.Groups[i], ErrorCode: codeFor(r, err), ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
+				Group: req.Groups[i], ErrorCode: codeFor(r, err),
+				ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
 			}
 			if errors.Is(err, kerr.GroupIDNotFound) {
 				groups[i].State = string(dead)
 				if r.Version < 6 {
 					groups[i].ErrorCode = 0
-					groups[i].AuthorizedOperations = s.authorizedOperations(r, req.IncludeAuthorizedOperations, req.Groups[i])
+					operations := s.authorizedOperations(r, req.IncludeAuthorizedOperations, req.Groups[i])
+					groups[i].AuthorizedOperations = operations
 				}
 			}
 		},
@@ -81,17 +85,21 @@ func (s *Service) consumerGroupDescribe(r *api.Request, req *kmsg.ConsumerGroupD
 				err = kerr.InvalidGroupID
 			}
 			groups[i] = kmsg.ConsumerGroupDescribeResponseGroup{
-				Group: req.Groups[i], ErrorCode: codeFor(r, err), ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
+				Group: req.Groups[i], ErrorCode: codeFor(r, err),
+				ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
 			}
 		},
 		done: func() { r.Reply(&kmsg.ConsumerGroupDescribeResponse{Groups: groups}) },
 	}, func(sh *Shard, v view, i int) error {
 		d := &groups[i]
-		d.Group, d.AuthorizedOperations = req.Groups[i], s.authorizedOperations(r, req.IncludeAuthorizedOperations, req.Groups[i])
+		d.Group = req.Groups[i]
+		d.AuthorizedOperations = s.authorizedOperations(r, req.IncludeAuthorizedOperations, req.Groups[i])
 		err := sh.describeConsumer(v, topics, d)
 		for _, m := range d.Members {
-			if slices.ContainsFunc(m.Assignment.TopicPartitions, hidden) || slices.ContainsFunc(m.TargetAssignment.TopicPartitions, hidden) {
-				return metadata.Refuse(kerr.TopicAuthorizationFailed, "The group reads a topic that the client may not describe.")
+			if slices.ContainsFunc(m.Assignment.TopicPartitions, hidden) ||
+				slices.ContainsFunc(m.TargetAssignment.TopicPartitions, hidden) {
+				return metadata.Refuse(kerr.TopicAuthorizationFailed,
+					"The group reads a topic that the client may not describe.")
 			}
 		}
 		return err

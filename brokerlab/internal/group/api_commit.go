@@ -89,7 +89,8 @@ func (s *Service) offsetCommit(r *api.Request, req *kmsg.OffsetCommitRequest) {
 		d.reserve(len(out))
 		for j, p := range t.Partitions {
 			out[j].Partition = p.Partition
-			d.add(check, p.Partition, offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata)}, &out[j].ErrorCode)
+			value := offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata)}
+			d.add(check, p.Partition, value, &out[j].ErrorCode)
 		}
 	}
 	if len(d.open) == 0 {
@@ -119,7 +120,8 @@ func (s *Service) txnOffsetCommit(r *api.Request, req *kmsg.TxnOffsetCommitReque
 		resp.Topics[i] = kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, Partitions: out}
 		for j, p := range t.Partitions {
 			out[j].Partition = p.Partition
-			d.add(check, p.Partition, offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata)}, &out[j].ErrorCode)
+			value := offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata)}
+			d.add(check, p.Partition, value, &out[j].ErrorCode)
 		}
 	}
 	finish := func(code int16) {
@@ -150,7 +152,9 @@ func (s *Service) checkTxnCommit(r *api.Request, req *kmsg.TxnOffsetCommitReques
 
 // commitInTransaction writes pending offsets, but only for a transaction that is
 // open and will send this partition a marker. Others would hang for good.
-func (s *Service) commitInTransaction(r *api.Request, req *kmsg.TxnOffsetCommitRequest, c *commit, finish func(code int16)) {
+func (s *Service) commitInTransaction(
+	r *api.Request, req *kmsg.TxnOffsetCommitRequest, c *commit, finish func(code int16),
+) {
 	partition := coordinator.PartitionFor(req.Group, s.Partitions())
 	producer := coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 	// The marker may overtake the verdict, so the shard keeps watch meanwhile.
@@ -162,7 +166,7 @@ func (s *Service) commitInTransaction(r *api.Request, req *kmsg.TxnOffsetCommitR
 			return
 		}
 		s.VerifyTransaction(req.TransactionalID, producer, partition, func(verdict int16) {
-			coordinator.ScheduleTransactionalWriteOperation(s.Runtime, r.Key.Name(), partition, producer, func(sh *Shard) (result[int16], error) {
+			write := func(sh *Shard) (result[int16], error) {
 				err := sh.release(g)
 				if verdict != 0 {
 					return result[int16]{Response: verdict}, nil
@@ -172,7 +176,10 @@ func (s *Service) commitInTransaction(r *api.Request, req *kmsg.TxnOffsetCommitR
 				}
 				w, err := sh.commitOffsets(c)
 				return result[int16]{Write: w}, err
-			}).Then(func(code int16, err error) { finish(cmp.Or(code, codeFor(r, err))) })
+			}
+			written := coordinator.ScheduleTransactionalWriteOperation(s.Runtime,
+				r.Key.Name(), partition, producer, write)
+			written.Then(func(code int16, err error) { finish(cmp.Or(code, codeFor(r, err))) })
 		})
 	})
 }
@@ -186,7 +193,8 @@ func (s *Service) offsetDelete(r *api.Request, req *kmsg.OffsetDeleteRequest) {
 		for _, p := range t.Partitions {
 			code := check.codeOf(p.Partition)
 			wanted[topicPartition{t.Topic, p.Partition}] = code == 0
-			resp.Topics[i].Partitions = append(resp.Topics[i].Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
+			resp.Topics[i].Partitions = append(resp.Topics[i].Partitions,
+				kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
 		}
 	}
 	writeGroup(s, r, kmsg.ACLOperationDelete, req.Group, func(sh *Shard) (write, func(string) bool, error) {

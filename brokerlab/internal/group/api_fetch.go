@@ -47,7 +47,9 @@ func (s *Service) offsetFetch(r *api.Request, req *kmsg.OffsetFetchRequest) {
 
 // fetchVisible reads one group's offsets. A topic that the client may not see,
 // or that has no id to send, gets an error if it was named and is left out if not.
-func (s *Service) fetchVisible(r *api.Request, topics *metadata.Topics, sh *Shard, v view, req kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
+func (s *Service) fetchVisible(
+	r *api.Request, topics *metadata.Topics, sh *Shard, v view, req kmsg.OffsetFetchRequestGroup,
+) ([]fetchedTopic, error) {
 	byID, named := r.Version >= 10, req.Topics != nil
 	if byID {
 		req.Topics = slices.Clone(req.Topics)
@@ -97,7 +99,9 @@ func batchedForm(req *kmsg.OffsetFetchRequest) kmsg.OffsetFetchRequestGroup {
 
 // singleForm restates an answer for a client from before v8. Before v2 a
 // group's error can only be put on each partition.
-func singleForm(req *kmsg.OffsetFetchRequest, version int16, g kmsg.OffsetFetchResponseGroup) *kmsg.OffsetFetchResponse {
+func singleForm(
+	req *kmsg.OffsetFetchRequest, version int16, g kmsg.OffsetFetchResponseGroup,
+) *kmsg.OffsetFetchResponse {
 	resp := &kmsg.OffsetFetchResponse{ErrorCode: g.ErrorCode}
 	if version < 2 && g.ErrorCode != 0 {
 		g.Topics = (*group)(nil).namedOffsets(latest, batchedForm(req).Topics)

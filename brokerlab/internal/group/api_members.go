@@ -113,7 +113,8 @@ func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroup
 		return
 	}
 	from := clientOf(r)
-	writeGroup(s, r, kmsg.ACLOperationRead, req.Group, func(sh *Shard) (write, *kmsg.ConsumerGroupHeartbeatResponse, error) {
-		return sh.consumerHeartbeat(beat{req, from, s.Image(), visible})
-	}, reply)
+	writeGroup(s, r, kmsg.ACLOperationRead, req.Group,
+		func(sh *Shard) (write, *kmsg.ConsumerGroupHeartbeatResponse, error) {
+			return sh.consumerHeartbeat(beat{req, from, s.Image(), visible})
+		}, reply)
 }

@@ -102,7 +102,9 @@ func (h holding) mayHoldAny(a assignment) bool {
 
 // reconcile moves a member one step towards its target. It first revokes what
 // it must lose, and gains only what no other member holds.
-func (p progress) reconcile(targetEpoch int32, target assignment, owned holding, heldByOthers func() assignment) progress {
+func (p progress) reconcile(
+	targetEpoch int32, target assignment, owned holding, heldByOthers func() assignment,
+) progress {
 	if p.state == settled && p.epoch == targetEpoch || p.state == unrevoked && owned.mayHoldAny(p.revoking) {
 		return p
 	}

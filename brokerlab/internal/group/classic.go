@@ -97,8 +97,9 @@ func (c *classicGroup) record(assigned func(*classicMember) []byte) Record {
 	for _, m := range c.members {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
 			MemberID: m.id, InstanceID: m.instance, ClientID: m.clientID, ClientHost: m.clientHost,
-			RebalanceTimeoutMillis: int32(m.rebalance.Milliseconds()), SessionTimeoutMillis: int32(m.session.Milliseconds()),
-			Subscription: m.metadata(c.protocol), Assignment: assigned(m),
+			RebalanceTimeoutMillis: int32(m.rebalance.Milliseconds()),
+			SessionTimeoutMillis:   int32(m.session.Milliseconds()),
+			Subscription:           m.metadata(c.protocol), Assignment: assigned(m),
 		})
 	}
 	return classicRecord{c.id, value}

@@ -203,7 +203,8 @@ func (c *classicGroup) gather(delay, remaining time.Duration) {
 func hasJoined(m *classicMember) bool { return m.join != nil }
 
 func (c *classicGroup) completeJoinIfReady() write {
-	if c.gathering || len(c.invited) > 0 || slices.ContainsFunc(c.members, func(m *classicMember) bool { return !hasJoined(m) }) {
+	if c.gathering || len(c.invited) > 0 ||
+		slices.ContainsFunc(c.members, func(m *classicMember) bool { return !hasJoined(m) }) {
 		return write{}
 	}
 	return c.completeJoin()
@@ -249,7 +250,8 @@ func (c *classicGroup) completeJoin() write {
 // joined describes the present generation to m. Only the leader sees the members.
 func (c *classicGroup) joined(m *classicMember) *kmsg.JoinGroupResponse {
 	resp := &kmsg.JoinGroupResponse{
-		Generation: c.generation, ProtocolType: new(c.protocolType), Protocol: new(c.protocol), LeaderID: c.leader, MemberID: m.id,
+		Generation: c.generation, ProtocolType: new(c.protocolType),
+		Protocol: new(c.protocol), LeaderID: c.leader, MemberID: m.id,
 	}
 	if m.id == c.leader {
 		for _, other := range c.members {

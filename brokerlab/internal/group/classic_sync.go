@@ -10,7 +10,9 @@ import (
 )
 
 // classicMember finds the sender of a SyncGroup or Heartbeat.
-func (s *Shard) classicMember(id string, generation int32, member string, instance *string) (*classicGroup, *classicMember, error) {
+func (s *Shard) classicMember(
+	id string, generation int32, member string, instance *string,
+) (*classicGroup, *classicMember, error) {
 	g := s.group(latest, id)
 	if g == nil || g.isConsumer(latest) {
 		return nil, nil, kerr.UnknownMemberID
@@ -27,7 +29,8 @@ func (s *Shard) sync(req *kmsg.SyncGroupRequest, reply func(*kmsg.SyncGroupRespo
 	switch {
 	case err != nil:
 		return write{}, err
-	case req.ProtocolType != nil && *req.ProtocolType != c.protocolType, req.Protocol != nil && *req.Protocol != c.protocol:
+	case req.ProtocolType != nil && *req.ProtocolType != c.protocolType,
+		req.Protocol != nil && *req.Protocol != c.protocol:
 		return write{}, kerr.InconsistentGroupProtocol
 	case c.state == preparing:
 		return write{}, kerr.RebalanceInProgress
@@ -69,7 +72,9 @@ func (c *classicGroup) storeAssignment(assignments []kmsg.SyncGroupRequestGroupA
 }
 
 func (c *classicGroup) deliverAssignment(m *classicMember) {
-	c.releaseSync(m, &kmsg.SyncGroupResponse{ProtocolType: new(c.protocolType), Protocol: new(c.protocol), MemberAssignment: m.assignment})
+	c.releaseSync(m, &kmsg.SyncGroupResponse{
+		ProtocolType: new(c.protocolType), Protocol: new(c.protocol), MemberAssignment: m.assignment,
+	})
 }
 
 // releaseSync answers a parked SyncGroup. Its sender could not heartbeat while

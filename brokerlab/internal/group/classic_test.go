@@ -24,7 +24,8 @@ type peer struct {
 func joinRequest(group, member string, instance *string, protocols ...string) *kmsg.JoinGroupRequest {
 	req := &kmsg.JoinGroupRequest{
 		Version: 9, Group: group, MemberID: member, InstanceID: instance, ProtocolType: consumerProtocol,
-		SessionTimeoutMillis: int32(session.Milliseconds()), RebalanceTimeoutMillis: int32(rebalanceTimeout.Milliseconds()),
+		SessionTimeoutMillis:   int32(session.Milliseconds()),
+		RebalanceTimeoutMillis: int32(rebalanceTimeout.Milliseconds()),
 	}
 	for _, name := range protocols {
 		wants := kmsg.ConsumerMemberMetadata{Topics: []string{"orders"}}
@@ -58,22 +59,30 @@ func (p *peer) joined(want error) *kmsg.JoinGroupResponse {
 
 // sync assigns each of the given members its own id.
 func (p *peer) sync(members ...*peer) *coordtest.Call[*kmsg.SyncGroupResponse] {
-	req := &kmsg.SyncGroupRequest{Version: 4, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation}
+	req := &kmsg.SyncGroupRequest{
+		Version: 4, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation,
+	}
 	for _, m := range members {
-		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: m.id, MemberAssignment: []byte(m.id)})
+		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{
+			MemberID: m.id, MemberAssignment: []byte(m.id),
+		})
 	}
 	return coordtest.Send[*kmsg.SyncGroupResponse](p.t, &p.mux, req)
 }
 
 func (p *peer) beat(want error) {
 	p.t.Helper()
-	req := &kmsg.HeartbeatRequest{Version: 4, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation}
+	req := &kmsg.HeartbeatRequest{
+		Version: 4, Group: "g", MemberID: p.id, InstanceID: p.instance, Generation: p.generation,
+	}
 	p.wantCode("heartbeat", ask[*kmsg.HeartbeatResponse](p.rig, req).ErrorCode, want)
 }
 
 func (r *rig) leave(member string, instance *string, want error) {
 	r.t.Helper()
-	req := &kmsg.LeaveGroupRequest{Version: 5, Group: "g", Members: []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: instance}}}
+	req := &kmsg.LeaveGroupRequest{
+		Version: 5, Group: "g", Members: []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: instance}},
+	}
 	r.wantCode("leave", ask[*kmsg.LeaveGroupResponse](r, req).Members[0].ErrorCode, want)
 }
 
@@ -91,11 +100,14 @@ func (r *rig) stablePair(instanceA, instanceB string) (a, b *peer) {
 
 func TestClassicRebalance(t *testing.T) {
 	inRig(t, func(r *rig) {
-		a, b, c := r.arrive("", "range", "sticky", "own"), r.arrive("", "sticky", "range"), r.arrive("", "sticky", "range")
+		a := r.arrive("", "range", "sticky", "own")
+		b := r.arrive("", "sticky", "range")
+		c := r.arrive("", "sticky", "range")
 		coordtest.Elapse(initialDelay)
 		r.wantGroups("g classic PreparingRebalance") // the newcomers renewed the delay
 		coordtest.Elapse(initialDelay)
-		if leader, follower := a.joined(nil), b.joined(nil); len(leader.Members) != 3 || len(follower.Members) != 0 || *leader.Protocol != "sticky" {
+		leader, follower := a.joined(nil), b.joined(nil)
+		if len(leader.Members) != 3 || len(follower.Members) != 0 || *leader.Protocol != "sticky" {
 			r.t.Fatalf("leader got %+v, follower %+v", leader, follower)
 		}
 		c.joined(nil)
@@ -112,7 +124,8 @@ func TestClassicRebalance(t *testing.T) {
 		r.commit(a.id, 1, "orders", 1, nil)
 		r.commit(a.id, 2, "orders", 2, kerr.IllegalGeneration)
 		r.commit("", -1, "orders", 2, kerr.UnknownMemberID)
-		r.wantCode("fourth member", ask[*kmsg.JoinGroupResponse](r, joinRequest("g", "", nil, "range")).ErrorCode, kerr.GroupMaxSizeReached)
+		r.wantCode("fourth member", ask[*kmsg.JoinGroupResponse](r, joinRequest("g", "", nil, "range")).ErrorCode,
+			kerr.GroupMaxSizeReached)
 
 		b.join() // a follower that changes nothing
 		b.joined(nil)
@@ -137,15 +150,31 @@ func TestClassicJoinRefusals(t *testing.T) {
 			edit func(*kmsg.JoinGroupRequest)
 			want error
 		}{
-			"no group id":         {func(j *kmsg.JoinGroupRequest) { j.Group = "" }, kerr.InvalidGroupID},
-			"unstorable group id": {func(j *kmsg.JoinGroupRequest) { j.Group = strings.Repeat("g", 1<<15) }, kerr.InvalidGroupID},
-			"unstorable instance": {func(j *kmsg.JoinGroupRequest) { j.InstanceID = new(strings.Repeat("i", 1<<15)) }, kerr.InvalidRequest},
-			"short session":       {func(j *kmsg.JoinGroupRequest) { j.SessionTimeoutMillis = 1 }, kerr.InvalidSessionTimeout},
-			"unknown member":      {func(j *kmsg.JoinGroupRequest) { j.MemberID = "x" }, kerr.UnknownMemberID},
-			"unknown group":       {func(j *kmsg.JoinGroupRequest) { j.Group, j.MemberID = "h", "x" }, kerr.UnknownMemberID},
-			"other type":          {func(j *kmsg.JoinGroupRequest) { j.ProtocolType = "connect" }, kerr.InconsistentGroupProtocol},
-			"other protocol":      {func(j *kmsg.JoinGroupRequest) { j.Protocols[0].Name = "sticky" }, kerr.InconsistentGroupProtocol},
-			"no protocol":         {func(j *kmsg.JoinGroupRequest) { j.Group, j.Protocols = "h", nil }, kerr.InconsistentGroupProtocol},
+			"no group id": {func(j *kmsg.JoinGroupRequest) { j.Group = "" }, kerr.InvalidGroupID},
+			"unstorable group id": {
+				func(j *kmsg.JoinGroupRequest) { j.Group = strings.Repeat("g", 1<<15) }, kerr.InvalidGroupID,
+			},
+			"unstorable instance": {
+				func(j *kmsg.JoinGroupRequest) { j.InstanceID = new(strings.Repeat("i", 1<<15)) }, kerr.InvalidRequest,
+			},
+			"short session": {
+				func(j *kmsg.JoinGroupRequest) { j.SessionTimeoutMillis = 1 }, kerr.InvalidSessionTimeout,
+			},
+			"unknown member": {func(j *kmsg.JoinGroupRequest) { j.MemberID = "x" }, kerr.UnknownMemberID},
+			"unknown group": {func(j *kmsg.JoinGroupRequest) {
+				j.Group = "h"
+				j.MemberID = "x"
+			}, kerr.UnknownMemberID},
+			"other type": {
+				func(j *kmsg.JoinGroupRequest) { j.ProtocolType = "connect" }, kerr.InconsistentGroupProtocol,
+			},
+			"other protocol": {
+				func(j *kmsg.JoinGroupRequest) { j.Protocols[0].Name = "sticky" }, kerr.InconsistentGroupProtocol,
+			},
+			"no protocol": {func(j *kmsg.JoinGroupRequest) {
+				j.Group = "h"
+				j.Protocols = nil
+			}, kerr.InconsistentGroupProtocol},
 		} {
 			req := joinRequest("g", "", nil, "range")
 			c.edit(req)
@@ -314,7 +343,8 @@ func TestFailedFirstJoinLeavesNoTrace(t *testing.T) {
 
 func TestInvitationDoesNotOutliveAChangeOfProtocol(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.wantCode("join", ask[*kmsg.JoinGroupResponse](r, joinRequest("g", "", nil, "range")).ErrorCode, kerr.MemberIDRequired)
+		r.wantCode("join", ask[*kmsg.JoinGroupResponse](r, joinRequest("g", "", nil, "range")).ErrorCode,
+			kerr.MemberIDRequired)
 		r.consumer("c", "orders").send(nil)
 		coordtest.Elapse(session)
 		a, b := r.stablePair("", "")

@@ -162,7 +162,8 @@ func (s *Shard) watchRevocation(key memberKey, p progress, timeoutMillis int32) 
 	if p.state != unrevoked {
 		return
 	}
-	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-revocation", ID: key.group, Member: key.member}, millis(timeoutMillis),
+	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-revocation", ID: key.group, Member: key.member},
+		millis(timeoutMillis),
 		func() write { return s.evictIf(key, p.equal) })
 }
 
@@ -197,13 +198,16 @@ func (c *consumerGroup) subscribed() func(string) bool {
 		}
 	}
 	return func(topic string) bool {
-		return names[topic] || slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(topic) })
+		return names[topic] ||
+			slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(topic) })
 	}
 }
 
 // resolve finds the topics that each member subscribes to, and hashes them all.
 // A regular expression matches only topics that are visible.
-func resolve(members map[string]subscription, topics *metadata.Topics, visible func(topic string) bool) ([]*candidate, int64) {
+func resolve(
+	members map[string]subscription, topics *metadata.Topics, visible func(topic string) bool,
+) ([]*candidate, int64) {
 	matches, all := map[string][]string{"": nil}, map[string]*metadata.Topic{}
 	var candidates []*candidate
 	for id, m := range members {

@@ -34,19 +34,27 @@ func (cfg Config) checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int
 		{req.MemberEpoch < staticLeaveEpoch, "The member epoch is invalid."},
 		{req.MemberEpoch == staticLeaveEpoch && req.InstanceID == nil, "Only a static member may leave with epoch -2."},
 		{joins && req.RebalanceTimeoutMillis < 0, "A joining member must give its rebalance timeout."},
-		{joins && (req.Topics == nil || len(req.Topics) > 0), "A joining member must send an empty list of partitions."},
-		{joins && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil, "A joining member must subscribe."},
+		{
+			joins && (req.Topics == nil || len(req.Topics) > 0),
+			"A joining member must send an empty list of partitions.",
+		},
+		{
+			joins && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil,
+			"A joining member must subscribe.",
+		},
 	} {
 		if rule.broken {
 			return metadata.Refuse(kerr.InvalidRequest, "%s", rule.message)
 		}
 	}
 	if a := req.ServerAssignor; a != nil && !slices.Contains(cfg.Assignors, *a) {
-		return metadata.Refuse(kerr.UnsupportedAssignor, "There is no assignor %s. The broker has %v.", *a, cfg.Assignors)
+		return metadata.Refuse(kerr.UnsupportedAssignor, "There is no assignor %s. The broker has %v.",
+			*a, cfg.Assignors)
 	}
 	if req.SubscribedTopicRegex != nil {
 		if _, err := compileSubscription(*req.SubscribedTopicRegex); err != nil {
-			return metadata.Refuse(kerr.InvalidRegularExpression, "The subscription is not a valid regular expression: %v.", err)
+			return metadata.Refuse(kerr.InvalidRegularExpression,
+				"The subscription is not a valid regular expression: %v.", err)
 		}
 	}
 	return nil
@@ -95,7 +103,8 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 		HeartbeatIntervalMillis: int32(interval.Milliseconds()),
 	}
 	// A client sends every field again when it may have missed an answer.
-	complete := b.RebalanceTimeoutMillis >= 0 && b.Topics != nil && (b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
+	complete := b.RebalanceTimeoutMillis >= 0 && b.Topics != nil &&
+		(b.SubscribedTopicNames != nil || b.SubscribedTopicRegex != nil)
 	if complete || !slices.Equal(before.assigned, after.assigned) {
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{Topics: after.assigned.byTopic()}
 	}
@@ -138,7 +147,9 @@ func (st *step) admit(maxMembers int) (err error) {
 		_, extra := st.owned.partitions.split(p.assigned)
 		missedAnswer := st.MemberEpoch == p.previousEpoch && p.epoch > 0 && st.owned.stated && len(extra) == 0
 		if st.MemberEpoch != p.epoch && !missedAnswer {
-			return metadata.Refuse(kerr.FencedMemberEpoch, "The member is at epoch %d, not %d. It must give up its partitions and rejoin.", p.epoch, st.MemberEpoch)
+			return metadata.Refuse(kerr.FencedMemberEpoch,
+				"The member is at epoch %d, not %d. It must give up its partitions and rejoin.",
+				p.epoch, st.MemberEpoch)
 		}
 		return nil
 	}
@@ -148,7 +159,8 @@ func (st *step) admit(maxMembers int) (err error) {
 	}
 	if holder != "" && holder != st.key.member {
 		if p, _ := st.progress.Get(latest, holder); p.epoch != staticLeaveEpoch || st.formerID != "" {
-			return metadata.Refuse(kerr.UnreleasedInstanceID, "Instance %s still belongs to member %s.", *st.InstanceID, holder)
+			return metadata.Refuse(kerr.UnreleasedInstanceID, "Instance %s still belongs to member %s.",
+				*st.InstanceID, holder)
 		}
 		st.formerID = holder
 		st.records = memberTombstones(memberKey{st.Group, holder})

@@ -188,11 +188,14 @@ func TestAssignors(t *testing.T) {
 		var topics []*metadata.Topic
 		for i, size := range rapid.SliceOfN(rapid.IntRange(1, 12), 1, 4).Draw(t, "sizes") {
 			name := fmt.Sprint("t", i)
-			topics = append(topics, &metadata.Topic{Name: name, ID: idOf(name), Partitions: make([]*metadata.Partition, size)})
+			topics = append(topics, &metadata.Topic{
+				Name: name, ID: idOf(name), Partitions: make([]*metadata.Partition, size),
+			})
 		}
 		alike, members := rapid.Bool().Draw(t, "alike"), make([]*candidate, rapid.IntRange(2, 7).Draw(t, "members"))
 		for i := range members {
-			members[i] = &candidate{id: strings.Repeat("m", i+1), topics: slices.DeleteFunc(slices.Clone(topics), func(*metadata.Topic) bool {
+			members[i] = &candidate{id: strings.Repeat("m",
+				i+1), topics: slices.DeleteFunc(slices.Clone(topics), func(*metadata.Topic) bool {
 				return !alike && rapid.Bool().Draw(t, "skips")
 			})}
 		}
@@ -209,8 +212,12 @@ func TestAssignors(t *testing.T) {
 
 		for _, topic := range topics {
 			for index := range int32(len(topic.Partitions)) {
-				readers := slices.DeleteFunc(slices.Clone(members), func(m *candidate) bool { return !slices.Contains(m.topics, topic) })
-				owners := slices.DeleteFunc(slices.Clone(members), func(m *candidate) bool { return !after[m.id].has(partition{topic.ID, index}) })
+				readers := slices.DeleteFunc(slices.Clone(members), func(m *candidate) bool {
+					return !slices.Contains(m.topics, topic)
+				})
+				owners := slices.DeleteFunc(slices.Clone(members), func(m *candidate) bool {
+					return !after[m.id].has(partition{topic.ID, index})
+				})
 				if len(owners) != min(len(readers), 1) || len(owners) == 1 && !slices.Contains(readers, owners[0]) {
 					t.Fatalf("%s/%d has %d owners among %d readers", topic.Name, index, len(owners), len(readers))
 				}

@@ -15,7 +15,9 @@ func (s *Shard) list(v view) []kmsg.ListGroupsResponseGroup {
 	for id, g := range s.groups.All(v) {
 		entry := kmsg.ListGroupsResponseGroup{Group: id, GroupType: "classic"}
 		if g.isConsumer(v) {
-			entry.GroupType, entry.ProtocolType, entry.GroupState = "consumer", consumerProtocol, string(g.consumer.state(v))
+			entry.GroupType = "consumer"
+			entry.ProtocolType = consumerProtocol
+			entry.GroupState = string(g.consumer.state(v))
 		} else {
 			c := s.classicOf(g)
 			entry.ProtocolType, entry.GroupState = c.protocolType, string(c.state)
@@ -43,7 +45,8 @@ func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) err
 	d.State, d.ProtocolType = string(c.state), c.protocolType
 	for _, m := range c.members {
 		member := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: m.id, InstanceID: m.instance, ClientID: m.clientID, ClientHost: m.clientHost, MemberAssignment: m.assignment,
+			MemberID: m.id, InstanceID: m.instance, ClientID: m.clientID,
+			ClientHost: m.clientHost, MemberAssignment: m.assignment,
 		}
 		if c.state == stable {
 			d.Protocol, member.ProtocolMetadata = c.protocol, m.metadata(c.protocol)
@@ -84,7 +87,9 @@ func (s *Shard) describeConsumer(v view, topics *metadata.Topics, d *kmsg.Consum
 func (a assignment) named(topics *metadata.Topics) (named kmsg.Assignment) {
 	for _, t := range a.byTopic() {
 		if info := topics.ByID(t.TopicID); info != nil {
-			named.TopicPartitions = append(named.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: t.TopicID, Topic: info.Name, Partitions: t.Partitions})
+			named.TopicPartitions = append(named.TopicPartitions, kmsg.AssignmentTopicPartition{
+				TopicID: t.TopicID, Topic: info.Name, Partitions: t.Partitions,
+			})
 		}
 	}
 	return named

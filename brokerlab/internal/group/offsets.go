@@ -105,7 +105,9 @@ func noOffset(partition int32, code int16) fetchedPartition {
 func (g *group) namedOffsets(v view, wanted []kmsg.OffsetFetchRequestGroupTopic) []fetchedTopic {
 	topics := make([]fetchedTopic, len(wanted))
 	for i, t := range wanted {
-		topics[i] = fetchedTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: make([]fetchedPartition, len(t.Partitions))}
+		topics[i] = fetchedTopic{
+			Topic: t.Topic, TopicID: t.TopicID, Partitions: make([]fetchedPartition, len(t.Partitions)),
+		}
 		for j, index := range t.Partitions {
 			p := noOffset(index, 0)
 			if g != nil {
@@ -136,7 +138,9 @@ func (g *group) allOffsets(v view) []fetchedTopic {
 	partitions, first := make([]fetchedPartition, len(rows)), 0
 	for i := range rows {
 		r := &rows[i]
-		partitions[i] = fetchedPartition{Partition: r.partition, Offset: r.offset, LeaderEpoch: r.leaderEpoch, Metadata: &r.metadata}
+		partitions[i] = fetchedPartition{
+			Partition: r.partition, Offset: r.offset, LeaderEpoch: r.leaderEpoch, Metadata: &r.metadata,
+		}
 		if i+1 == len(rows) || rows[i+1].topic != r.topic {
 			topics, first = append(topics, fetchedTopic{Topic: r.topic, Partitions: partitions[first : i+1]}), i+1
 		}
@@ -195,7 +199,9 @@ func (g *group) offsetTombstones(match func(topicPartition) bool) []Record {
 
 // deleteOffsets deletes the offsets of partitions, but not of topics that the
 // group reads: the predicate that it returns tells which those are.
-func (s *Shard) deleteOffsets(id string, partitions map[topicPartition]bool) (w write, subscribed func(topic string) bool, err error) {
+func (s *Shard) deleteOffsets(
+	id string, partitions map[topicPartition]bool,
+) (w write, subscribed func(topic string) bool, err error) {
 	g := s.group(latest, id)
 	if g == nil {
 		return w, nil, kerr.GroupIDNotFound

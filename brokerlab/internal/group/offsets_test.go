@@ -76,13 +76,15 @@ func TestDeletion(t *testing.T) {
 	inRig(t, func(r *rig) {
 		deleteGroup := func(want error) {
 			r.t.Helper()
-			r.wantCode("delete", ask[*kmsg.DeleteGroupsResponse](r, &kmsg.DeleteGroupsRequest{Groups: []string{"g"}}).Groups[0].ErrorCode, want)
+			r.wantCode("delete", ask[*kmsg.DeleteGroupsResponse](r,
+				&kmsg.DeleteGroupsRequest{Groups: []string{"g"}}).Groups[0].ErrorCode, want)
 		}
 		deleteOffset := func(topic string, want error) {
 			r.t.Helper()
-			resp := ask[*kmsg.OffsetDeleteResponse](r, &kmsg.OffsetDeleteRequest{Group: "g", Topics: []kmsg.OffsetDeleteRequestTopic{
-				{Topic: topic, Partitions: make([]kmsg.OffsetDeleteRequestTopicPartition, 1)},
-			}})
+			resp := ask[*kmsg.OffsetDeleteResponse](r,
+				&kmsg.OffsetDeleteRequest{Group: "g", Topics: []kmsg.OffsetDeleteRequestTopic{
+					{Topic: topic, Partitions: make([]kmsg.OffsetDeleteRequestTopicPartition, 1)},
+				}})
 			r.wantCode("delete offset", resp.Topics[0].Partitions[0].ErrorCode, want)
 		}
 		deleteGroup(kerr.GroupIDNotFound)

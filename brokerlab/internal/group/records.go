@@ -103,7 +103,9 @@ func decodeOffset(rawKey, rawValue []byte) (Record, error) {
 	if err := key.ReadFrom(rawKey); err != nil {
 		return nil, fmt.Errorf("offset key: %w", err)
 	}
-	r := &offsetRecord{group: key.Group, topicPartition: topicPartition{key.Topic, key.Partition}, deleted: rawValue == nil}
+	r := &offsetRecord{
+		group: key.Group, topicPartition: topicPartition{key.Topic, key.Partition}, deleted: rawValue == nil,
+	}
 	if r.deleted {
 		return r, nil
 	}
@@ -111,7 +113,10 @@ func decodeOffset(rawKey, rawValue []byte) (Record, error) {
 	if err := v.ReadFrom(rawValue); err != nil {
 		return nil, fmt.Errorf("offset of group %q: %w", key.Group, err)
 	}
-	r.value = offset{offset: v.Offset, leaderEpoch: v.LeaderEpoch, metadata: v.Metadata, committedAt: v.CommitTimestamp, expiresAt: v.ExpireTimestamp}
+	r.value = offset{
+		offset: v.Offset, leaderEpoch: v.LeaderEpoch, metadata: v.Metadata,
+		committedAt: v.CommitTimestamp, expiresAt: v.ExpireTimestamp,
+	}
 	return r, nil
 }
 

@@ -123,12 +123,16 @@ func readSubscription(b *kbin.Reader) *subscription {
 	for range b.CompactArrayLen() {
 		v.topics = append(v.topics, b.CompactString())
 	}
-	v.regex, v.rebalanceTimeoutMillis, v.assignor = text(b.CompactNullableString()), b.Int32(), text(b.CompactNullableString())
+	v.regex = text(b.CompactNullableString())
+	v.rebalanceTimeoutMillis = b.Int32()
+	v.assignor = text(b.CompactNullableString())
 	return v
 }
 
 func (r subscriptionRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, subscription] { return c.members })
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, subscription] {
+		return c.members
+	})
 }
 
 type targetRecord struct {
@@ -146,7 +150,9 @@ func (r targetRecord) appendValue(dst []byte) []byte {
 }
 
 func (r targetRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, assignment] { return c.targets })
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, assignment] {
+		return c.targets
+	})
 }
 
 type progressRecord struct {
@@ -167,7 +173,9 @@ func (r progressRecord) appendValue(dst []byte) []byte {
 }
 
 func (r progressRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, progress] { return c.progress })
+	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, progress] {
+		return c.progress
+	})
 }
 
 func appendAssignment(dst []byte, a assignment) []byte {
@@ -239,7 +247,10 @@ func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, err
 	case progressType:
 		r := progressRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
-			r.value = &progress{epoch: v.Int32(), previousEpoch: v.Int32(), state: memberState(v.Int8()), assigned: readAssignment(v), revoking: readAssignment(v)}
+			r.value = &progress{
+				epoch: v.Int32(), previousEpoch: v.Int32(), state: memberState(v.Int8()),
+				assigned: readAssignment(v), revoking: readAssignment(v),
+			}
 		}
 		record = r
 	default:

@@ -30,9 +30,11 @@ func (s *Shard) durable(v view) (map[string]string, error) {
 			state[fmt.Sprint(id, " pending ", key)] = fmt.Sprint(o)
 		}
 		if c := g.stored.Get(v); c != nil {
-			state[id+" classic"] = fmt.Sprint(c.Generation, c.ProtocolType, text(c.Protocol), text(c.Leader), c.CurrentStateTimestamp)
+			state[id+" classic"] = fmt.Sprint(c.Generation, c.ProtocolType,
+				text(c.Protocol), text(c.Leader), c.CurrentStateTimestamp)
 			for _, m := range c.Members {
-				state[id+" classic "+m.MemberID] = fmt.Sprintf("%s %s %d %x %x", text(m.InstanceID), m.ClientID, m.SessionTimeoutMillis, m.Subscription, m.Assignment)
+				state[id+" classic "+m.MemberID] = fmt.Sprintf("%s %s %d %x %x",
+					text(m.InstanceID), m.ClientID, m.SessionTimeoutMillis, m.Subscription, m.Assignment)
 			}
 		}
 		if c := g.consumer; c != nil && (g.isConsumer(v) || c.members.Len(v)+c.targets.Len(v)+c.progress.Len(v) > 0) {
@@ -105,7 +107,8 @@ func (c *crowd) beat(key memberKey, topic string) {
 		next.MemberEpoch = pick[int32](c, leaveEpoch, staticLeaveEpoch)
 	}
 	delete(c.consumers, key)
-	if call := coordtest.Send[*kmsg.ConsumerGroupHeartbeatResponse](c.t, &c.mux, new(*next)); !call.Parked() && call.Response().MemberEpoch > 0 {
+	call := coordtest.Send[*kmsg.ConsumerGroupHeartbeatResponse](c.t, &c.mux, new(*next))
+	if !call.Parked() && call.Response().MemberEpoch > 0 {
 		absorb(next, call.Response())
 		c.consumers[key] = next
 	}
@@ -116,19 +119,25 @@ func (c *crowd) joinOrSync(key memberKey) {
 		joined := call.Response()
 		c.send(&kmsg.SyncGroupRequest{
 			Group: key.group, MemberID: joined.MemberID, Generation: joined.Generation,
-			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte{byte(c.Int())}}},
+			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{
+				MemberID: joined.MemberID, MemberAssignment: []byte{byte(c.Int())},
+			}},
 		})
 		delete(c.joins, key)
 		return
 	}
-	c.joins[key] = coordtest.Send[*kmsg.JoinGroupResponse](c.t, &c.mux, joinRequest(key.group, "", &key.member, "range"))
+	c.joins[key] = coordtest.Send[*kmsg.JoinGroupResponse](c.t,
+		&c.mux, joinRequest(key.group, "", &key.member, "range"))
 }
 
 func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 	seen := map[string]int{}
 	for seed := range uint64(30) {
 		inRig(t, func(r *rig) {
-			c := &crowd{r, rand.New(rand.NewPCG(seed, 0)), map[memberKey]*kmsg.ConsumerGroupHeartbeatRequest{}, map[memberKey]*coordtest.Call[*kmsg.JoinGroupResponse]{}}
+			c := &crowd{
+				r, rand.New(rand.NewPCG(seed, 0)), map[memberKey]*kmsg.ConsumerGroupHeartbeatRequest{},
+				map[memberKey]*coordtest.Call[*kmsg.JoinGroupResponse]{},
+			}
 			for step := range 200 {
 				c.act()
 				live := r.durable()

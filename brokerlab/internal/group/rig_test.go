@@ -47,12 +47,15 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 	r.setTopic("orders", 4)
 	r.setTopic("refunds", 4)
 	cfg := Config{
-		InitialRebalanceDelay: initialDelay, MinSessionTimeout: time.Second, MaxSessionTimeout: time.Hour, MaxClassicMembers: 3,
+		InitialRebalanceDelay: initialDelay, MinSessionTimeout: time.Second,
+		MaxSessionTimeout: time.Hour, MaxClassicMembers: 3,
 		ConsumerTimes: func(string) (_, _ time.Duration) { return time.Second, session },
 		Assignors:     []string{uniformAssignor, rangeAssignor}, MaxConsumerMembers: 3,
 		MaxMetadataBytes: 10, Retention: retention, RetentionCheckInterval: retentionCheck,
 	}
-	loader := coordinator.NewLoader(coordinator.LoaderConfig[Record]{Reader: log, Codec: Codec{}, BufferBytes: 300, CommitInterval: 5})
+	loader := coordinator.NewLoader(coordinator.LoaderConfig[Record]{
+		Reader: log, Codec: Codec{}, BufferBytes: 300, CommitInterval: 5,
+	})
 	t.Cleanup(loader.Close)
 	r.Service = &Service{
 		Config: cfg, Authorize: coordtest.AllowAll, Image: r.image.Load, Partitions: func() int32 { return 1 },
@@ -110,10 +113,14 @@ func (r *rig) wantGroups(want string) {
 	r.wantText(strings.Join(groups, ", "), want)
 }
 
-func commitRequest(group, member string, generation int32, topic string, partition int32, offset int64) *kmsg.OffsetCommitRequest {
+func commitRequest(
+	group, member string, generation int32, topic string, partition int32, offset int64,
+) *kmsg.OffsetCommitRequest {
 	return &kmsg.OffsetCommitRequest{
 		Version: 9, Group: group, MemberID: member, Generation: generation, RetentionTimeMillis: -1,
-		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}}}},
+		Topics: []kmsg.OffsetCommitRequestTopic{{
+			Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}},
+		}},
 	}
 }
 
@@ -124,10 +131,15 @@ func (r *rig) commit(member string, generation int32, topic string, offset int64
 	r.wantCode("commit", resp.Topics[0].Partitions[0].ErrorCode, want)
 }
 
-func txnCommitRequest(group string, producer int64, topic string, partition int32, offset int64) *kmsg.TxnOffsetCommitRequest {
+func txnCommitRequest(
+	group string, producer int64, topic string, partition int32, offset int64,
+) *kmsg.TxnOffsetCommitRequest {
 	return &kmsg.TxnOffsetCommitRequest{
 		Version: 4, TransactionalID: "t", Group: group, ProducerID: producer, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}}}},
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
+			Topic:      topic,
+			Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}},
+		}},
 	}
 }
 

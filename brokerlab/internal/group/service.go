@@ -58,9 +58,10 @@ func (s *Service) Register(mux *api.Mux) {
 // What a shard that is still loading holds is left to expire.
 func (s *Service) TopicsDeleted(deleted map[string]bool) {
 	for _, shard := range s.Runtime.Stats().Shards {
-		coordinator.ScheduleWriteOperation(s.Runtime, "forget-topics", shard.Partition, func(sh *Shard) (result[struct{}], error) {
+		forget := func(sh *Shard) (result[struct{}], error) {
 			return result[struct{}]{Write: sh.forgetTopics(deleted)}, nil
-		})
+		}
+		coordinator.ScheduleWriteOperation(s.Runtime, "forget-topics", shard.Partition, forget)
 	}
 }
 
@@ -68,9 +69,10 @@ func (s *Service) TopicsDeleted(deleted map[string]bool) {
 func (s *Service) IDs() (ids []string) {
 	for _, shard := range s.Runtime.Stats().Shards {
 		// A shard that is loading or gone fails the read, and so adds nothing.
-		listed, _ := coordinator.ScheduleReadOperation(s.Runtime, shard.Partition, func(sh *Shard, v view) ([]kmsg.ListGroupsResponseGroup, error) {
-			return sh.list(v), nil
-		}).Wait(context.Background())
+		listed, _ := coordinator.ScheduleReadOperation(s.Runtime, shard.Partition,
+			func(sh *Shard, v view) ([]kmsg.ListGroupsResponseGroup, error) {
+				return sh.list(v), nil
+			}).Wait(context.Background())
 		for _, g := range listed {
 			ids = append(ids, g.Group)
 		}
@@ -83,7 +85,10 @@ type result[T any] = coordinator.Result[Record, T]
 
 // writeGroup runs op on a group's shard, if the client may do action to the
 // group, and passes the outcome to reply.
-func writeGroup[T any](s *Service, r *api.Request, action kmsg.ACLOperation, id string, op func(*Shard) (write, T, error), reply func(T, error)) {
+func writeGroup[T any](
+	s *Service, r *api.Request, action kmsg.ACLOperation, id string,
+	op func(*Shard) (write, T, error), reply func(T, error),
+) {
 	var zero T
 	switch {
 	case !s.mayGroup(r, action, id):
@@ -91,7 +96,8 @@ func writeGroup[T any](s *Service, r *api.Request, action kmsg.ACLOperation, id 
 	case id == "" && r.Key != kmsg.OffsetCommit, len(id) > math.MaxInt16:
 		reply(zero, kerr.InvalidGroupID)
 	default:
-		coordinator.ScheduleWriteOperation(s.Runtime, r.Key.Name(), coordinator.PartitionFor(id, s.Partitions()), func(sh *Shard) (result[T], error) {
+		partition := coordinator.PartitionFor(id, s.Partitions())
+		coordinator.ScheduleWriteOperation(s.Runtime, r.Key.Name(), partition, func(sh *Shard) (result[T], error) {
 			w, response, err := op(sh)
 			return result[T]{Write: w, Response: response}, err
 		}).Then(reply)
@@ -110,7 +116,9 @@ type batch struct {
 }
 
 // scatter calls run once for each shard, with the groups that the client may use.
-func (s *Service) scatter(r *api.Request, b batch, run func(partition int32, indexes []int) *coordinator.Future[struct{}]) {
+func (s *Service) scatter(
+	r *api.Request, b batch, run func(partition int32, indexes []int) *coordinator.Future[struct{}],
+) {
 	count := s.Partitions()
 	byPartition := map[int32][]int{}
 	for i := range b.size {
@@ -158,7 +166,7 @@ func (s *Service) readBatch(r *api.Request, b batch, read func(sh *Shard, v view
 // writeBatch answers each group from its shard's latest state, once that is committed.
 func (s *Service) writeBatch(r *api.Request, b batch, op func(sh *Shard, i int) ([]Record, error)) {
 	s.scatter(r, b, func(partition int32, indexes []int) *coordinator.Future[struct{}] {
-		return coordinator.ScheduleWriteOperation(s.Runtime, r.Key.Name(), partition, func(sh *Shard) (result[struct{}], error) {
+		writeAll := func(sh *Shard) (result[struct{}], error) {
 			w := write{Splittable: true}
 			for _, i := range indexes {
 				records, err := op(sh, i)
@@ -168,7 +176,8 @@ func (s *Service) writeBatch(r *api.Request, b batch, op func(sh *Shard, i int) 
 				w.Records = append(w.Records, records...)
 			}
 			return result[struct{}]{Write: w}, nil
-		})
+		}
+		return coordinator.ScheduleWriteOperation(s.Runtime, r.Key.Name(), partition, writeAll)
 	})
 }
 

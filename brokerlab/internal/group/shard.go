@@ -82,7 +82,8 @@ func (s *Shard) ReplayMarker(marker coordinator.Marker) error {
 				continue
 			}
 			g.pending.Delete(key)
-			if current, ok := g.offsets.Get(latest, key.topicPartition); marker.Commit && (!ok || current.logOffset < value.logOffset) {
+			current, ok := g.offsets.Get(latest, key.topicPartition)
+			if marker.Commit && (!ok || current.logOffset < value.logOffset) {
 				g.offsets.Set(key.topicPartition, value)
 			}
 		}
@@ -150,7 +151,8 @@ func (s *Shard) ensureConsumer(id string) *consumerGroup {
 
 // dropIfBare forgets a group after its tombstone, unless something still uses the id.
 func (s *Shard) dropIfBare(g *group) {
-	if g.offsets.Len(latest)+g.pending.Len(latest) == 0 && g.stored.Get(latest) == nil && (g.consumer == nil || g.consumer.bare()) {
+	if g.offsets.Len(latest)+g.pending.Len(latest) == 0 &&
+		g.stored.Get(latest) == nil && (g.consumer == nil || g.consumer.bare()) {
 		s.groups.Delete(g.id)
 	}
 }

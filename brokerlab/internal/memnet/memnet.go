@@ -40,7 +40,9 @@ func (n *Network) Listen(addr netip.AddrPort) (net.Listener, error) {
 func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	addr, err := netip.ParseAddrPort(address)
 	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: address, IsNotFound: true}}
+		return nil, &net.OpError{
+			Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: address, IsNotFound: true},
+		}
 	}
 	remote := net.TCPAddrFromAddrPort(addr)
 	fail := func(err error) (net.Conn, error) {

@@ -14,8 +14,12 @@ func TestAuthorize(t *testing.T) {
 	rule := func(name string, permission kmsg.ACLPermissionType, principal string, op kmsg.ACLOperation) ACL {
 		return ACL{kmsg.ACLResourceTypeTopic, name, kmsg.ACLResourcePatternTypeLiteral, principal, "*", op, permission}
 	}
-	prefixed, elsewhere, group := rule("ord", allow, "User:a", read), rule("orders", allow, "User:a", read), rule("orders", deny, "User:a", read)
-	prefixed.Pattern, elsewhere.Host, group.Kind = kmsg.ACLResourcePatternTypePrefixed, "127.0.0.2", kmsg.ACLResourceTypeGroup
+	prefixed := rule("ord", allow, "User:a", read)
+	elsewhere := rule("orders", allow, "User:a", read)
+	group := rule("orders", deny, "User:a", read)
+	prefixed.Pattern = kmsg.ACLResourcePatternTypePrefixed
+	elsewhere.Host = "127.0.0.2"
+	group.Kind = kmsg.ACLResourceTypeGroup
 	closed, open := Policy{Enabled: true}, Policy{Enabled: true, OpenByDefault: true}
 	for name, c := range map[string]struct {
 		policy Policy
@@ -23,8 +27,10 @@ func TestAuthorize(t *testing.T) {
 		op     kmsg.ACLOperation
 		want   bool
 	}{
-		"no authorizer":                   {Policy{}, []ACL{rule("*", deny, "User:*", anyAll)}, read, true},
-		"super user":                      {Policy{Enabled: true, SuperUsers: []string{"User:a"}}, []ACL{rule("*", deny, "User:*", anyAll)}, read, true},
+		"no authorizer": {Policy{}, []ACL{rule("*", deny, "User:*", anyAll)}, read, true},
+		"super user": {
+			Policy{Enabled: true, SuperUsers: []string{"User:a"}}, []ACL{rule("*", deny, "User:*", anyAll)}, read, true,
+		},
 		"closed by default":               {closed, nil, read, false},
 		"open by default":                 {open, []ACL{group}, read, true},
 		"another's rule closes the topic": {open, []ACL{rule("orders", allow, "User:b", read)}, read, false},
@@ -35,10 +41,13 @@ func TestAuthorize(t *testing.T) {
 		"denial wins":                     {closed, []ACL{prefixed, rule("orders", deny, "User:*", read)}, read, false},
 		"read implies describe":           {closed, []ACL{prefixed}, describe, true},
 		"describe does not imply read":    {closed, []ACL{rule("orders", allow, "User:a", describe)}, read, false},
-		"a denial implies nothing":        {closed, []ACL{prefixed, rule("orders", deny, "User:a", read)}, describe, true},
+		"a denial implies nothing": {
+			closed, []ACL{prefixed, rule("orders", deny, "User:a", read)}, describe, true,
+		},
 	} {
 		image := &Image{ACLs: c.acls}
-		if got := image.Authorize(c.policy, Client{"User:a", "127.0.0.1"}, c.op, kmsg.ACLResourceTypeTopic, "orders"); got != c.want {
+		got := image.Authorize(c.policy, Client{"User:a", "127.0.0.1"}, c.op, kmsg.ACLResourceTypeTopic, "orders")
+		if got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -21,11 +21,26 @@ func TestTheNearestLayerDecides(t *testing.T) {
 		{func() { statics["log.retention.hours"] = "-1" }, -time.Millisecond, kmsg.ConfigSourceStaticBrokerConfig},
 		{func() { statics["log.retention.minutes"] = "5" }, 5 * time.Minute, kmsg.ConfigSourceStaticBrokerConfig},
 		{func() { statics["log.retention.ms"] = "4000" }, 4 * time.Second, kmsg.ConfigSourceStaticBrokerConfig},
-		{func() { image.Overrides[BrokerDefaults()] = Settings{"log.retention.ms": "3000"} }, 3 * time.Second, kmsg.ConfigSourceDynamicDefaultBrokerConfig},
-		{func() { image.Overrides[BrokerResource(2)] = Settings{"log.retention.ms": "9"} }, 3 * time.Second, kmsg.ConfigSourceDynamicDefaultBrokerConfig},
-		{func() { image.Overrides[BrokerResource(1)] = Settings{"log.retention.ms": "2000"} }, 2 * time.Second, kmsg.ConfigSourceDynamicBrokerConfig},
-		{func() { topic.Overrides = Settings{"retention.ms": " 1000 "} }, time.Second, kmsg.ConfigSourceDynamicTopicConfig},
-		{func() { topic.Overrides = Settings{"retention.ms": "9223372036854775807"} }, forever, kmsg.ConfigSourceDynamicTopicConfig},
+		{
+			func() { image.Overrides[BrokerDefaults()] = Settings{"log.retention.ms": "3000"} },
+			3 * time.Second, kmsg.ConfigSourceDynamicDefaultBrokerConfig,
+		},
+		{
+			func() { image.Overrides[BrokerResource(2)] = Settings{"log.retention.ms": "9"} },
+			3 * time.Second, kmsg.ConfigSourceDynamicDefaultBrokerConfig,
+		},
+		{
+			func() { image.Overrides[BrokerResource(1)] = Settings{"log.retention.ms": "2000"} },
+			2 * time.Second, kmsg.ConfigSourceDynamicBrokerConfig,
+		},
+		{
+			func() { topic.Overrides = Settings{"retention.ms": " 1000 "} },
+			time.Second, kmsg.ConfigSourceDynamicTopicConfig,
+		},
+		{
+			func() { topic.Overrides = Settings{"retention.ms": "9223372036854775807"} },
+			forever, kmsg.ConfigSourceDynamicTopicConfig,
+		},
 	} {
 		step.set()
 		c := image.BrokerConfig(1, statics).Topic(topic)
@@ -64,7 +79,8 @@ func TestCheckStatic(t *testing.T) {
 	} {
 		name, value, _ := strings.Cut(setting, "=")
 		err := CheckStatic(Settings{name: value})
-		if (err == nil) != (want == "") || err != nil && (!errors.Is(err, kerr.InvalidConfig) || !strings.Contains(err.Error(), want)) {
+		if (err == nil) != (want == "") ||
+			err != nil && (!errors.Is(err, kerr.InvalidConfig) || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
 	}

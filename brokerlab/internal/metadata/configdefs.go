@@ -33,7 +33,8 @@ func topicDefs() []Def {
 		list("cleanup.policy", "delete", "compact", "delete").from("log.cleanup.policy"),
 		integer("compression.gzip.level", -1, -1).upTo(9).obeying(notZero).from("compression.gzip.level"),
 		integer("compression.lz4.level", 9, 1).upTo(17).from("compression.lz4.level"),
-		text("compression.type", "producer", "uncompressed", "zstd", "lz4", "snappy", "gzip", "producer").from("compression.type"),
+		text("compression.type", "producer", "uncompressed", "zstd", "lz4", "snappy", "gzip", "producer").
+			from("compression.type"),
 		integer("compression.zstd.level", 3, -131072).upTo(22).from("compression.zstd.level"),
 		long("delete.retention.ms", day, 0).from("log.cleaner.delete.retention.ms"),
 		long("file.delete.delay.ms", 60000, 0).from("log.segment.delete.delay.ms"),

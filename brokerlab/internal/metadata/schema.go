@@ -112,7 +112,8 @@ func (d *Def) check(value string) error {
 			return fmt.Errorf("want a whole number from %d to %d", d.low, d.high)
 		}
 	case kmsg.ConfigTypeDouble:
-		if x, err := strconv.ParseFloat(value, 64); err != nil || math.IsNaN(x) || x < float64(d.low) || x > float64(d.high) {
+		x, err := strconv.ParseFloat(value, 64)
+		if err != nil || math.IsNaN(x) || x < float64(d.low) || x > float64(d.high) {
 			return fmt.Errorf("want a number from %d to %d", d.low, d.high)
 		}
 	case kmsg.ConfigTypeBoolean:

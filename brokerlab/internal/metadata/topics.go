@@ -110,9 +110,11 @@ func CheckTopicName(name string) error {
 	case name == "" || name == "." || name == "..":
 		return Refuse(kerr.InvalidTopicException, "a topic cannot be named %q", name)
 	case len(name) > maxTopicName:
-		return Refuse(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicName, len(name))
+		return Refuse(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d",
+			maxTopicName, len(name))
 	case strings.ContainsFunc(name, illegal):
-		return Refuse(kerr.InvalidTopicException, "topic name %q may hold only ASCII letters, digits, '.', '_' and '-'", name)
+		return Refuse(kerr.InvalidTopicException, "topic name %q may hold only ASCII letters, digits, '.', '_' and '-'",
+			name)
 	}
 	return nil
 }

@@ -30,19 +30,27 @@ func Collect(out chan<- prometheus.Metric, requests *Requests, server *network.S
 }
 
 func collectPipeline(out sink, s network.Stats) {
-	out.gauge("kafka_network_requestchannel_requestqueuesize", "Requests waiting for a handler.", float64(s.RequestQueue))
-	out.gauge("kafka_network_requestchannel_responsequeuesize", "Responses waiting for a network thread.", float64(s.ResponseQueue))
+	out.gauge("kafka_network_requestchannel_requestqueuesize",
+		"Requests waiting for a handler.", float64(s.RequestQueue))
+	out.gauge("kafka_network_requestchannel_responsequeuesize",
+		"Responses waiting for a network thread.", float64(s.ResponseQueue))
 	const handlers = "kafka_server_kafkarequesthandlerpool_requesthandleravgidle"
-	out.gauge(handlers+"_percent", "Share of time that handlers have been idle since the start, from 0 to 1.", s.HandlerIdle)
-	out.untyped(handlers+"percent_count", "Nanoseconds that the mean handler has been idle.", float64(s.HandlerIdleTime))
+	out.gauge(handlers+"_percent",
+		"Share of time that handlers have been idle since the start, from 0 to 1.", s.HandlerIdle)
+	out.untyped(handlers+"percent_count",
+		"Nanoseconds that the mean handler has been idle.", float64(s.HandlerIdleTime))
 	// The exporter's sample rules and Strimzi's spell this one differently.
 	for _, suffix := range []string{"percent", "_percent"} {
-		out.gauge("kafka_network_socketserver_networkprocessoravgidle"+suffix, "Share of recent time that network threads were idle, from 0 to 1.", s.ProcessorIdle)
+		out.gauge("kafka_network_socketserver_networkprocessoravgidle"+suffix,
+			"Share of recent time that network threads were idle, from 0 to 1.", s.ProcessorIdle)
 	}
 }
 
 func collectPurgatories(out sink, m *replica.Manager) {
-	for name, size := range map[string]func() (int, int){"Produce": m.Produces.Size, "Fetch": m.ParkedFetches, "DeleteRecords": m.Deletes.Size} {
+	purgatories := map[string]func() (int, int){
+		"Produce": m.Produces.Size, "Fetch": m.ParkedFetches, "DeleteRecords": m.Deletes.Size,
+	}
+	for name, size := range purgatories {
 		const prefix = "kafka_server_delayedoperationpurgatory_"
 		operations, watches := size()
 		out.gauge(prefix+"numdelayedoperations", "Parked operations.", float64(operations), "delayedOperation", name)
@@ -55,7 +63,8 @@ func collectReplicas(out sink, m *replica.Manager) {
 	s := m.Stats()
 	out.gauge(prefix+"partitioncount", "Replicas on the broker.", float64(s.Partitions))
 	out.gauge(prefix+"leadercount", "Partitions that the broker leads.", float64(s.Leaders))
-	out.gauge(prefix+"underreplicatedpartitions", "Led partitions with a replica out of sync.", float64(s.UnderReplicated))
+	out.gauge(prefix+"underreplicatedpartitions",
+		"Led partitions with a replica out of sync.", float64(s.UnderReplicated))
 	out.gauge(prefix+"underminisrpartitioncount", "Led partitions below min.insync.replicas.", float64(s.UnderMinISR))
 	out.counter(prefix+"isrshrinks_total", "ISRs that the broker shrank.", s.ISRShrinks)
 	out.counter(prefix+"isrexpands_total", "ISRs that the broker grew.", s.ISRExpands)

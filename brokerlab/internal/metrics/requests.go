@@ -115,11 +115,15 @@ func (r *Requests) collect(out sink) {
 
 func (s *series) collect(out sink, request string) {
 	s.mu.Lock()
-	versions, errors, completed, recent := maps.Clone(s.versions), maps.Clone(s.errors), s.completed, slices.Clone(s.recent)
+	versions := maps.Clone(s.versions)
+	errors := maps.Clone(s.errors)
+	completed := s.completed
+	recent := slices.Clone(s.recent)
 	s.mu.Unlock()
 	const prefix = "kafka_network_requestmetrics_"
 	for version, n := range versions {
-		out.counter(prefix+"requests_total", "Requests answered.", n, "request", request, "version", strconv.Itoa(int(version)))
+		out.counter(prefix+"requests_total", "Requests answered.", n,
+			"request", request, "version", strconv.Itoa(int(version)))
 	}
 	byName := map[string]int64{}
 	for code, n := range errors {
@@ -129,7 +133,8 @@ func (s *series) collect(out sink, request string) {
 		out.counter(prefix+"errors_total", "Error codes in responses.", n, "request", request, "error", name)
 	}
 	if completed == 0 {
-		// Kafka shows zeros for every API. Produce alone is enough to tell an idle broker from one without these metrics.
+		// Kafka shows zeros for every API. Produce alone is enough to tell an idle broker from one
+		// without these metrics.
 		if request != "Produce" {
 			return
 		}
@@ -145,7 +150,8 @@ func (s *series) collect(out sink, request string) {
 		slices.Sort(values)
 		for _, q := range quantiles() {
 			value := values[min(len(values)-1, int(q.rank*float64(len(values))))].Round(time.Millisecond)
-			out.gauge(prefix+stage.name, stage.help, float64(value.Milliseconds()), "request", request, "quantile", q.label)
+			out.gauge(prefix+stage.name, stage.help, float64(value.Milliseconds()),
+				"request", request, "quantile", q.label)
 		}
 		out.untyped(prefix+stage.name+"_count", "Requests measured.", float64(completed), "request", request)
 	}
@@ -158,13 +164,31 @@ type stage struct {
 
 func stages() []stage {
 	return []stage{
-		{"requestqueuetimems", "Milliseconds waiting for a handler.", func(s network.Stages) time.Duration { return s.RequestQueue }},
+		{
+			"requestqueuetimems", "Milliseconds waiting for a handler.",
+			func(s network.Stages) time.Duration { return s.RequestQueue },
+		},
 		{"localtimems", "Milliseconds on a handler.", func(s network.Stages) time.Duration { return s.Local }},
-		{"remotetimems", "Milliseconds waiting for followers, data or a coordinator.", func(s network.Stages) time.Duration { return s.Remote }},
-		{"throttletimems", "Milliseconds throttled. The lab enforces no quota.", func(network.Stages) time.Duration { return 0 }},
-		{"responsequeuetimems", "Milliseconds waiting for a network thread.", func(s network.Stages) time.Duration { return s.ResponseQueue }},
-		{"responsesendtimems", "Milliseconds writing the response.", func(s network.Stages) time.Duration { return s.ResponseSend }},
-		{"totaltimems", "Milliseconds from a request's last byte to its response's.", func(s network.Stages) time.Duration { return s.Total }},
+		{
+			"remotetimems", "Milliseconds waiting for followers, data or a coordinator.",
+			func(s network.Stages) time.Duration { return s.Remote },
+		},
+		{
+			"throttletimems", "Milliseconds throttled. The lab enforces no quota.",
+			func(network.Stages) time.Duration { return 0 },
+		},
+		{
+			"responsequeuetimems", "Milliseconds waiting for a network thread.",
+			func(s network.Stages) time.Duration { return s.ResponseQueue },
+		},
+		{
+			"responsesendtimems", "Milliseconds writing the response.",
+			func(s network.Stages) time.Duration { return s.ResponseSend },
+		},
+		{
+			"totaltimems", "Milliseconds from a request's last byte to its response's.",
+			func(s network.Stages) time.Duration { return s.Total },
+		},
 	}
 }
 
@@ -191,7 +215,10 @@ func ErrorName(code int16) string {
 // requestName is Kafka's name for an API. Unlike kmsg, Kafka writes acronyms as words.
 func requestName(key kmsg.Key) string {
 	name := key.Name()
-	for _, acronym := range [...][2]string{{"ACL", "Acl"}, {"SASL", "Sasl"}, {"SCRAM", "Scram"}, {"ID", "Id"}, {"Assignments", "Reassignments"}} {
+	spellings := [...][2]string{
+		{"ACL", "Acl"}, {"SASL", "Sasl"}, {"SCRAM", "Scram"}, {"ID", "Id"}, {"Assignments", "Reassignments"},
+	}
+	for _, acronym := range spellings {
 		name = strings.Replace(name, acronym[0], acronym[1], 1)
 	}
 	return name

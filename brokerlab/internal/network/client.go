@@ -21,7 +21,9 @@ type Client struct {
 
 // NewClient speaks the Kafka protocol on conn.
 func NewClient(conn net.Conn, clientID string) *Client {
-	return &Client{Conn: conn, in: bufio.NewReader(conn), formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))}
+	return &Client{
+		Conn: conn, in: bufio.NewReader(conn), formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID)),
+	}
 }
 
 // Request sends req at the version it holds, and waits for the response.

@@ -32,7 +32,8 @@ func parse(wire []byte, limit int) (*Call, error) {
 
 func FuzzRequestFrame(f *testing.F) {
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("fuzz"))
-	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ApiVersions, kmsg.JoinGroup, kmsg.CreateTopics} {
+	keys := []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ApiVersions, kmsg.JoinGroup, kmsg.CreateTopics}
+	for _, key := range keys {
 		req := key.Request()
 		for _, version := range []int16{3, req.MaxVersion(), req.MaxVersion() + 1} {
 			req.SetVersion(version)

@@ -114,10 +114,14 @@ func TestEachBrakeRaisesItsOwnStage(t *testing.T) {
 		clients int
 		worst   brokerlab.Stages
 	}{
-		"slow handlers": {slow(brokerlab.StageHandler), 1, 4, brokerlab.Stages{RequestQueue: 3 * d, Local: d, Total: 4 * d}},
-		"slow follower": {func(lab wt.Lab) error { return lab.DelayReplication(2, d) }, -1, 1, brokerlab.Stages{Remote: d, Total: d}},
-		"slow network":  {slow(brokerlab.StageNetwork), 1, 1, brokerlab.Stages{ResponseQueue: d, Total: d}},
-		"slow send":     {slow(brokerlab.StageSend), 1, 1, brokerlab.Stages{ResponseSend: d, Total: d}},
+		"slow handlers": {
+			slow(brokerlab.StageHandler), 1, 4, brokerlab.Stages{RequestQueue: 3 * d, Local: d, Total: 4 * d},
+		},
+		"slow follower": {
+			func(lab wt.Lab) error { return lab.DelayReplication(2, d) }, -1, 1, brokerlab.Stages{Remote: d, Total: d},
+		},
+		"slow network": {slow(brokerlab.StageNetwork), 1, 1, brokerlab.Stages{ResponseQueue: d, Total: d}},
+		"slow send":    {slow(brokerlab.StageSend), 1, 1, brokerlab.Stages{ResponseSend: d, Total: d}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wt.Run(t, settings("num.io.threads", "1"), func(t *testing.T, lab wt.Lab) {
@@ -127,7 +131,9 @@ func TestEachBrakeRaisesItsOwnStage(t *testing.T) {
 					lab.Connect(1).Post(produce(test.acks, "v"))
 				}
 				time.Sleep(time.Second)
-				worst := slices.MaxFunc(lab.Journal(), func(a, b brokerlab.Entry) int { return int(a.Stages.Total - b.Stages.Total) })
+				worst := slices.MaxFunc(lab.Journal(), func(a, b brokerlab.Entry) int {
+					return int(a.Stages.Total - b.Stages.Total)
+				})
 				wt.Want(t, "stages of the slowest request", worst.Stages, test.worst)
 			})
 		})
@@ -150,7 +156,8 @@ func TestStagesSumToTotalOnTheRealClock(t *testing.T) {
 		clients.Go(func() {
 			c, err := dial(t, lab)
 			for i := 0; i < 90 && err == nil; i++ {
-				_, err = c.Request([]kmsg.Request{produce(-1, "v"), wt.MetadataRequest(), wt.ListOffsetsRequest(-1)}[i%3])
+				_, err = c.Request([]kmsg.Request{produce(-1,
+					"v"), wt.MetadataRequest(), wt.ListOffsetsRequest(-1)}[i%3])
 			}
 			if err != nil {
 				t.Error(err)
@@ -244,13 +251,17 @@ func TestAcksZeroSendsNothingAndClosesOnError(t *testing.T) {
 }
 
 func TestApiVersions(t *testing.T) {
-	cfg := brokerlab.Config{MaxVersions: map[kmsg.Key]int16{kmsg.ApiVersions: 3, kmsg.Metadata: 4}, RemovedAPIs: []kmsg.Key{kmsg.DescribeConfigs}}
+	cfg := brokerlab.Config{
+		MaxVersions: map[kmsg.Key]int16{kmsg.ApiVersions: 3, kmsg.Metadata: 4},
+		RemovedAPIs: []kmsg.Key{kmsg.DescribeConfigs},
+	}
 	wt.Run(t, cfg, func(t *testing.T, lab wt.Lab) {
 		c := lab.Connect(1)
 		c.Post(&kmsg.ApiVersionsRequest{Version: 4})
 		tooNew := wt.Await[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: 0})
 		wt.WantCode(t, tooNew.ErrorCode, kerr.UnsupportedVersion)
-		wt.Want(t, "versions offered instead", fmt.Sprint(tooNew.ApiKeys), fmt.Sprint([]kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: 3}}))
+		wt.Want(t, "versions offered instead", fmt.Sprint(tooNew.ApiKeys),
+			fmt.Sprint([]kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: 3}}))
 
 		req := &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "bad name", ClientSoftwareVersion: "1.0"}
 		wt.WantCode(t, wt.Ask[*kmsg.ApiVersionsResponse](c, req).ErrorCode, kerr.InvalidRequest)
@@ -274,7 +285,9 @@ func TestHandlerPoolFollowsItsDynamicConfig(t *testing.T) {
 			wt.Ask[*kmsg.IncrementalAlterConfigsResponse](lab.Connect(1), &kmsg.IncrementalAlterConfigsRequest{
 				Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 					ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1",
-					Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "num.io.threads", Value: new(fmt.Sprint(threads))}},
+					Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{
+						Name: "num.io.threads", Value: new(fmt.Sprint(threads)),
+					}},
 				}},
 			})
 			synctest.Wait()

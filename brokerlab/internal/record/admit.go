@@ -55,7 +55,8 @@ func (p Policy) Admit(data []byte, now int64) (Batch, *Refusal) {
 	}
 	b, err := b.Rewrite(p.Codec, func(Record) bool { return true })
 	if err != nil || len(b) > p.MaxBytes {
-		return nil, refuse(kerr.MessageTooLarge, "the batch exceeds max.message.bytes (%d) in the topic's compression.type", p.MaxBytes)
+		return nil, refuse(kerr.MessageTooLarge,
+			"the batch exceeds max.message.bytes (%d) in the topic's compression.type", p.MaxBytes)
 	}
 	return b, nil
 }
@@ -76,7 +77,8 @@ func (p Policy) checkHeader(data []byte) (Batch, *Refusal) {
 	case b.BaseOffset() != 0:
 		return nil, refuse(kerr.InvalidRecord, "the base offset must be 0, not %d", b.BaseOffset())
 	case len(b) > p.MaxBytes:
-		return nil, refuse(kerr.MessageTooLarge, "the batch of %d bytes exceeds max.message.bytes (%d)", len(b), p.MaxBytes)
+		return nil, refuse(kerr.MessageTooLarge, "the batch of %d bytes exceeds max.message.bytes (%d)",
+			len(b), p.MaxBytes)
 	case b.checksum() != uint32(b.int32(atCRC)):
 		return nil, refuse(kerr.CorruptMessage, "the batch does not match its checksum")
 	case b.Count() <= 0 || b.int32(atLastDelta) != b.Count()-1:
@@ -103,7 +105,8 @@ func (p Policy) checkRecords(b Batch, now int64) (latest int64, refusal *Refusal
 		case p.NeedsKeys && r.Key == nil:
 			refusal = refuse(kerr.InvalidRecord, "record %d has no key, and the topic is compacted", index)
 		case timed && (now-r.Timestamp > p.MaxBeforeMs || r.Timestamp-now > p.MaxAfterMs):
-			refusal = refuse(kerr.InvalidTimestamp, "the timestamp %d of record %d is too far from the broker's %d", r.Timestamp, index, now)
+			refusal = refuse(kerr.InvalidTimestamp, "the timestamp %d of record %d is too far from the broker's %d",
+				r.Timestamp, index, now)
 		default:
 			latest = max(latest, r.Timestamp)
 			index++

@@ -115,7 +115,8 @@ func (c Codec) appendCompressed(dst, src []byte) []byte {
 	case LZ4:
 		w = lz4.NewWriter(out)
 	case Zstd:
-		w, _ = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<17))
+		w, _ = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1),
+			zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<17))
 	default:
 		return append(dst, src...)
 	}

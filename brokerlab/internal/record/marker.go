@@ -33,7 +33,9 @@ func (b Batch) Marker() (m Marker, ok bool) {
 		var key kmsg.ControlRecordKey
 		var value kmsg.EndTxnMarker
 		ok = key.ReadFrom(r.Key) == nil && value.ReadFrom(r.Value) == nil && key.Type <= kmsg.ControlRecordKeyTypeCommit
-		m = Marker{b.ProducerID(), b.ProducerEpoch(), value.CoordinatorEpoch, key.Type == kmsg.ControlRecordKeyTypeCommit}
+		m = Marker{
+			b.ProducerID(), b.ProducerEpoch(), value.CoordinatorEpoch, key.Type == kmsg.ControlRecordKeyTypeCommit,
+		}
 		return false
 	})
 	return m, ok && err == nil

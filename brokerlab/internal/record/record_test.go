@@ -42,7 +42,8 @@ func FuzzAdmit(f *testing.F) {
 			return
 		}
 		records, err := b.Records()
-		if err != nil || len(records) != int(b.Count()) || records[len(records)-1].Offset != b.LastOffset() || b.checksum() != uint32(b.int32(atCRC)) {
+		if err != nil || len(records) != int(b.Count()) ||
+			records[len(records)-1].Offset != b.LastOffset() || b.checksum() != uint32(b.int32(atCRC)) {
 			t.Fatalf("an admitted batch is inconsistent: %d records of %d, %v", len(records), b.Count(), err)
 		}
 	})
@@ -51,7 +52,8 @@ func FuzzAdmit(f *testing.F) {
 func TestAdmitLooksInsideBatchesWithAValidChecksum(t *testing.T) {
 	records := sample()[headerSize:]
 	block := snappy.Encode(nil, records)
-	xerial := append(binary.BigEndian.AppendUint32([]byte(xerialMagic+"\x00\x00\x00\x01\x00\x00\x00\x01"), uint32(len(block))), block...)
+	xerial := append(binary.BigEndian.AppendUint32([]byte(xerialMagic+"\x00\x00\x00\x01\x00\x00\x00\x01"),
+		uint32(len(block))), block...)
 	for name, test := range map[string]struct {
 		batch Batch
 		want  *kerr.Error
@@ -63,8 +65,13 @@ func TestAdmitLooksInsideBatchesWithAValidChecksum(t *testing.T) {
 		"a record short":        {withRecords(None, records[:len(records)-7]), kerr.InvalidRecord},
 		"a byte too many":       {withRecords(None, append(slices.Clone(records), 0)), kerr.InvalidRecord},
 		"a marker":              {Marker{ProducerID: 1}.Batch(0), kerr.InvalidRecord},
-		"snappy bomb":           {withRecords(Snappy, binary.AppendUvarint(nil, MaxExpandedBytes+1)), kerr.MessageTooLarge},
-		"lz4 bomb":              {withRecords(LZ4, LZ4.appendCompressed(nil, bytes.Repeat([]byte{0}, MaxExpandedBytes+1))), kerr.MessageTooLarge},
+		"snappy bomb": {
+			withRecords(Snappy, binary.AppendUvarint(nil, MaxExpandedBytes+1)), kerr.MessageTooLarge,
+		},
+		"lz4 bomb": {
+			withRecords(LZ4, LZ4.appendCompressed(nil, bytes.Repeat([]byte{0}, MaxExpandedBytes+1))),
+			kerr.MessageTooLarge,
+		},
 	} {
 		var code int16
 		if _, refusal := lenient().Admit(test.batch, 0); refusal != nil {

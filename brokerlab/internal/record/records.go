@@ -122,7 +122,9 @@ func Build(p Producer, records ...Record) Batch {
 	}
 	for i, r := range records {
 		batch.MaxTimestamp = max(batch.MaxTimestamp, r.Timestamp)
-		wire := kmsg.Record{TimestampDelta64: r.Timestamp - batch.FirstTimestamp, OffsetDelta: int32(i), Key: r.Key, Value: r.Value}
+		wire := kmsg.Record{
+			TimestampDelta64: r.Timestamp - batch.FirstTimestamp, OffsetDelta: int32(i), Key: r.Key, Value: r.Value,
+		}
 		body := wire.AppendTo(nil)[1:] // without the length, which is still zero
 		batch.Records = append(binary.AppendVarint(batch.Records, int64(len(body))), body...)
 	}

@@ -144,13 +144,17 @@ func (f *fetcher) request(sessionID, sessionEpoch int32) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.Version, req.ReplicaState.ID = fetchVersion, cfg.Broker
 	req.SessionID, req.SessionEpoch = sessionID, sessionEpoch
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(cfg.FetchWait.Milliseconds()), 1, max(cfg.FetchResponseMaxBytes, 1)
+	req.MaxWaitMillis = int32(cfg.FetchWait.Milliseconds())
+	req.MinBytes = 1
+	req.MaxBytes = max(cfg.FetchResponseMaxBytes, 1)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, k := range f.unsent {
 		e := f.followed[k]
 		if e == nil {
-			req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{TopicID: k.topicID, Partitions: []int32{k.partition}})
+			req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{
+				TopicID: k.topicID, Partitions: []int32{k.partition},
+			})
 			continue
 		}
 		pos, ok := e.partition.fetchPosition(f.leader)

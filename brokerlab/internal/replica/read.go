@@ -87,7 +87,9 @@ func (p *Partition) Fetch(q Query) Fetched {
 	}
 	defer p.mu.Unlock()
 	got := kmsg.NewFetchResponseTopicPartition()
-	got.HighWatermark, got.LastStableOffset, got.LogStartOffset = p.log.HighWatermark(), p.log.LastStable(), p.log.Start()
+	got.HighWatermark = p.log.HighWatermark()
+	got.LastStableOffset = p.log.LastStable()
+	got.LogStartOffset = p.log.Start()
 	if got.DivergingEpoch, got.ErrorCode = p.locate(q); got.ErrorCode != 0 || got.DivergingEpoch.EndOffset >= 0 {
 		return got
 	}
@@ -116,7 +118,9 @@ func (p *Partition) Available(q Query, enough int) (bytes int, urgent bool) {
 }
 
 // OffsetAt answers ListOffsets for one timestamp.
-func (p *Partition) OffsetAt(timestamp int64, epoch int32, isolation Isolation, leaderOnly bool) (commitlog.Position, int16) {
+func (p *Partition) OffsetAt(
+	timestamp int64, epoch int32, isolation Isolation, leaderOnly bool,
+) (commitlog.Position, int16) {
 	if code := p.lock(epoch, leaderOnly); code != 0 {
 		return commitlog.Nowhere(), code
 	}

@@ -93,7 +93,8 @@ func TestFormerLeaderTruncatesWhatNobodyCopied(t *testing.T) {
 		synctest.Wait()
 
 		lab.Must(lab.DelayMetadata(1, 0))
-		wt.WantCode(t, wt.Await[*kmsg.ProduceResponse](stale, parked).Topics[0].Partitions[0].ErrorCode, kerr.NotLeaderForPartition)
+		wt.WantCode(t, wt.Await[*kmsg.ProduceResponse](stale, parked).Topics[0].Partitions[0].ErrorCode,
+			kerr.NotLeaderForPartition)
 		wantEverywhere(t, lab, 0, "a", "b")
 	})
 }
@@ -141,20 +142,21 @@ func TestNewLeaderRecognisesARetriedBatch(t *testing.T) {
 }
 
 func TestThrottleSlowsOnlyReplicasOutOfSync(t *testing.T) {
-	wt.Run(t, brokerlab.Config{Settings: map[string]string{"leader.replication.throttled.rate": "10000"}}, func(t *testing.T, lab wt.Lab) {
-		lab.Create(3, "leader.replication.throttled.replicas", "0:1")
-		lab.Must(lab.StopBroker(3))
-		c, start := lab.Connect(1), time.Now()
-		for range 100 {
-			c.Store(-1, strings.Repeat("x", 900))
-		}
-		wt.Want(t, "virtual time for writes in sync", time.Since(start), 0)
-		lab.Must(lab.StartBroker(3))
-		lab.Sync()
-		if took := time.Since(start); took < 8*time.Second || took > 12*time.Second {
-			t.Errorf("copying 97 kB at 10 kB/s took %v of virtual time", took)
-		}
-	})
+	wt.Run(t, brokerlab.Config{Settings: map[string]string{"leader.replication.throttled.rate": "10000"}},
+		func(t *testing.T, lab wt.Lab) {
+			lab.Create(3, "leader.replication.throttled.replicas", "0:1")
+			lab.Must(lab.StopBroker(3))
+			c, start := lab.Connect(1), time.Now()
+			for range 100 {
+				c.Store(-1, strings.Repeat("x", 900))
+			}
+			wt.Want(t, "virtual time for writes in sync", time.Since(start), 0)
+			lab.Must(lab.StartBroker(3))
+			lab.Sync()
+			if took := time.Since(start); took < 8*time.Second || took > 12*time.Second {
+				t.Errorf("copying 97 kB at 10 kB/s took %v of virtual time", took)
+			}
+		})
 }
 
 // followerFetches returns how many fetches of followers the brokers have answered.
@@ -164,7 +166,8 @@ func followerFetches(lab wt.Lab) (total float64) {
 	lab.Must(err)
 	for _, family := range families {
 		for _, m := range family.Metric {
-			if family.GetName() == "kafka_network_requestmetrics_requests_total" && strings.Contains(m.String(), "FetchFollower") {
+			if family.GetName() == "kafka_network_requestmetrics_requests_total" &&
+				strings.Contains(m.String(), "FetchFollower") {
 				total += m.Counter.GetValue()
 			}
 		}
@@ -228,7 +231,8 @@ func breakBrokers(lab wt.Lab, rng *rand.Rand) {
 		}
 		defer conn.Close()
 		others := slices.DeleteFunc([]int32{1, 2, 3, 4}, func(other int32) bool { return other == id })
-		return network.NewClient(conn, "admin").Send(&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
+		return network.NewClient(conn,
+			"admin").Send(&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
 			{Topic: wt.Topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: others}}},
 		}})
 	}

@@ -55,15 +55,17 @@ func checkActAs(actAs, user string) error {
 }
 
 func (l Listener) scram(mechanism metadata.Mechanism) exchange {
-	server, _ := scram.HashGeneratorFcn(hashOf(mechanism)).NewServer(func(user string) (scram.StoredCredentials, error) { // never fails
+	lookUp := func(user string) (scram.StoredCredentials, error) {
 		c, ok := l.Image().Credentials[metadata.CredentialKey{User: user, Mechanism: mechanism}]
 		if !ok {
 			return scram.StoredCredentials{}, errCredentials
 		}
 		return scram.StoredCredentials{
-			KeyFactors: scram.KeyFactors{Salt: string(c.Salt), Iters: int(c.Iterations)}, StoredKey: c.StoredKey, ServerKey: c.ServerKey,
+			KeyFactors: scram.KeyFactors{Salt: string(c.Salt), Iters: int(c.Iterations)},
+			StoredKey:  c.StoredKey, ServerKey: c.ServerKey,
 		}, nil
-	})
+	}
+	server, _ := scram.HashGeneratorFcn(hashOf(mechanism)).NewServer(lookUp) // never fails
 	conversation := server.NewConversation()
 	return func(message []byte) ([]byte, string, error) {
 		challenge, err := conversation.Step(string(message))
@@ -95,7 +97,8 @@ func Credential(mechanism metadata.Mechanism, salt, saltedPassword []byte, itera
 	stored := newHash()
 	stored.Write(sign("Client Key"))
 	return metadata.Credential{
-		Salt: append([]byte(nil), salt...), StoredKey: stored.Sum(nil), ServerKey: sign("Server Key"), Iterations: iterations,
+		Salt: append([]byte(nil), salt...), StoredKey: stored.Sum(nil),
+		ServerKey: sign("Server Key"), Iterations: iterations,
 	}
 }
 

@@ -91,7 +91,8 @@ func (l Listener) handshake(r *api.Request, req *kmsg.SASLHandshakeRequest) {
 func (l Listener) authenticate(r *api.Request, req *kmsg.SASLAuthenticateRequest) {
 	resp, s := kmsg.NewPtrSASLAuthenticateResponse(), stateOf(r.Session)
 	if s.exchange == nil {
-		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(metadata.Refuse(kerr.IllegalSaslState, "no SASL exchange is under way"))
+		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(metadata.Refuse(kerr.IllegalSaslState,
+			"no SASL exchange is under way"))
 		r.Reply(resp)
 		return
 	}
@@ -101,7 +102,8 @@ func (l Listener) authenticate(r *api.Request, req *kmsg.SASLAuthenticateRequest
 		err = errors.New("a connection cannot change its user or mechanism")
 	}
 	if err != nil {
-		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(metadata.Refuse(kerr.SaslAuthenticationFailed, "authentication with %s failed: %v", s.mechanism, err))
+		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(metadata.Refuse(kerr.SaslAuthenticationFailed,
+			"authentication with %s failed: %v", s.mechanism, err))
 		r.ReplyAndClose(resp)
 		return
 	}

@@ -23,11 +23,14 @@ import (
 const user = "cn=app,ou=test"
 
 func start(t *testing.T, settings map[string]string) *brokerlab.Lab {
-	return labtest.Start(t, brokerlab.Config{Brokers: 1, InMemory: true, Users: map[string]string{user: "pw", "other": "pw"}, Settings: settings})
+	return labtest.Start(t, brokerlab.Config{
+		Brokers: 1, InMemory: true, Users: map[string]string{user: "pw", "other": "pw"}, Settings: settings,
+	})
 }
 
 func connect(t *testing.T, lab *brokerlab.Lab, opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(lab.Addrs()...), kgo.Dialer(lab.Dial), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(lab.Addrs()...),
+		kgo.Dialer(lab.Dial), kgo.RequestRetries(0), kgo.DisableClientMetrics())...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +40,9 @@ func connect(t *testing.T, lab *brokerlab.Lab, opts ...kgo.Opt) *kgo.Client {
 
 func mechanisms(user, password string) []sasl.Mechanism {
 	auth := scram.Auth{User: user, Pass: password}
-	return []sasl.Mechanism{plain.Auth{User: user, Pass: password}.AsMechanism(), auth.AsSha256Mechanism(), auth.AsSha512Mechanism()}
+	return []sasl.Mechanism{
+		plain.Auth{User: user, Pass: password}.AsMechanism(), auth.AsSha256Mechanism(), auth.AsSha512Mechanism(),
+	}
 }
 
 func TestLogIn(t *testing.T) {
@@ -50,7 +55,8 @@ func TestLogIn(t *testing.T) {
 			{"nobody", "pw"}: kerr.SaslAuthenticationFailed,
 		} {
 			for _, mechanism := range mechanisms(credentials[0], credentials[1]) {
-				resp, err := new(kmsg.DescribeClientQuotasRequest).RequestWith(t.Context(), connect(t, lab, kgo.SASL(mechanism)).SeedBrokers()[0])
+				resp, err := new(kmsg.DescribeClientQuotasRequest).RequestWith(t.Context(),
+					connect(t, lab, kgo.SASL(mechanism)).SeedBrokers()[0])
 				if err == nil {
 					err = kerr.ErrorForCode(resp.ErrorCode)
 				}
@@ -68,7 +74,8 @@ func TestLogIn(t *testing.T) {
 func TestMechanismsCanBeTurnedOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lab := start(t, map[string]string{"sasl.enabled.mechanisms": "SCRAM-SHA-512"})
-		if err := connect(t, lab, kgo.SASL(mechanisms(user, "pw")[0])).Ping(t.Context()); !errors.Is(err, kerr.UnsupportedSaslMechanism) {
+		err := connect(t, lab, kgo.SASL(mechanisms(user, "pw")[0])).Ping(t.Context())
+		if !errors.Is(err, kerr.UnsupportedSaslMechanism) {
 			t.Errorf("PLAIN gives %v", err)
 		}
 	})
@@ -78,7 +85,9 @@ func TestScramUsersComeAndGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lab := start(t, nil)
 		admin := kadm.NewClient(connect(t, lab, kgo.SASL(mechanisms(user, "pw")...)))
-		logIn := func(name string) error { return connect(t, lab, kgo.SASL(mechanisms(name, "pw")[2])).Ping(t.Context()) }
+		logIn := func(name string) error {
+			return connect(t, lab, kgo.SASL(mechanisms(name, "pw")[2])).Ping(t.Context())
+		}
 		results, err := admin.AlterUserSCRAMs(t.Context(),
 			[]kadm.DeleteSCRAM{{User: "other", Mechanism: kadm.ScramSha512}},
 			[]kadm.UpsertSCRAM{{User: "new", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "pw"}})
@@ -102,7 +111,8 @@ func TestSessionsExpireUnlessRenewedByTheSameUser(t *testing.T) {
 				conn := connect(t, start(t, map[string]string{"connections.max.reauth.ms": "1000"})).SeedBrokers()[0]
 				logIn := func(name string) *kmsg.SASLAuthenticateResponse {
 					_, handshakeErr := (&kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"}).RequestWith(t.Context(), conn)
-					resp, err := (&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00" + name + "\x00pw")}).RequestWith(t.Context(), conn)
+					login := &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00" + name + "\x00pw")}
+					resp, err := login.RequestWith(t.Context(), conn)
 					if err := errors.Join(handshakeErr, err); err != nil {
 						t.Fatal(err)
 					}
@@ -128,7 +138,8 @@ func TestSessionsExpireUnlessRenewedByTheSameUser(t *testing.T) {
 }
 
 func TestAUserNeedsAPassword(t *testing.T) {
-	if _, err := brokerlab.Start(brokerlab.Config{InMemory: true, Users: map[string]string{"app": ""}}); err == nil || !strings.Contains(err.Error(), `"app"`) {
+	_, err := brokerlab.Start(brokerlab.Config{InMemory: true, Users: map[string]string{"app": ""}})
+	if err == nil || !strings.Contains(err.Error(), `"app"`) {
 		t.Errorf("got %v, want an error that names the user", err)
 	}
 }

@@ -14,7 +14,9 @@ import (
 
 func (s *Service) describeTransactions(r *api.Request, req *kmsg.DescribeTransactionsRequest) {
 	states := make([]kmsg.DescribeTransactionsResponseTransactionState, len(req.TransactionalIDs))
-	answered := countdown(len(states), func() { r.Reply(&kmsg.DescribeTransactionsResponse{TransactionStates: states}) })
+	answered := countdown(len(states), func() {
+		r.Reply(&kmsg.DescribeTransactionsResponse{TransactionStates: states})
+	})
 	for i, id := range req.TransactionalIDs {
 		answer := func(t *transaction, err error) {
 			states[i] = s.describe(r, id, t, err)
@@ -26,18 +28,21 @@ func (s *Service) describeTransactions(r *api.Request, req *kmsg.DescribeTransac
 		case id == "":
 			answer(nil, kerr.InvalidRequest)
 		default:
-			coordinator.ScheduleReadOperation(s.Runtime, s.partitionOf(id), func(sh *Shard, view coordinator.View) (*transaction, error) {
-				if t, ok := sh.ids.Get(view, id); ok {
-					return t, nil
-				}
-				return nil, kerr.TransactionalIDNotFound
-			}).Then(answer)
+			coordinator.ScheduleReadOperation(s.Runtime, s.partitionOf(id),
+				func(sh *Shard, view coordinator.View) (*transaction, error) {
+					if t, ok := sh.ids.Get(view, id); ok {
+						return t, nil
+					}
+					return nil, kerr.TransactionalIDNotFound
+				}).Then(answer)
 		}
 	}
 }
 
 // describe leaves out the topics that the client may not see.
-func (s *Service) describe(r *api.Request, id string, t *transaction, err error) kmsg.DescribeTransactionsResponseTransactionState {
+func (s *Service) describe(
+	r *api.Request, id string, t *transaction, err error,
+) kmsg.DescribeTransactionsResponseTransactionState {
 	d := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: codeFor(r, err)}
 	if err != nil {
 		return d
@@ -46,7 +51,9 @@ func (s *Service) describe(r *api.Request, id string, t *transaction, err error)
 	d.ProducerID, d.ProducerEpoch = t.ProducerID, t.ProducerEpoch
 	for _, topic := range t.Topics {
 		if s.mayTopic(r, kmsg.ACLOperationDescribe, topic.Topic) {
-			d.Topics = append(d.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+			d.Topics = append(d.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{
+				Topic: topic.Topic, Partitions: topic.Partitions,
+			})
 		}
 	}
 	return d

@@ -48,14 +48,18 @@ func (s *Service) mayWriteIdempotently(r *api.Request) bool {
 		slices.ContainsFunc(s.Image().Topics.All(), func(t *metadata.Topic) bool {
 			return !metadata.IsInternal(t.Name) && s.mayTopic(r, kmsg.ACLOperationWrite, t.Name)
 		}) ||
-		slices.ContainsFunc(s.Image().ACLs, func(acl metadata.ACL) bool { return s.mayTopic(r, kmsg.ACLOperationWrite, acl.Name) })
+		slices.ContainsFunc(s.Image().ACLs, func(acl metadata.ACL) bool {
+			return s.mayTopic(r, kmsg.ACLOperationWrite, acl.Name)
+		})
 }
 
 // addPartitionsToTxn serves clients up to v3, and from v4 on brokers, which
 // may name many transactions.
 func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTxnRequest) {
 	if r.Version < 4 {
-		asked := kmsg.AddPartitionsToTxnRequestTransaction{TransactionalID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch}
+		asked := kmsg.AddPartitionsToTxnRequestTransaction{
+			TransactionalID: req.TransactionalID, ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch,
+		}
 		for _, t := range req.Topics {
 			asked.Topics = append(asked.Topics, kmsg.AddPartitionsToTxnRequestTransactionTopic(t))
 		}
@@ -64,7 +68,9 @@ func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTx
 			for _, t := range req.Topics {
 				topic := kmsg.AddPartitionsToTxnResponseTopic{Topic: t.Topic}
 				for _, p := range t.Partitions {
-					topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: p, ErrorCode: codeOf(topicPartition{t.Topic, p})})
+					topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTopicPartition{
+						Partition: p, ErrorCode: codeOf(topicPartition{t.Topic, p}),
+					})
 				}
 				resp.Topics = append(resp.Topics, topic)
 			}
@@ -84,7 +90,10 @@ func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTx
 			for _, t := range asked.Topics {
 				topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: t.Topic}
 				for _, p := range t.Partitions {
-					topic.Partitions = append(topic.Partitions, kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{Partition: p, ErrorCode: codeOf(topicPartition{t.Topic, p})})
+					topic.Partitions = append(topic.Partitions,
+						kmsg.AddPartitionsToTxnResponseTransactionTopicPartition{
+							Partition: p, ErrorCode: codeOf(topicPartition{t.Topic, p}),
+						})
 				}
 				results[i].Topics = append(results[i].Topics, topic)
 			}
@@ -94,7 +103,9 @@ func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTx
 }
 
 // addPartitions adds or verifies one transaction's partitions. It adds all or none.
-func (s *Service) addPartitions(r *api.Request, asked kmsg.AddPartitionsToTxnRequestTransaction, reply func(codeOf func(topicPartition) int16)) {
+func (s *Service) addPartitions(
+	r *api.Request, asked kmsg.AddPartitionsToTxnRequestTransaction, reply func(codeOf func(topicPartition) int16),
+) {
 	all := func(code int16) { reply(func(topicPartition) int16 { return code }) }
 	id, producer := asked.TransactionalID, coordinator.Producer{ID: asked.ProducerID, Epoch: asked.ProducerEpoch}
 	if r.Version < 4 && !s.mayTransaction(r, kmsg.ACLOperationWrite, id) {
@@ -108,9 +119,10 @@ func (s *Service) addPartitions(r *api.Request, asked kmsg.AddPartitionsToTxnReq
 	case !asked.VerifyOnly:
 		s.change(r, id, func(sh *Shard) (write, error) { return sh.addPartitions(id, producer, partitions) }, all)
 	default:
-		coordinator.ScheduleReadOperation(s.Runtime, s.partitionOf(id), func(sh *Shard, view coordinator.View) (*transaction, error) {
-			return sh.verify(view, id, producer)
-		}).Then(func(t *transaction, err error) {
+		coordinator.ScheduleReadOperation(s.Runtime, s.partitionOf(id),
+			func(sh *Shard, view coordinator.View) (*transaction, error) {
+				return sh.verify(view, id, producer)
+			}).Then(func(t *transaction, err error) {
 			reply(func(tp topicPartition) int16 {
 				if err == nil && !holds(t, tp) {
 					return kerr.TransactionAbortable.Code
@@ -121,7 +133,9 @@ func (s *Service) addPartitions(r *api.Request, asked kmsg.AddPartitionsToTxnReq
 	}
 }
 
-func (s *Service) checkPartitions(r *api.Request, topics []kmsg.AddPartitionsToTxnRequestTransactionTopic) (all []topicPartition, refused map[topicPartition]int16) {
+func (s *Service) checkPartitions(
+	r *api.Request, topics []kmsg.AddPartitionsToTxnRequestTransactionTopic,
+) (all []topicPartition, refused map[topicPartition]int16) {
 	image := s.Image()
 	refused = map[topicPartition]int16{}
 	for _, t := range topics {
@@ -149,7 +163,8 @@ func (s *Service) addOffsetsToTxn(r *api.Request, req *kmsg.AddOffsetsToTxnReque
 	default:
 		offsets := topicPartition{metadata.OffsetsTopic, coordinator.PartitionFor(req.Group, s.GroupPartitions())}
 		s.change(r, req.TransactionalID, func(sh *Shard) (write, error) {
-			return sh.addPartitions(req.TransactionalID, coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, []topicPartition{offsets})
+			return sh.addPartitions(req.TransactionalID,
+				coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, []topicPartition{offsets})
 		}, reply)
 	}
 }
@@ -161,6 +176,7 @@ func (s *Service) endTxn(r *api.Request, req *kmsg.EndTxnRequest) {
 		return
 	}
 	s.change(r, req.TransactionalID, func(sh *Shard) (write, error) {
-		return sh.end(req.TransactionalID, coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Commit)
+		return sh.end(req.TransactionalID,
+			coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Commit)
 	}, reply)
 }

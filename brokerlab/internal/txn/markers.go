@@ -57,12 +57,13 @@ func (c *courier) deliver(r Record) {
 // epoch returns the shard's leader epoch. It can rise without a reload, and
 // partitions refuse the markers of an older one.
 func (c *courier) epoch() (int32, error) {
-	return coordinator.ScheduleReadOperation(c.service.Runtime, c.partition, func(s *Shard, _ coordinator.View) (int32, error) {
-		if s.courier != c {
-			return 0, kerr.NotCoordinator
-		}
-		return s.host.Epoch(), nil
-	}).Wait(c.ctx)
+	return coordinator.ScheduleReadOperation(c.service.Runtime,
+		c.partition, func(s *Shard, _ coordinator.View) (int32, error) {
+			if s.courier != c {
+				return 0, kerr.NotCoordinator
+			}
+			return s.host.Epoch(), nil
+		}).Wait(c.ctx)
 }
 
 func (c *courier) complete(r Record) error {
@@ -103,13 +104,19 @@ func (c *courier) send(txn *transaction, epoch int32, partitions []topicPartitio
 	return left
 }
 
-func (c *courier) sendTo(leader int32, marker kmsg.WriteTxnMarkersRequestMarker, partitions []topicPartition) (failed []topicPartition) {
+func (c *courier) sendTo(
+	leader int32, marker kmsg.WriteTxnMarkersRequestMarker, partitions []topicPartition,
+) (failed []topicPartition) {
 	for _, t := range byTopic(partitions) {
-		marker.Topics = append(marker.Topics, kmsg.WriteTxnMarkersRequestMarkerTopic{Topic: t.Topic, Partitions: t.Partitions})
+		marker.Topics = append(marker.Topics, kmsg.WriteTxnMarkersRequestMarkerTopic{
+			Topic: t.Topic, Partitions: t.Partitions,
+		})
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, peerTimeout)
 	defer cancel()
-	raw, err := c.service.Request(ctx, leader, &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{marker}})
+	raw, err := c.service.Request(ctx, leader, &kmsg.WriteTxnMarkersRequest{
+		Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{marker},
+	})
 	resp, ok := raw.(*kmsg.WriteTxnMarkersResponse)
 	if err != nil || !ok {
 		return partitions
@@ -119,7 +126,8 @@ func (c *courier) sendTo(leader int32, marker kmsg.WriteTxnMarkersRequestMarker,
 		for _, t := range m.Topics {
 			for _, p := range t.Partitions {
 				// A partition that knows a later epoch has seen this transaction end.
-				written[topicPartition{t.Topic, p.Partition}] = p.ErrorCode == 0 || p.ErrorCode == kerr.InvalidProducerEpoch.Code
+				written[topicPartition{t.Topic, p.Partition}] = p.ErrorCode == 0 ||
+					p.ErrorCode == kerr.InvalidProducerEpoch.Code
 			}
 		}
 	}

@@ -33,7 +33,9 @@ func fenced(t *transaction) *transaction {
 // initProducer gives an id's next epoch to the caller, who may say which one it
 // has now. If a transaction is ongoing, it aborts that instead and grants
 // NoProducer: the caller must ask again.
-func (s *Shard) initProducer(id string, timeoutMillis int32, has coordinator.Producer, newID func() int64) (write, coordinator.Producer, error) {
+func (s *Shard) initProducer(
+	id string, timeoutMillis int32, has coordinator.Producer, newID func() int64,
+) (write, coordinator.Producer, error) {
 	none := coordinator.NoProducer()
 	t, inFlight := s.get(id)
 	next := kmsg.NewTxnMetadataValue()

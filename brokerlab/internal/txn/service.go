@@ -98,11 +98,14 @@ func (s *Service) newProducerID() int64 {
 
 func (s *Service) partitionOf(id string) int32 { return coordinator.PartitionFor(id, s.Partitions()) }
 
-func scheduleWrite[T any](s *Service, name string, partition int32, op func(*Shard) (write, T, error)) *coordinator.Future[T] {
-	return coordinator.ScheduleWriteOperation(s.Runtime, name, partition, func(sh *Shard) (coordinator.Result[Record, T], error) {
-		w, response, err := op(sh)
-		return coordinator.Result[Record, T]{Write: w, Response: response}, err
-	})
+func scheduleWrite[T any](
+	s *Service, name string, partition int32, op func(*Shard) (write, T, error),
+) *coordinator.Future[T] {
+	return coordinator.ScheduleWriteOperation(s.Runtime, name, partition,
+		func(sh *Shard) (coordinator.Result[Record, T], error) {
+			w, response, err := op(sh)
+			return coordinator.Result[Record, T]{Write: w, Response: response}, err
+		})
 }
 
 // change runs op on an id's shard, and passes its error code to reply.

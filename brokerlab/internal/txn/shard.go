@@ -162,7 +162,8 @@ func (s *Shard) abortOverdue() write {
 func (s *Shard) expireUnused() write {
 	w := write{Splittable: true}
 	for id, t := range s.ids.All(latest) {
-		if t.State != kmsg.TransactionStateOngoing && !prepared(t) && s.now()-t.LastUpdateTimestamp >= s.cfg.Expiration.Milliseconds() {
+		if t.State != kmsg.TransactionStateOngoing && !prepared(t) &&
+			s.now()-t.LastUpdateTimestamp >= s.cfg.Expiration.Milliseconds() {
 			w.Records = append(w.Records, Record{id: id})
 			delete(s.bumpedFrom, id)
 		}

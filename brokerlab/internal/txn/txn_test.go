@@ -49,11 +49,16 @@ func inRig(t *testing.T, test func(*rig)) {
 func newRig(t *testing.T, log *coordtest.Log) *rig {
 	r := &rig{t: t, log: log}
 	image := &metadata.Image{Brokers: []metadata.Broker{{ID: 1}}}
-	image.Topics = image.Topics.With(map[string]*metadata.Topic{"orders": {Name: "orders", Partitions: []*metadata.Partition{{Leader: 1}, {Leader: 1}}}})
+	image.Topics = image.Topics.With(map[string]*metadata.Topic{
+		"orders": {Name: "orders", Partitions: []*metadata.Partition{{Leader: 1}, {Leader: 1}}},
+	})
 	loader := coordinator.NewLoader(coordinator.LoaderConfig[Record]{Reader: log, Codec: Codec{}})
 	t.Cleanup(loader.Close)
 	r.Service = NewService(
-		Config{MaxTimeout: timeout, TimeoutCheckInterval: sweepEvery, Expiration: expiration, ExpiryCheckInterval: expiration},
+		Config{
+			MaxTimeout: timeout, TimeoutCheckInterval: sweepEvery,
+			Expiration: expiration, ExpiryCheckInterval: expiration,
+		},
 		Broker{
 			Authorize: coordtest.AllowAll, Image: func() *metadata.Image { return image }, Request: r.writeMarkers,
 			Partitions: func() int32 { return 1 }, AllocateProducerIDs: func() (int64, int32) { return 0, 1000 },
@@ -72,12 +77,14 @@ func (r *rig) writeMarkers(_ context.Context, _ int32, req kmsg.Request) (kmsg.R
 		return nil, kerr.NetworkException
 	}
 	m := req.(*kmsg.WriteTxnMarkersRequest).Markers[0]
-	r.markers = append(r.markers, fmt.Sprintf("commit=%t epoch=%d coordinator=%d %v", m.Committed, m.ProducerEpoch, m.CoordinatorEpoch, m.Topics[0].Partitions))
+	r.markers = append(r.markers, fmt.Sprintf("commit=%t epoch=%d coordinator=%d %v",
+		m.Committed, m.ProducerEpoch, m.CoordinatorEpoch, m.Topics[0].Partitions))
 	topic := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: "orders"}
 	for _, p := range m.Topics[0].Partitions {
 		topic.Partitions = append(topic.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: p})
 	}
-	return &kmsg.WriteTxnMarkersResponse{Markers: []kmsg.WriteTxnMarkersResponseMarker{{Topics: []kmsg.WriteTxnMarkersResponseMarkerTopic{topic}}}}, nil
+	marker := kmsg.WriteTxnMarkersResponseMarker{Topics: []kmsg.WriteTxnMarkersResponseMarkerTopic{topic}}
+	return &kmsg.WriteTxnMarkersResponse{Markers: []kmsg.WriteTxnMarkersResponseMarker{marker}}, nil
 }
 
 func (r *rig) setUnreachable(unreachable bool) {
@@ -102,7 +109,8 @@ func (r *rig) want(state string, markers ...string) {
 
 func initRequest(id string, has coordinator.Producer) *kmsg.InitProducerIDRequest {
 	return &kmsg.InitProducerIDRequest{
-		Version: 5, TransactionalID: &id, TransactionTimeoutMillis: int32(timeout.Milliseconds()), ProducerID: has.ID, ProducerEpoch: has.Epoch,
+		Version: 5, TransactionalID: &id, TransactionTimeoutMillis: int32(timeout.Milliseconds()),
+		ProducerID: has.ID, ProducerEpoch: has.Epoch,
 	}
 }
 
@@ -114,7 +122,9 @@ func addRequest(id string, p coordinator.Producer, partitions ...int32) *kmsg.Ad
 }
 
 func endRequest(id string, p coordinator.Producer, commit bool) *kmsg.EndTxnRequest {
-	return &kmsg.EndTxnRequest{Version: 4, TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit}
+	return &kmsg.EndTxnRequest{
+		Version: 4, TransactionalID: id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit,
+	}
 }
 
 func (r *rig) init(has coordinator.Producer, want error) coordinator.Producer {
@@ -132,7 +142,8 @@ func (r *rig) add(p coordinator.Producer, want error, partitions ...int32) {
 
 func (r *rig) end(p coordinator.Producer, commit bool, want error) {
 	r.t.Helper()
-	coordtest.WantCode(r.t, "end", coordtest.Send[*kmsg.EndTxnResponse](r.t, &r.mux, endRequest("t", p, commit)).Response().ErrorCode, want)
+	coordtest.WantCode(r.t, "end",
+		coordtest.Send[*kmsg.EndTxnResponse](r.t, &r.mux, endRequest("t", p, commit)).Response().ErrorCode, want)
 }
 
 // begin opens a transaction on orders/0.
@@ -174,7 +185,8 @@ func TestFencing(t *testing.T) {
 		r.init(old, kerr.ProducerFenced)
 		r.Failover(func() {})
 		r.init(old, kerr.ProducerFenced)
-		if bumped, again := r.init(p, nil), r.init(p, nil); bumped != again || bumped != (coordinator.Producer{ID: old.ID, Epoch: 3}) {
+		bumped, again := r.init(p, nil), r.init(p, nil)
+		if bumped != again || bumped != (coordinator.Producer{ID: old.ID, Epoch: 3}) {
 			r.t.Fatalf("bumping %v gave %v, and then %v", p, bumped, again)
 		}
 	})
@@ -184,9 +196,12 @@ func TestExhaustedEpochGetsANewProducerID(t *testing.T) {
 	inRig(t, func(r *rig) {
 		worn := kmsg.NewTxnMetadataValue()
 		worn.ProducerID, worn.ProducerEpoch = 7, lastEpoch
-		scheduleWrite(r.Service, "test", 0, func(s *Shard) (write, int, error) { return s.step(Record{"t", &worn}), 0, nil })
+		scheduleWrite(r.Service, "test", 0, func(s *Shard) (write, int, error) {
+			return s.step(Record{"t", &worn}), 0, nil
+		})
 		synctest.Wait()
-		if p, again := r.init(producerOf(&worn), nil), r.init(producerOf(&worn), nil); p != again || p != (coordinator.Producer{ID: 0}) {
+		p, again := r.init(producerOf(&worn), nil), r.init(producerOf(&worn), nil)
+		if p != again || p != (coordinator.Producer{ID: 0}) {
 			r.t.Fatalf("got %v, and then %v", p, again)
 		}
 	})
@@ -292,7 +307,9 @@ func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 				log := r.log.CommittedCopy()
 				log.Pause() // so that the second coordinator's own steps stay out of its view
 				replayed, live := newRig(r.t, log), r.durable()
-				if diff := cmp.Diff(live, replayed.durable(), cmp.AllowUnexported(Record{}, kmsg.Tags{}), cmpopts.EquateEmpty()); diff != "" {
+				diff := cmp.Diff(live, replayed.durable(),
+					cmp.AllowUnexported(Record{}, kmsg.Tags{}), cmpopts.EquateEmpty())
+				if diff != "" {
 					r.t.Fatalf("seed %d, step %d (-live +replayed):\n%s", seed, step, diff)
 				}
 				replayed.Close()

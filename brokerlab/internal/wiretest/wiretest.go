@@ -192,7 +192,10 @@ func (c Conn) Values(offset int64) (values []string) {
 // ListOffsetsRequest asks for the offset of a timestamp.
 func ListOffsetsRequest(timestamp int64) *kmsg.ListOffsetsRequest {
 	return &kmsg.ListOffsetsRequest{Version: 11, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{
-		{Topic: Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: timestamp}}},
+		{
+			Topic:      Topic,
+			Partitions: []kmsg.ListOffsetsRequestTopicPartition{{CurrentLeaderEpoch: -1, Timestamp: timestamp}},
+		},
 	}}
 }
 

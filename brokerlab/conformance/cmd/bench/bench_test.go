@@ -28,7 +28,8 @@ func TestRaceTimesTheCallAndChecksTheAnswer(t *testing.T) {
 		if err != nil || scores[0].elapsed != time.Millisecond || scores[1].elapsed != 3*time.Millisecond {
 			t.Errorf("got %+v, %v", scores, err)
 		}
-		if _, err := race(t.Context(), 0, digest{}, quick, answering("odd", "other", 0)); err == nil || !strings.HasPrefix(err.Error(), "odd:") {
+		_, err = race(t.Context(), 0, digest{}, quick, answering("odd", "other", 0))
+		if err == nil || !strings.HasPrefix(err.Error(), "odd:") {
 			t.Errorf("a different answer gave %v", err)
 		}
 		if _, err := race(t.Context(), 0, dataset{topics: 2, partitions: 1}.wantLag(1), quick, slow); err == nil {

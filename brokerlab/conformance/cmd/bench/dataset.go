@@ -122,9 +122,13 @@ func (s *server) commit(ctx context.Context, groups []int) error {
 	for i, g := range groups {
 		req := &kmsg.OffsetCommitRequest{Group: names[i], Generation: -1}
 		for _, t := range s.topicsOf(g) {
-			topic := kmsg.OffsetCommitRequestTopic{Topic: topicName(t), Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, s.partitions)}
+			topic := kmsg.OffsetCommitRequestTopic{
+				Topic: topicName(t), Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, s.partitions),
+			}
 			for p := range topic.Partitions {
-				topic.Partitions[p] = kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: commitOffset(g, t, p), LeaderEpoch: -1}
+				topic.Partitions[p] = kmsg.OffsetCommitRequestTopicPartition{
+					Partition: int32(p), Offset: commitOffset(g, t, p), LeaderEpoch: -1,
+				}
 			}
 			req.Topics = append(req.Topics, topic)
 		}
@@ -161,7 +165,9 @@ func (s *server) fillTopics(ctx context.Context, cl *kgo.Client) error {
 }
 
 // createTopics returns once the topics' leaders serve them.
-func (s *server) createTopics(ctx context.Context, cl *kgo.Client, partitions int, replicas int16, names ...string) error {
+func (s *server) createTopics(
+	ctx context.Context, cl *kgo.Client, partitions int, replicas int16, names ...string,
+) error {
 	adm := kadm.NewClient(cl)
 	adm.SetTimeoutMillis(120_000)
 	created, err := adm.CreateTopics(ctx, int32(partitions), replicas, nil, names...)
@@ -203,7 +209,8 @@ func (s *server) join(ctx context.Context, cl *kgo.Client, g int) error {
 		for p := range s.partitions {
 			assigned.Partitions = append(assigned.Partitions, int32(p))
 		}
-		subscription.Topics, assignment.Topics = append(subscription.Topics, assigned.Topic), append(assignment.Topics, assigned)
+		subscription.Topics = append(subscription.Topics, assigned.Topic)
+		assignment.Topics = append(assignment.Topics, assigned)
 	}
 	join := &kmsg.JoinGroupRequest{Group: groupName(g), InstanceID: new("member"), ProtocolType: "consumer",
 		SessionTimeoutMillis: 30 * 60_000, RebalanceTimeoutMillis: 60_000,
@@ -217,7 +224,9 @@ func (s *server) join(ctx context.Context, cl *kgo.Client, g int) error {
 	}
 	sync := &kmsg.SyncGroupRequest{Group: join.Group, Generation: joined.Generation, MemberID: joined.MemberID,
 		InstanceID: join.InstanceID, ProtocolType: joined.ProtocolType, Protocol: joined.Protocol,
-		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: assignment.AppendTo(nil)}}}
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{
+			MemberID: joined.MemberID, MemberAssignment: assignment.AppendTo(nil),
+		}}}
 	synced, err := sync.RequestWith(ctx, cl)
 	if err != nil {
 		return err

@@ -27,25 +27,26 @@ func (b *bench) start(ctx context.Context, kafka *server) error {
 	for range 3 {
 		want.addf("%d brokers", 3)
 	}
-	scores, err := race(ctx, time.Second, want, entrant{name: "lab", prepare: stop, call: func(ctx context.Context) (_ outcome, err error) {
-		if lab, err = brokerlab.Start(brokerlab.Config{Brokers: 3, KRaft: true}); err != nil {
-			return outcome{}, err
-		}
-		var got digest
-		for _, addr := range lab.Addrs() {
-			adm, err := kadm.NewOptClient(kgo.SeedBrokers(addr))
-			if err != nil {
+	scores, err := race(ctx, time.Second, want,
+		entrant{name: "lab", prepare: stop, call: func(ctx context.Context) (_ outcome, err error) {
+			if lab, err = brokerlab.Start(brokerlab.Config{Brokers: 3, KRaft: true}); err != nil {
 				return outcome{}, err
 			}
-			brokers, err := adm.ListBrokers(ctx)
-			adm.Close()
-			if err != nil {
-				return outcome{}, err
+			var got digest
+			for _, addr := range lab.Addrs() {
+				adm, err := kadm.NewOptClient(kgo.SeedBrokers(addr))
+				if err != nil {
+					return outcome{}, err
+				}
+				brokers, err := adm.ListBrokers(ctx)
+				adm.Close()
+				if err != nil {
+					return outcome{}, err
+				}
+				got.addf("%d brokers", len(brokers))
 			}
-			got.addf("%d brokers", len(brokers))
-		}
-		return outcome{answer: func(d *digest) { *d = got }}, nil
-	}})
+			return outcome{answer: func(d *digest) { *d = got }}, nil
+		}})
 	if err = errors.Join(err, stop(ctx)); err != nil {
 		return err
 	}
@@ -70,7 +71,9 @@ func (b *bench) idle(ctx context.Context, s *server) error {
 		return err
 	}
 	share := 100 * float64(after-before) / float64(span)
-	b.add(row{table: labTable, work: "Idle, with 10,000 groups", server: s.name, ours: fmt.Sprintf("%.1f%% of a core", share)})
+	b.add(row{
+		table: labTable, work: "Idle, with 10,000 groups", server: s.name, ours: fmt.Sprintf("%.1f%% of a core", share),
+	})
 	return nil
 }
 
@@ -118,5 +121,8 @@ func (b *bench) replication(ctx context.Context, kafka *server) error {
 
 func (b *bench) addRates(work string, scores []score, bound float64) {
 	ours, theirs := burst/scores[0].elapsed.Seconds(), burst/scores[1].elapsed.Seconds()
-	b.add(row{labTable, work, "lab", figure(ours) + "/s", scores[1].name, figure(theirs) + "/s", times(ours / theirs), atLeast(ours/theirs, bound, "×")})
+	b.add(row{
+		labTable, work, "lab", figure(ours) + "/s", scores[1].name,
+		figure(theirs) + "/s", times(ours / theirs), atLeast(ours/theirs, bound, "×"),
+	})
 }

@@ -111,8 +111,14 @@ func (b *bench) scale(ctx context.Context) error {
 		}
 		small, large := scores[0], scores[1]
 		slower, larger := float64(large.elapsed)/float64(small.elapsed), float64(large.memory)/float64(small.memory)
-		b.add(row{scaleTable, c.work, "lab", duration(large.elapsed), "a tenth of it", duration(small.elapsed), times(slower), atMost(slower, 12, "×")})
-		b.add(row{scaleTable, c.work + ", bytes allocated", "lab", megabytes(large.memory), "a tenth of it", megabytes(small.memory), times(larger), atMost(larger, 12, "×")})
+		b.add(row{
+			scaleTable, c.work, "lab", duration(large.elapsed), "a tenth of it",
+			duration(small.elapsed), times(slower), atMost(slower, 12, "×"),
+		})
+		b.add(row{
+			scaleTable, c.work + ", bytes allocated", "lab", megabytes(large.memory),
+			"a tenth of it", megabytes(small.memory), times(larger), atMost(larger, 12, "×"),
+		})
 	}
 	return nil
 }

@@ -35,7 +35,9 @@ const (
 
 // raceLoad puts the same load on each server. It speaks the protocol itself,
 // with requests encoded once, so that the cores go to the servers.
-func raceLoad(ctx context.Context, w workload, replicas int16, budget time.Duration, servers ...*server) ([]score, error) {
+func raceLoad(
+	ctx context.Context, w workload, replicas int16, budget time.Duration, servers ...*server,
+) ([]score, error) {
 	var entrants []entrant
 	for _, s := range servers {
 		callers, err := s.connect(ctx, w, replicas)
@@ -83,8 +85,10 @@ func (s *server) connect(ctx context.Context, w workload, replicas int16) (calle
 				Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p, Records: recordBatch()}}}}}
 		case commitLoad:
 			group := groupName(int(p))
-			req = &kmsg.OffsetCommitRequest{Version: 8, Group: group, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{
-				Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: p, LeaderEpoch: -1}}}}}
+			req = &kmsg.OffsetCommitRequest{Version: 8, Group: group, Generation: -1,
+				Topics: []kmsg.OffsetCommitRequestTopic{{
+					Topic:      topic,
+					Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: p, LeaderEpoch: -1}}}}}
 			first := kadm.Offsets{topic: {p: {Topic: topic, Partition: p, LeaderEpoch: -1}}}
 			if err := adm.CommitAllOffsets(ctx, group, first); err != nil { // It waits for the coordinator to load.
 				return callers, err

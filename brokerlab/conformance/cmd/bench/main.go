@@ -64,7 +64,8 @@ func main() {
 	case *measure:
 		err = runMeasured(flag.Args())
 	default:
-		if err = errors.Join(oneOf(b.rows, names), oneOf(b.servers, []string{"lab", "kafka"}), oneOf(flag.Args(), nil)); err != nil {
+		err = errors.Join(oneOf(b.rows, names), oneOf(b.servers, []string{"lab", "kafka"}), oneOf(flag.Args(), nil))
+		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			flag.Usage()
 			os.Exit(2)
@@ -123,7 +124,9 @@ func (b *bench) wants(rows ...string) bool {
 
 // stepsOn returns the selected steps for a kind of server.
 func (b *bench) stepsOn(kind string) []step {
-	return slices.DeleteFunc(steps(), func(s step) bool { return !b.wants(s.name) || !slices.Contains(b.servers, kind) })
+	return slices.DeleteFunc(steps(), func(s step) bool {
+		return !b.wants(s.name) || !slices.Contains(b.servers, kind)
+	})
 }
 
 func (b *bench) runSteps(ctx context.Context, s *server, steps []step) error {

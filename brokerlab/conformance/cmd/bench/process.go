@@ -59,8 +59,11 @@ func (b *bench) describeProcess(ctx context.Context, s *server) error {
 		return err
 	}
 	// The JVM arguments are those that Apache's script sets.
-	apache, err := s.kafka.Command(ctx, kafka.Program{Main: class, Stock: true, JVMArgs: []string{"-Xmx256M", "-XX:+UseG1GC"},
-		Args: []string{"--bootstrap-server", s.kafka.Bootstrap(), "--describe", "--all-groups", "--timeout", "60000"}})
+	apache, err := s.kafka.Command(ctx,
+		kafka.Program{Main: class, Stock: true, JVMArgs: []string{"-Xmx256M", "-XX:+UseG1GC"},
+			Args: []string{
+				"--bootstrap-server", s.kafka.Bootstrap(), "--describe", "--all-groups", "--timeout", "60000",
+			}})
 	if err != nil {
 		return err
 	}
@@ -76,7 +79,9 @@ func (b *bench) describeProcess(ctx context.Context, s *server) error {
 
 func (b *bench) krouteCommand(ctx context.Context, s *server, columns []int, args ...string) (entrant, error) {
 	binary := filepath.Join(b.dir, "kroute")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/kroute/kroute/cli/kroute").CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(ctx, "go", "build", "-o", binary,
+		"github.com/kroute/kroute/cli/kroute").CombinedOutput()
+	if err != nil {
 		return entrant{}, fmt.Errorf("building kroute: %w\n%s", err, out)
 	}
 	return b.command("kroute", columns, append([]string{binary, "-b", strings.Join(s.seeds, ",")}, args...)), nil
@@ -90,7 +95,8 @@ func (b *bench) command(name string, columns []int, args []string) entrant {
 			return outcome{}, err
 		}
 		file := filepath.Join(b.dir, "output")
-		out, err := exec.CommandContext(ctx, self, append([]string{"-measure", "--", file}, args...)...).CombinedOutput()
+		out, err := exec.CommandContext(ctx, self,
+			append([]string{"-measure", "--", file}, args...)...).CombinedOutput()
 		var cost score
 		if _, scanErr := fmt.Sscanln(string(out), &cost.elapsed, &cost.memory); err != nil || scanErr != nil {
 			return outcome{}, fmt.Errorf("measuring the process: %w: %s", cmp.Or(err, scanErr), out)
@@ -98,7 +104,8 @@ func (b *bench) command(name string, columns []int, args []string) entrant {
 		printed, err := os.ReadFile(file)
 		return outcome{func(d *digest) {
 			for line := range strings.Lines(string(printed)) {
-				if cells := strings.Fields(line); len(cells) > slices.Max(columns) && strings.HasPrefix(line, "group-") {
+				cells := strings.Fields(line)
+				if len(cells) > slices.Max(columns) && strings.HasPrefix(line, "group-") {
 					for i, column := range columns {
 						cells[i] = cells[column]
 					}

@@ -61,7 +61,8 @@ func race(ctx context.Context, budget time.Duration, want digest, entrants ...en
 				want = got
 			}
 			if want := cmp.Or(entrants[i].want, want); err == nil && (got != want || got.lines == 0) {
-				err = fmt.Errorf("its answer has %d lines with checksum %d, want %d with %d", got.lines, got.sum, want.lines, want.sum)
+				err = fmt.Errorf("its answer has %d lines with checksum %d, want %d with %d",
+					got.lines, got.sum, want.lines, want.sum)
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", entrants[i].name, err)

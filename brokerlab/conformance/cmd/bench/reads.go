@@ -131,7 +131,9 @@ func (p *pair) logDirs() []entrant {
 		},
 		func(d *digest, brokers kadm.DescribedAllLogDirs) {
 			for _, dirs := range brokers {
-				dirs.EachPartition(func(l kadm.DescribedLogDirPartition) { d.addf("%d %s %s %d", l.Broker, l.Dir, l.Topic, l.Partition) })
+				dirs.EachPartition(func(l kadm.DescribedLogDirPartition) {
+					d.addf("%d %s %s %d", l.Broker, l.Dir, l.Topic, l.Partition)
+				})
 			}
 		})
 }
@@ -141,7 +143,9 @@ func (p *pair) topicList() []entrant {
 		func(ctx context.Context) (kadm.TopicDetails, error) { return p.kroute.ListTopics(ctx) },
 		func(ctx context.Context) (kadm.TopicDetails, error) { return p.kadm.ListTopics(ctx) },
 		func(d *digest, topics kadm.TopicDetails) {
-			topics.EachPartition(func(p kadm.PartitionDetail) { d.addf("%s %d %d %v", p.Topic, p.Partition, p.Leader, p.Replicas) })
+			topics.EachPartition(func(p kadm.PartitionDetail) {
+				d.addf("%s %d %d %v", p.Topic, p.Partition, p.Leader, p.Replicas)
+			})
 		})
 }
 

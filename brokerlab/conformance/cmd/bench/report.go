@@ -22,7 +22,10 @@ const (
 )
 
 func (t table) String() string {
-	return [...]string{"Lag of all groups", "Whole commands", "Round trips and recovery", "Other reads", "Scale", "The lab"}[t]
+	titles := [...]string{
+		"Lag of all groups", "Whole commands", "Round trips and recovery", "Other reads", "Scale", "The lab",
+	}
+	return titles[t]
 }
 
 // A row compares one figure of ours with a peer's.
@@ -82,7 +85,10 @@ func (r *report) faster(t table, work, server string, ours, theirs score, bound 
 // leaner adds a row for how many times less memory ours takes.
 func (r *report) leaner(t table, work, server string, ours, theirs score, bound float64) {
 	ratio := float64(theirs.memory) / float64(ours.memory)
-	r.add(row{t, work, server, megabytes(ours.memory), theirs.name, megabytes(theirs.memory), times(ratio), atLeast(ratio, bound, "×")})
+	r.add(row{
+		t, work, server, megabytes(ours.memory), theirs.name,
+		megabytes(theirs.memory), times(ratio), atLeast(ratio, bound, "×"),
+	})
 }
 
 func (r *report) missed() (n int) {
@@ -98,7 +104,9 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "Measured with %s on %s/%s, %d cores, in %s.\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), time.Since(r.began).Round(time.Second))
 	for t := range labTable + 1 {
-		heading := fmt.Sprintf("\n### %v\n\n| Work | Server | kroute | Compared with | Its figure | Ratio | Target |\n|---|---|--:|---|--:|--:|---|\n", t)
+		heading := fmt.Sprintf("\n### %v\n\n", t) +
+			"| Work | Server | kroute | Compared with | Its figure | Ratio | Target |\n" +
+			"|---|---|--:|---|--:|--:|---|\n"
 		for _, row := range r.measured {
 			if row.table == t {
 				fmt.Fprintf(w, "%s%v\n", heading, row)

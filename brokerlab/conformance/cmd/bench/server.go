@@ -51,7 +51,10 @@ func startKafka(ctx context.Context, data dataset) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{name: "Kafka " + d.Version, seeds: c.Addrs(), close: func() { c.Close() }, dataset: data, kafka: c, startTime: time.Since(began)}
+	s := &server{
+		name: "Kafka " + d.Version, seeds: c.Addrs(), close: func() { c.Close() },
+		dataset: data, kafka: c, startTime: time.Since(began),
+	}
 	if err := c.AwaitCoordinators(ctx); err != nil {
 		s.close()
 		return nil, err
@@ -91,7 +94,9 @@ func runServer(kind string, settings []string) error {
 		}
 		fmt.Println(strings.Join(fake.ListenAddrs(), ","))
 	} else {
-		cfg := brokerlab.Config{Brokers: 3, KRaft: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"}}
+		cfg := brokerlab.Config{
+			Brokers: 3, KRaft: true, Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
+		}
 		for _, setting := range settings {
 			name, value, _ := strings.Cut(setting, "=")
 			cfg.Settings[name] = value

@@ -130,7 +130,8 @@ func (b *bench) movedOwners(ctx context.Context, s *server) error {
 // names the new leader, and only that one answers the probe.
 func moveLeader(ctx context.Context, cl *kgo.Client, topic string, partition int32, probe kmsg.Request) error {
 	describe := func(broker int32) (p kmsg.MetadataResponseTopicPartition, err error) {
-		resp, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).RequestWith(ctx, cl.Broker(int(broker)))
+		resp, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).RequestWith(ctx,
+			cl.Broker(int(broker)))
 		if err != nil {
 			return p, err
 		}
@@ -204,13 +205,19 @@ func (b *bench) deadSeed(ctx context.Context, s *server) error {
 	}
 	const work = "Cold lag with one silent seed, at 20 ms"
 	slower := float64(scores[0].elapsed) / float64(scores[1].elapsed)
-	b.add(row{tripTable, work, s.name, duration(scores[0].elapsed), "three healthy seeds", duration(scores[1].elapsed), times(slower), atMost(slower, 1.2, "×")})
+	b.add(row{
+		tripTable, work, s.name, duration(scores[0].elapsed), "three healthy seeds",
+		duration(scores[1].elapsed), times(slower), atMost(slower, 1.2, "×"),
+	})
 
 	theirs, err := slowestTry(ctx, entrants[1])
 	if err != nil {
 		return fmt.Errorf("kadm: %w", err)
 	}
-	b.add(row{table: tripTable, work: work, server: s.name, ours: duration(scores[0].elapsed), peer: "kadm, at its slowest", theirs: theirs})
+	b.add(row{
+		table: tripTable, work: work, server: s.name,
+		ours: duration(scores[0].elapsed), peer: "kadm, at its slowest", theirs: theirs,
+	})
 	return nil
 }
 
