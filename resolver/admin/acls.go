@@ -63,8 +63,8 @@ func (c *Client) describeACLs(ctx context.Context, f ACLFilter, opts ...resolver
 		ResourcePatternType: cmp.Or(f.Pattern, kmsg.ACLResourcePatternTypeAny), Principal: orAny(f.Principal), Host: orAny(f.Host),
 		Operation: cmp.Or(f.Operation, kmsg.ACLOperationAny), PermissionType: cmp.Or(f.Permission, kmsg.ACLPermissionTypeAny),
 	}
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeACLsResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeACLsResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, r := range resp.Resources {
@@ -82,7 +82,7 @@ func (c *Client) describeACLs(ctx context.Context, f ACLFilter, opts ...resolver
 // CreateACLs adds rules, and waits until the brokers show them. A rule that
 // exists already is no error. There is one result for each distinct rule, sorted.
 func (c *Client) CreateACLs(ctx context.Context, acls ...ACL) ([]ACLResult, error) {
-	return c.writeACLs(ctx, acls, true, func(ctx context.Context, acls []ACL, items []resolver.Item) *ledger {
+	return c.writeACLs(ctx, acls, true, func(ctx context.Context, acls []ACL, items []resolver.Item) *outcomes {
 		req := kmsg.NewPtrCreateACLsRequest()
 		for _, a := range acls {
 			req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
@@ -90,10 +90,10 @@ func (c *Client) CreateACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 				Principal: a.Principal, Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
 			})
 		}
-		return exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.CreateACLsResponse) {
+		return exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.CreateACLsResponse) {
 			if len(resp.Results) == len(items) { // only their order ties them to the rules
 				for i, result := range resp.Results {
-					l.enter(items[i], result.ErrorCode, result.ErrorMessage)
+					l.record(items[i], result.ErrorCode, result.ErrorMessage)
 				}
 			}
 		})
@@ -104,7 +104,7 @@ func (c *Client) CreateACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 // It takes no filters, so that it cannot remove more than the caller has seen:
 // pass it what DescribeACLs returned. A rule that is not there is no error.
 func (c *Client) DeleteACLs(ctx context.Context, acls ...ACL) ([]ACLResult, error) {
-	return c.writeACLs(ctx, acls, false, func(ctx context.Context, acls []ACL, items []resolver.Item) *ledger {
+	return c.writeACLs(ctx, acls, false, func(ctx context.Context, acls []ACL, items []resolver.Item) *outcomes {
 		req := kmsg.NewPtrDeleteACLsRequest()
 		for _, a := range acls {
 			req.Filters = append(req.Filters, kmsg.DeleteACLsRequestFilter{
@@ -112,15 +112,15 @@ func (c *Client) DeleteACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 				Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
 			})
 		}
-		return exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DeleteACLsResponse) {
+		return exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DeleteACLsResponse) {
 			if len(resp.Results) != len(items) {
 				return
 			}
 			for i, result := range resp.Results {
-				l.enter(items[i], result.ErrorCode, result.ErrorMessage)
+				l.record(items[i], result.ErrorCode, result.ErrorMessage)
 				for _, match := range result.MatchingACLs {
 					if match.ErrorCode != 0 {
-						l.enter(items[i], match.ErrorCode, match.ErrorMessage)
+						l.record(items[i], match.ErrorCode, match.ErrorMessage)
 					}
 				}
 			}
@@ -129,7 +129,7 @@ func (c *Client) DeleteACLs(ctx context.Context, acls ...ACL) ([]ACLResult, erro
 }
 
 // writeACLs sends the rules if all are whole, and waits until they are present or absent.
-func (c *Client) writeACLs(ctx context.Context, acls []ACL, present bool, send func(context.Context, []ACL, []resolver.Item) *ledger) ([]ACLResult, error) {
+func (c *Client) writeACLs(ctx context.Context, acls []ACL, present bool, send func(context.Context, []ACL, []resolver.Item) *outcomes) ([]ACLResult, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	acls = SortACLs(acls)

@@ -36,7 +36,7 @@ type probe func(ctx context.Context, broker int32, items []resolver.Item) (shown
 // if some broker shows it. Then all brokers are given until the deadline to
 // show every success, so that the caller's next read finds it. If one does not,
 // the item is unknown again, for the broker that showed it may be the one behind.
-func (c *Client) settle(ctx context.Context, l *ledger, ask probe) {
+func (c *Client) settle(ctx context.Context, l *outcomes, ask probe) {
 	unknown := l.where(isUnknown)
 	if len(unknown) == 0 && len(l.where(isSuccess)) == 0 {
 		return
@@ -47,7 +47,7 @@ func (c *Client) settle(ctx context.Context, l *ledger, ask probe) {
 	}
 	short, cancel := context.WithTimeout(ctx, readBackBudget)
 	defer cancel()
-	doubts := maps.Clone(l.outcomes)
+	doubts := maps.Clone(l.byItem)
 	for _, seen := range pollBrokers(short, brokers.NodeIDs(), unknown, ask) {
 		for _, item := range seen.shown {
 			l.set(item, nil)

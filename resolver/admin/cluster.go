@@ -109,8 +109,8 @@ func (c *Client) fencedBrokers(ctx context.Context) ([]Broker, error) {
 	req := kmsg.NewPtrDescribeClusterRequest()
 	req.IncludeFencedBrokers = true
 	var fenced []Broker
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeClusterResponse) {
-		l.enterAll(resp.ErrorCode, resp.ErrorMessage)
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeClusterResponse) {
+		l.recordAll(resp.ErrorCode, resp.ErrorMessage)
 		for _, b := range resp.Brokers {
 			if b.IsFenced {
 				fenced = append(fenced, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: orZero(b.Rack), Fenced: true})
@@ -127,13 +127,13 @@ func (c *Client) DescribeQuorum(ctx context.Context) (*Quorum, error) {
 	req := kmsg.NewPtrDescribeQuorumRequest()
 	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: log.Name, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
 	var quorum *Quorum
-	l := exchange(ctx, c, req, []resolver.Item{log}, func(l *ledger, resp *kmsg.DescribeQuorumResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, []resolver.Item{log}, func(l *outcomes, resp *kmsg.DescribeQuorumResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				if l.enter(log, p.ErrorCode, p.ErrorMessage) {
+				if l.record(log, p.ErrorCode, p.ErrorMessage) {
 					quorum = &Quorum{
 						Leader: p.LeaderID, Epoch: p.LeaderEpoch, HighWatermark: p.HighWatermark,
 						Voters: quorumReplicas(p.CurrentVoters), Observers: quorumReplicas(p.Observers),

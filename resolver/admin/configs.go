@@ -94,9 +94,9 @@ func (c *Client) describeConfigs(ctx context.Context, kind kadm.ConfigResourceTy
 		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kind, ResourceName: item.Name, ConfigNames: keys})
 	}
 	found := make(map[string][]kadm.Config, len(items))
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DescribeConfigsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DescribeConfigsResponse) {
 		for _, r := range resp.Resources {
-			if l.enter(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
+			if l.record(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
 				found[r.ResourceName] = configsOf(r.Configs)
 			}
 		}

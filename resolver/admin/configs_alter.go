@@ -70,9 +70,9 @@ func (c *Client) alterConfigs(ctx context.Context, kind kadm.ConfigResourceType,
 		}
 		req.Resources = append(req.Resources, resource)
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.IncrementalAlterConfigsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.IncrementalAlterConfigsResponse) {
 		for _, r := range resp.Resources {
-			l.enter(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
+			l.record(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
 		}
 	})
 	if !validate && kind != kadm.ConfigResourceBrokerLogger { // A logger's level is set before the reply.

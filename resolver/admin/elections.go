@@ -33,13 +33,13 @@ func (c *Client) ElectLeaders(ctx context.Context, how kadm.ElectLeadersHow, s k
 	for _, t := range byTopic(items) {
 		req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.ElectLeadersResponse) {
-		if !l.enterAll(resp.ErrorCode, nil) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.ElectLeadersResponse) {
+		if !l.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})

@@ -39,11 +39,11 @@ func (c *Client) DescribeEligibleLeaders(
 	var failed []*resolver.ItemError
 	for {
 		var next *kmsg.DescribeTopicPartitionsResponseNextCursor
-		l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeTopicPartitionsResponse) {
+		l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeTopicPartitionsResponse) {
 			next = resp.NextCursor
 			for _, t := range resp.Topics {
 				topic := orZero(t.Topic)
-				l.enter(resolver.TopicItem(topic), t.ErrorCode, nil)
+				l.record(resolver.TopicItem(topic), t.ErrorCode, nil)
 				for _, p := range t.Partitions {
 					store(eligible, topic, p.Partition, EligibleLeaders{p.EligibleLeaderReplicas, p.LastKnownELR})
 				}

@@ -38,8 +38,8 @@ func (c *Client) features(ctx context.Context, opts ...resolver.Option) (map[str
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "kroute", "1"
 	features := make(map[string]Feature)
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.ApiVersionsResponse) {
-		l.enterAll(resp.ErrorCode, nil)
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ApiVersionsResponse) {
+		l.recordAll(resp.ErrorCode, nil)
 		for _, f := range resp.SupportedFeatures {
 			features[f.Name] = Feature{Name: f.Name, Min: f.MinVersion, Max: f.MaxVersion}
 		}
@@ -73,12 +73,12 @@ func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates 
 		})
 	}
 	items := keyItems(resolver.KindFeature, levels)
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.UpdateFeaturesResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.UpdateFeaturesResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, r := range resp.Results {
-			l.enter(resolver.NamedItem(resolver.KindFeature, r.Feature), r.ErrorCode, r.ErrorMessage)
+			l.record(resolver.NamedItem(resolver.KindFeature, r.Feature), r.ErrorCode, r.ErrorMessage)
 		}
 		if len(resp.Results) == 0 { // Version 2 has the overall code alone.
 			l.fill(outcome{broker: l.part.Broker})

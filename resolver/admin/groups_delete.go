@@ -27,9 +27,9 @@ func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.Delet
 	look, cancel := steps.Share(ctx, 0.25)
 	defer cancel()
 	before, _ := c.DescribeGroups(look, groups...) // each group holds its error
-	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *ledger, resp *kmsg.DeleteGroupsResponse) {
+	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *outcomes, resp *kmsg.DeleteGroupsResponse) {
 		for _, g := range resp.Groups {
-			l.enter(resolver.GroupItem(g.Group), g.ErrorCode, g.ErrorMessage)
+			l.record(resolver.GroupItem(g.Group), g.ErrorCode, g.ErrorMessage)
 		}
 	})
 	c.settleDeletedGroups(ctx, l, before)
@@ -42,7 +42,7 @@ func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.Delet
 
 // settleDeletedGroups reads back the groups whose outcome is unknown. One that
 // cannot be read, then or before, stays unknown.
-func (c *Client) settleDeletedGroups(ctx context.Context, l *ledger, before []DescribedGroup) {
+func (c *Client) settleDeletedGroups(ctx context.Context, l *outcomes, before []DescribedGroup) {
 	unknown := l.where(isUnknown)
 	if len(unknown) == 0 {
 		return
@@ -73,12 +73,12 @@ func (c *Client) RemoveMembers(ctx context.Context, group string, members ...Gro
 		return leaving
 	})}
 	ids := nameItems(resolver.KindMember, convertEach(members, func(m *GroupMember) string { return m.ID }))
-	l := groupExchange(ctx, c, req, group, ids, func(l *ledger, resp *kmsg.LeaveGroupResponse) {
-		if !l.enterAll(resp.ErrorCode, nil) {
+	l := groupExchange(ctx, c, req, group, ids, func(l *outcomes, resp *kmsg.LeaveGroupResponse) {
+		if !l.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, m := range resp.Members {
-			l.enter(resolver.NamedItem(resolver.KindMember, m.MemberID), m.ErrorCode, nil)
+			l.record(resolver.NamedItem(resolver.KindMember, m.MemberID), m.ErrorCode, nil)
 		}
 	})
 	if unknown := l.where(isUnknown); len(unknown) > 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 // awaiting finds the group that an answer is about, unless it has had one.
-func (s *survey) awaiting(name string, question uint8, broker int32) *surveyed {
+func (s *groupReader) awaiting(name string, question uint8, broker int32) *groupState {
 	g := s.groups[name]
 	if g == nil || g.answered&question != 0 {
 		return nil
@@ -23,7 +23,7 @@ func (s *survey) awaiting(name string, question uint8, broker int32) *surveyed {
 	return g
 }
 
-func (s *survey) received(g *surveyed, question uint8, next questions) {
+func (s *groupReader) received(g *groupState, question uint8, next questions) {
 	g.answered |= question
 	if g.waiting--; g.waiting == 0 {
 		s.advance(g, next)
@@ -32,7 +32,7 @@ func (s *survey) received(g *surveyed, question uint8, next questions) {
 
 // fail records an error, unless it only says that the group is not of the
 // kind that was asked about.
-func (g *surveyed) fail(question uint8, err error) {
+func (g *groupState) fail(question uint8, err error) {
 	lacking := errors.Is(err, resolver.ErrUnsupported) || errors.Is(err, kerr.UnsupportedVersion)
 	switch {
 	case errors.Is(err, kerr.GroupIDNotFound):
@@ -43,7 +43,7 @@ func (g *surveyed) fail(question uint8, err error) {
 	}
 }
 
-func (s *survey) readFailures(question uint8, failed []*resolver.ItemError) {
+func (s *groupReader) readFailures(question uint8, failed []*resolver.ItemError) {
 	next := questions{}
 	for _, f := range failed {
 		if g := s.awaiting(f.Item.Name, question, f.Broker); g != nil {
@@ -54,10 +54,10 @@ func (s *survey) readFailures(question uint8, failed []*resolver.ItemError) {
 	s.ask(next)
 }
 
-func (s *survey) read(question uint8, part resolver.Part) {
+func (s *groupReader) read(question uint8, part resolver.Part) {
 	next := questions{}
 	defer s.ask(next)
-	answer := func(name string, code int16, message *string, enter func(*surveyed)) {
+	answer := func(name string, code int16, message *string, enter func(*groupState)) {
 		g := s.awaiting(name, question, part.Broker)
 		if g == nil {
 			return
@@ -73,7 +73,7 @@ func (s *survey) read(question uint8, part resolver.Part) {
 	case *kmsg.OffsetFetchResponse:
 		packed := s.packer.take(resp)
 		for i, fetched := range resp.Groups {
-			answer(fetched.Group, fetched.ErrorCode, nil, func(g *surveyed) {
+			answer(fetched.Group, fetched.ErrorCode, nil, func(g *groupState) {
 				if g.commits = fetched.Topics; packed[i].count > 0 {
 					g.packed = &packed[i]
 				}
@@ -81,16 +81,16 @@ func (s *survey) read(question uint8, part resolver.Part) {
 		}
 	case *kmsg.DescribeShareGroupOffsetsResponse:
 		for _, fetched := range resp.Groups {
-			answer(fetched.GroupID, fetched.ErrorCode, fetched.ErrorMessage, func(g *surveyed) { g.enterShareOffsets(fetched.Topics) })
+			answer(fetched.GroupID, fetched.ErrorCode, fetched.ErrorMessage, func(g *groupState) { g.enterShareOffsets(fetched.Topics) })
 		}
 	default:
 		for _, d := range describedGroups(resp) {
-			answer(d.Group, d.code, d.message, func(g *surveyed) { g.enterDescription(d.DescribedGroup, part.Broker) })
+			answer(d.Group, d.code, d.message, func(g *groupState) { g.enterDescription(d.DescribedGroup, part.Broker) })
 		}
 	}
 }
 
-func (g *surveyed) enterDescription(d DescribedGroup, broker int32) {
+func (g *groupState) enterDescription(d DescribedGroup, broker int32) {
 	if d.State == groupDead { // how DescribeGroups before v6 says "not found"
 		return
 	}
@@ -102,7 +102,7 @@ func (g *surveyed) enterDescription(d DescribedGroup, broker int32) {
 }
 
 // enterShareOffsets puts start offsets where other groups have commits.
-func (g *surveyed) enterShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
+func (g *groupState) enterShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
 	g.commits, g.packed, g.offsetsErr, g.shareLags = nil, nil, nil, map[resolver.Item]int64{}
 	for _, t := range topics {
 		commits := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic}

@@ -42,18 +42,18 @@ func (c *Client) TopicLag(ctx context.Context, topics []string, groups ...string
 		prefetch.Go(func() { _, _ = c.r.Do(ctx, kmsg.NewPtrMetadataRequest()) })
 	}
 
-	l := &lagReader{survey: c.newSurvey(ctx), topics: topics, failed: map[resolver.Item]*resolver.ItemError{}}
+	l := &lagReader{groupReader: c.newGroupReader(ctx), topics: topics, failed: map[resolver.Item]*resolver.ItemError{}}
 	l.withOffsets, l.onProgress = true, l.gather
-	found, failed := l.of(groups)
+	found, failed := l.readGroups(groups)
 	for _, f := range l.failed {
 		failed = append(failed, f)
 	}
-	return convertEach(found, func(g **surveyed) GroupLag { return (*g).withLags() }), resolver.Partial(failed)
+	return convertEach(found, func(g **groupState) GroupLag { return (*g).withLags() }), resolver.Partial(failed)
 }
 
 // A lagReader reads the logs of a survey's groups, in waves, as they get ready.
 type lagReader struct {
-	*survey
+	*groupReader
 	topics    []string
 	gathering bool
 	unpacker  commitUnpacker
@@ -117,7 +117,7 @@ func (l *lagReader) skips(topic string) bool {
 	return len(l.topics) > 0 && !slices.Contains(l.topics, topic)
 }
 
-func (l *lagReader) appendCommits(rows []PartitionLag, g *surveyed, logs partitionLogs) []PartitionLag {
+func (l *lagReader) appendCommits(rows []PartitionLag, g *groupState, logs partitionLogs) []PartitionLag {
 	topics := g.commits
 	if g.packed != nil {
 		topics = l.unpacker.unpack(*g.packed)
@@ -152,7 +152,7 @@ func comparePartitions(p PartitionLag, to resolver.Item) int {
 
 // addMembers names each partition's member, and adds the partitions that are
 // assigned but have no commit.
-func (l *lagReader) addMembers(g *surveyed, logs partitionLogs) {
+func (l *lagReader) addMembers(g *groupState, logs partitionLogs) {
 	committed := len(g.Partitions)
 	for i := range g.Members {
 		member := &g.Members[i]
@@ -206,7 +206,7 @@ func (l *lagReader) fail(item resolver.Item, broker int32, err error) {
 }
 
 // withLags does the arithmetic, once the logs have been read.
-func (g *surveyed) withLags() GroupLag {
+func (g *groupState) withLags() GroupLag {
 	for i := range g.Partitions {
 		switch p := &g.Partitions[i]; {
 		case p.Committed < 0 || p.Err != nil:

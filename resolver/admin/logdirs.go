@@ -68,12 +68,12 @@ func (c *Client) logDirsRequest(ctx context.Context, s kadm.TopicsSet) (*kmsg.De
 
 func (c *Client) logDirs(ctx context.Context, req *kmsg.DescribeLogDirsRequest, opts ...resolver.Option) (kadm.DescribedAllLogDirs, error) {
 	all := kadm.DescribedAllLogDirs{}
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeLogDirsResponse) {
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeLogDirsResponse) {
 		code, broker := resp.ErrorCode, l.part.Broker
 		if code == 0 && len(resp.Dirs) == 0 { // Before version 3 that is all a denied user gets.
 			code = kerr.ClusterAuthorizationFailed.Code
 		}
-		if !l.enterAll(code, nil) {
+		if !l.recordAll(code, nil) {
 			return
 		}
 		all[broker] = make(kadm.DescribedLogDirs, len(resp.Dirs))
@@ -134,10 +134,10 @@ func (c *Client) AlterBrokerReplicaLogDirs(ctx context.Context, broker int32, al
 	if len(results) == 0 {
 		return results, nil
 	}
-	l := exchange(ctx, c, req, partitionItems(results), func(l *ledger, resp *kmsg.AlterReplicaLogDirsResponse) {
+	l := exchange(ctx, c, req, partitionItems(results), func(l *outcomes, resp *kmsg.AlterReplicaLogDirsResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	}, resolver.ToBroker(broker))

@@ -62,8 +62,8 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 		}
 	}
 	m := kadm.Metadata{Controller: -1, Topics: kadm.TopicDetails{}}
-	l := exchange(ctx, c, req, topics, func(l *ledger, resp *kmsg.MetadataResponse) {
-		if !l.enterAll(resp.ErrorCode, nil) {
+	l := exchange(ctx, c, req, topics, func(l *outcomes, resp *kmsg.MetadataResponse) {
+		if !l.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		m.Cluster, m.Controller = orZero(resp.ClusterID), resp.ControllerID
@@ -73,7 +73,7 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 		for i := range resp.Topics {
 			detail := topicDetail(&resp.Topics[i])
 			m.Topics[detail.Topic] = detail
-			l.enter(resolver.TopicItem(detail.Topic), resp.Topics[i].ErrorCode, nil)
+			l.record(resolver.TopicItem(detail.Topic), resp.Topics[i].ErrorCode, nil)
 		}
 	}, opts...)
 	for _, item := range topics {

@@ -28,9 +28,9 @@ type GroupOffsets struct {
 func (c *Client) DescribeGroupOffsets(ctx context.Context, groups ...string) ([]GroupOffsets, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	s := c.newSurvey(ctx)
+	s := c.newGroupReader(ctx)
 	s.withOffsets, s.exact = true, true
-	found, failed := s.of(groups)
+	found, failed := s.readGroups(groups)
 	described := make([]GroupOffsets, len(found))
 	for i, g := range found {
 		described[i] = GroupOffsets{g.DescribedGroup, kadm.Offsets{}}
@@ -63,9 +63,9 @@ func (c *Client) FetchManyOffsets(ctx context.Context, groups ...string) (kadm.F
 	req := &kmsg.OffsetFetchRequest{Groups: convertEach(items, func(item *resolver.Item) kmsg.OffsetFetchRequestGroup {
 		return kmsg.OffsetFetchRequestGroup{Group: item.Name, MemberEpoch: -1}
 	})}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.OffsetFetchResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.OffsetFetchResponse) {
 		for _, g := range resp.Groups {
-			if !l.enter(resolver.GroupItem(g.Group), g.ErrorCode, nil) {
+			if !l.record(resolver.GroupItem(g.Group), g.ErrorCode, nil) {
 				continue
 			}
 			offsets := fetchedOffsets(g.Topics)
@@ -73,7 +73,7 @@ func (c *Client) FetchManyOffsets(ctx context.Context, groups ...string) (kadm.F
 			for _, t := range g.Topics {
 				for _, p := range t.Partitions {
 					if p.ErrorCode != 0 {
-						l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+						l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 					}
 				}
 			}
@@ -114,10 +114,10 @@ func (c *Client) CommitOffsets(ctx context.Context, group string, os kadm.Offset
 			return kmsg.OffsetCommitRequestTopicPartition{Partition: *p, Offset: o.At, Timestamp: -1, LeaderEpoch: o.LeaderEpoch, Metadata: &o.Metadata}
 		})})
 	}
-	return writeOffsets(ctx, c, req, group, os, func(l *ledger, resp *kmsg.OffsetCommitResponse) {
+	return writeOffsets(ctx, c, req, group, os, func(l *outcomes, resp *kmsg.OffsetCommitResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	})
@@ -131,19 +131,19 @@ func (c *Client) AlterShareGroupOffsets(ctx context.Context, group string, os ka
 			return kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: *p, StartOffset: os[t.Topic][*p].At}
 		})})
 	}
-	return writeOffsets(ctx, c, req, group, os, func(l *ledger, resp *kmsg.AlterShareGroupOffsetsResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	return writeOffsets(ctx, c, req, group, os, func(l *outcomes, resp *kmsg.AlterShareGroupOffsetsResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})
 }
 
-func writeOffsets[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, group string, os kadm.Offsets, read func(*ledger, R)) (kadm.OffsetResponses, error) {
+func writeOffsets[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, group string, os kadm.Offsets, read func(*outcomes, R)) (kadm.OffsetResponses, error) {
 	items := partitionItems(os)
 	for _, item := range items {
 		if os[item.Name][item.Partition].At < 0 {
@@ -160,17 +160,17 @@ func writeOffsets[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Requ
 
 // groupExchange is exchange for a request that the resolver routes as one item,
 // its group, and that is answered item by item. With no items it sends nothing.
-func groupExchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, group string, items []resolver.Item, read func(*ledger, R)) *ledger {
+func groupExchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, group string, items []resolver.Item, read func(*outcomes, R)) *outcomes {
 	if len(items) == 0 {
-		return &ledger{}
+		return &outcomes{}
 	}
 	answered := false
-	l := exchange(ctx, c, req, items, func(l *ledger, resp R) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp R) {
 		answered = true
 		read(l, resp)
 	})
-	if whole, failed := l.outcomes[resolver.GroupItem(group)]; failed && !answered {
-		clear(l.outcomes)
+	if whole, failed := l.byItem[resolver.GroupItem(group)]; failed && !answered {
+		clear(l.byItem)
 		l.fill(whole)
 	}
 	return l
@@ -187,13 +187,13 @@ func (c *Client) DeleteOffsets(ctx context.Context, group string, s kadm.TopicsS
 			return kmsg.OffsetDeleteRequestTopicPartition{Partition: *p}
 		})})
 	}
-	l := groupExchange(ctx, c, req, group, items, func(l *ledger, resp *kmsg.OffsetDeleteResponse) {
-		if !l.enterAll(resp.ErrorCode, nil) {
+	l := groupExchange(ctx, c, req, group, items, func(l *outcomes, resp *kmsg.OffsetDeleteResponse) {
+		if !l.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 			}
 		}
 	})
@@ -211,12 +211,12 @@ func (c *Client) DeleteShareGroupOffsets(ctx context.Context, group string, topi
 	req := &kmsg.DeleteShareGroupOffsetsRequest{GroupID: group, Topics: convertEach(items, func(item *resolver.Item) kmsg.DeleteShareGroupOffsetsRequestTopic {
 		return kmsg.DeleteShareGroupOffsetsRequestTopic{Topic: item.Name}
 	})}
-	l := groupExchange(ctx, c, req, group, items, func(l *ledger, resp *kmsg.DeleteShareGroupOffsetsResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := groupExchange(ctx, c, req, group, items, func(l *outcomes, resp *kmsg.DeleteShareGroupOffsetsResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, t := range resp.Topics {
-			l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
+			l.record(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	deleted := make(map[string]error, len(items))

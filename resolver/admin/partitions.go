@@ -62,9 +62,9 @@ func (c *Client) growTopics(ctx context.Context, topics []string, total func(now
 	if len(items) == 0 {
 		return results, err
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.CreatePartitionsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.CreatePartitionsResponse) {
 		for _, t := range resp.Topics {
-			l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
+			l.record(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	if !validate {

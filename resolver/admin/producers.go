@@ -36,17 +36,17 @@ func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts .
 		topics[t.Topic] = kadm.DescribedProducersTopic{Topic: t.Topic, Partitions: kadm.DescribedProducersPartitions{}}
 	}
 	found := make(map[resolver.Item]kadm.DescribedProducers, len(items))
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DescribeProducersResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DescribeProducersResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				if item := resolver.PartitionItem(t.Topic, p.Partition); l.enter(item, p.ErrorCode, p.ErrorMessage) {
+				if item := resolver.PartitionItem(t.Topic, p.Partition); l.record(item, p.ErrorCode, p.ErrorMessage) {
 					found[item] = producersOf(l.part.Broker, item, p.ActiveProducers)
 				}
 			}
 		}
 	}, opts...)
 	for _, item := range items {
-		o := l.outcomes[item]
+		o := l.byItem[item]
 		topics[item.Name].Partitions[item.Partition] = kadm.DescribedProducersPartition{
 			Leader: o.broker, Topic: item.Name, Partition: item.Partition,
 			ActiveProducers: found[item], Err: o.err, ErrMessage: messageOf(o.err),
@@ -85,11 +85,11 @@ func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer)
 		ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch, CoordinatorEpoch: max(p.CoordinatorEpoch, 0),
 		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: p.Topic, Partitions: []int32{p.Partition}}},
 	}}
-	l := exchange(ctx, c, req, []resolver.Item{item}, func(l *ledger, resp *kmsg.WriteTxnMarkersResponse) {
+	l := exchange(ctx, c, req, []resolver.Item{item}, func(l *outcomes, resp *kmsg.WriteTxnMarkersResponse) {
 		for _, m := range resp.Markers {
 			for _, t := range m.Topics {
 				for _, answer := range t.Partitions {
-					l.enter(resolver.PartitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
+					l.record(resolver.PartitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
 				}
 			}
 		}

@@ -25,8 +25,8 @@ func (c *Client) describeQuotas(ctx context.Context, strict bool, components []k
 	for _, part := range components {
 		req.Components = append(req.Components, kmsg.DescribeClientQuotasRequestComponent{EntityType: part.Type, MatchType: part.MatchType, Match: part.MatchName})
 	}
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.DescribeClientQuotasResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeClientQuotasResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, entry := range resp.Entries {
@@ -86,13 +86,13 @@ func (c *Client) AlterClientQuotas(ctx context.Context, entries []kadm.AlterClie
 		}
 		req.Entries = append(req.Entries, entry)
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.AlterClientQuotasResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.AlterClientQuotasResponse) {
 		for _, entry := range resp.Entries {
 			var entity kadm.ClientQuotaEntity
 			for _, part := range entry.Entity {
 				entity = append(entity, kadm.ClientQuotaEntityComponent{Type: part.Type, Name: part.Name})
 			}
-			l.enter(entityItem(entity), entry.ErrorCode, entry.ErrorMessage)
+			l.record(entityItem(entity), entry.ErrorCode, entry.ErrorMessage)
 		}
 	})
 	c.settle(ctx, l, c.quotaProbe(opsOf))

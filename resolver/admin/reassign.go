@@ -20,8 +20,8 @@ func (c *Client) ListPartitionReassignments(ctx context.Context, s kadm.TopicsSe
 	req := kmsg.NewPtrListPartitionReassignmentsRequest()
 	req.TimeoutMillis = brokerTimeout(ctx)
 	moving := kadm.ListPartitionReassignmentsResponses{}
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.ListPartitionReassignmentsResponse) {
-		l.enterAll(resp.ErrorCode, resp.ErrorMessage)
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ListPartitionReassignmentsResponse) {
+		l.recordAll(resp.ErrorCode, resp.ErrorMessage)
 		for _, t := range resp.Topics {
 			wanted, named := s[t.Topic]
 			for _, p := range t.Partitions {
@@ -64,13 +64,13 @@ func (c *Client) AlterPartitionAssignments(ctx context.Context, plan kadm.AlterP
 		}
 		req.Topics = append(req.Topics, topic)
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.AlterPartitionAssignmentsResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.AlterPartitionAssignmentsResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})
@@ -84,7 +84,7 @@ func (c *Client) AlterPartitionAssignments(ctx context.Context, plan kadm.AlterP
 
 // settleAssignments waits until each partition has the replicas that the
 // controller lists for its move, or those with which that move ends.
-func (c *Client) settleAssignments(ctx context.Context, l *ledger, plan kadm.AlterPartitionAssignmentsReq, before kadm.ListPartitionReassignmentsResponses) {
+func (c *Client) settleAssignments(ctx context.Context, l *outcomes, plan kadm.AlterPartitionAssignmentsReq, before kadm.ListPartitionReassignmentsResponses) {
 	after, err := c.ListPartitionReassignments(ctx, nil)
 	if err != nil {
 		return

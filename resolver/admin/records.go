@@ -48,10 +48,10 @@ func (c *Client) DeleteRecords(ctx context.Context, offsets kadm.Offsets) (kadm.
 		req.Topics = append(req.Topics, topic)
 	}
 	starts := make(map[string]map[int32]int64)
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DeleteRecordsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DeleteRecordsResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.enter(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
+				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
 				store(starts, t.Topic, p.Partition, p.LowWatermark)
 			}
 		}

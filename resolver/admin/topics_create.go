@@ -59,9 +59,9 @@ func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ..
 		req.Topics = append(req.Topics, spec.request(item.Name))
 		results[item.Name] = kadm.CreateTopicResponse{Topic: item.Name, NumPartitions: -1, ReplicationFactor: -1}
 	}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.CreateTopicsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.CreateTopicsResponse) {
 		for _, t := range resp.Topics {
-			if l.enter(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage) {
+			if l.record(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage) {
 				results[t.Topic] = createdTopic(t)
 			}
 		}
@@ -80,7 +80,7 @@ func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ..
 
 // settleCreate waits for the new topics, and completes the results of those
 // whose reply was lost.
-func (c *Client) settleCreate(ctx context.Context, l *ledger, spec TopicSpec, results kadm.CreateTopicResponses) {
+func (c *Client) settleCreate(ctx context.Context, l *outcomes, spec TopicSpec, results kadm.CreateTopicResponses) {
 	lost := make(map[resolver.Item]error)
 	for _, item := range l.where(isUnknown) {
 		lost[item] = l.errOf(item)

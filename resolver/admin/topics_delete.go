@@ -36,9 +36,9 @@ func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.Delet
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &items[i].Name})
 	}
 	acknowledged := make(map[string]bool)
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DeleteTopicsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DeleteTopicsResponse) {
 		for _, t := range resp.Topics {
-			acknowledged[orZero(t.Topic)] = l.enter(resolver.TopicItem(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
+			acknowledged[orZero(t.Topic)] = l.record(resolver.TopicItem(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
 		}
 	})
 	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, now kadm.TopicDetail) bool {

@@ -191,10 +191,10 @@ func (c *Client) listTransactions(ctx context.Context, f TransactionFilter, opts
 		req.TransactionalIDPattern = &f.Pattern
 	}
 	listed := kadm.ListedTransactions{}
-	l := exchange(ctx, c, req, nil, func(l *ledger, resp *kmsg.ListTransactionsResponse) {
+	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ListTransactionsResponse) {
 		if len(resp.UnknownStateFilters) > 0 {
-			l.enterAll(kerr.InvalidRequest.Code, new(fmt.Sprintf("there is no transaction state %q", resp.UnknownStateFilters[0])))
-		} else if l.enterAll(resp.ErrorCode, nil) {
+			l.recordAll(kerr.InvalidRequest.Code, new(fmt.Sprintf("there is no transaction state %q", resp.UnknownStateFilters[0])))
+		} else if l.recordAll(resp.ErrorCode, nil) {
 			for _, t := range resp.TransactionStates {
 				listed[t.TransactionalID] = kadm.ListedTransaction{Coordinator: l.part.Broker, TxnID: t.TransactionalID, ProducerID: t.ProducerID, State: t.TransactionState}
 			}
@@ -251,9 +251,9 @@ func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, 
 	}
 	req := kmsg.NewPtrDescribeTransactionsRequest()
 	req.TransactionalIDs = namesOf(ids)
-	l := exchange(ctx, c, req, ids, func(l *ledger, resp *kmsg.DescribeTransactionsResponse) {
+	l := exchange(ctx, c, req, ids, func(l *outcomes, resp *kmsg.DescribeTransactionsResponse) {
 		for _, s := range resp.TransactionStates {
-			l.enter(resolver.TransactionItem(s.TransactionalID), s.ErrorCode, nil)
+			l.record(resolver.TransactionItem(s.TransactionalID), s.ErrorCode, nil)
 			t := kadm.DescribedTransaction{
 				Coordinator: l.part.Broker, TxnID: s.TransactionalID, State: s.State, TimeoutMillis: s.TimeoutMillis,
 				StartTimestamp: s.StartTimestamp, ProducerID: s.ProducerID, ProducerEpoch: s.ProducerEpoch,
@@ -265,7 +265,7 @@ func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, 
 		}
 	}, opts...)
 	for _, id := range ids {
-		if o := l.outcomes[id]; o.err != nil {
+		if o := l.byItem[id]; o.err != nil {
 			described[id.Name] = failedTransaction(id.Name, o)
 		}
 	}

@@ -26,19 +26,19 @@ func (c *Client) DescribeUserSCRAMs(ctx context.Context, users ...string) (kadm.
 	return described, l.err()
 }
 
-func (c *Client) describeUsers(ctx context.Context, items []resolver.Item, opts ...resolver.Option) (kadm.DescribedUserSCRAMs, *ledger) {
+func (c *Client) describeUsers(ctx context.Context, items []resolver.Item, opts ...resolver.Option) (kadm.DescribedUserSCRAMs, *outcomes) {
 	// An empty list means all, as null does. Kafka 4.4 never answers null from a user whom it refuses.
 	req := &kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{}}
 	for _, item := range items {
 		req.Users = append(req.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: item.Name})
 	}
 	users := kadm.DescribedUserSCRAMs{}
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.DescribeUserSCRAMCredentialsResponse) {
-		if !l.enterAll(resp.ErrorCode, resp.ErrorMessage) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DescribeUserSCRAMCredentialsResponse) {
+		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, result := range resp.Results {
-			l.enter(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
+			l.record(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
 			user := kadm.DescribedUserSCRAM{User: result.User}
 			for _, info := range result.CredentialInfos {
 				user.CredInfos = append(user.CredInfos, kadm.CredInfo{Mechanism: kadm.ScramMechanism(info.Mechanism), Iterations: info.Iterations})
@@ -69,9 +69,9 @@ func (c *Client) AlterUserSCRAMs(ctx context.Context, del []kadm.DeleteSCRAM, up
 		return nil, err
 	}
 	items := slices.SortedFunc(maps.Keys(wanted), resolver.Item.Compare)
-	l := exchange(ctx, c, req, items, func(l *ledger, resp *kmsg.AlterUserSCRAMCredentialsResponse) {
+	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.AlterUserSCRAMCredentialsResponse) {
 		for _, result := range resp.Results {
-			l.enter(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
+			l.record(resolver.NamedItem(resolver.KindUser, result.User), result.ErrorCode, result.ErrorMessage)
 		}
 	})
 	l.items = slices.DeleteFunc(slices.Clone(items), func(item resolver.Item) bool {

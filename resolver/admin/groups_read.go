@@ -18,13 +18,13 @@ import (
 func (c *Client) DescribeGroups(ctx context.Context, groups ...string) ([]DescribedGroup, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	found, failed := c.newSurvey(ctx).of(groups)
-	return convertEach(found, func(g **surveyed) DescribedGroup { return (*g).DescribedGroup }), resolver.Partial(failed)
+	found, failed := c.newGroupReader(ctx).readGroups(groups)
+	return convertEach(found, func(g **groupState) DescribedGroup { return (*g).DescribedGroup }), resolver.Partial(failed)
 }
 
 // A survey asks the coordinators about groups: who is in them and, if wanted,
 // where they stand.
-type survey struct {
+type groupReader struct {
 	*pipeline
 	ctx context.Context
 
@@ -37,14 +37,14 @@ type survey struct {
 	// when there can be no more.
 	onProgress func()
 
-	groups  map[string]*surveyed
-	ready   []*surveyed
+	groups  map[string]*groupState
+	ready   []*groupState
 	unready int
 	listing bool
 }
 
-// surveyed is what is known so far about one group.
-type surveyed struct {
+// groupState is what is known so far about one group.
+type groupState struct {
 	GroupLag
 	commits []kmsg.OffsetFetchResponseGroupTopic
 	packed  *packedCommits // in place of commits
@@ -57,7 +57,7 @@ type surveyed struct {
 	describeErr, offsetsErr error
 }
 
-// The questions that a survey can ask about a group, as bits of surveyed.answered.
+// The questions that a survey can ask about a group, as bits of groupState.answered.
 const (
 	askClassic uint8 = 1 << iota
 	askConsumer
@@ -69,12 +69,12 @@ const (
 	askAnyType = askClassic | askConsumer | askShare | askStreams
 )
 
-func (c *Client) newSurvey(ctx context.Context) *survey {
-	return &survey{pipeline: c.newPipeline(), ctx: ctx, onProgress: func() {}}
+func (c *Client) newGroupReader(ctx context.Context) *groupReader {
+	return &groupReader{pipeline: c.newPipeline(), ctx: ctx, onProgress: func() {}}
 }
 
 // of surveys the named groups, or all, and returns them sorted.
-func (s *survey) of(names []string) (groups []*surveyed, failed []*resolver.ItemError) {
+func (s *groupReader) readGroups(names []string) (groups []*groupState, failed []*resolver.ItemError) {
 	if len(names) > 0 {
 		s.add(convertEach(names, func(name *string) kmsg.ListGroupsResponseGroup { return kmsg.ListGroupsResponseGroup{Group: *name} }), resolver.NoBroker)
 		s.run()
@@ -91,7 +91,7 @@ func (s *survey) of(names []string) (groups []*surveyed, failed []*resolver.Item
 		failed = l.failures()
 	}
 
-	groups = make([]*surveyed, 0, len(s.groups))
+	groups = make([]*groupState, 0, len(s.groups))
 	for _, g := range s.groups {
 		if g.listed && errors.Is(g.Err, kerr.GroupIDNotFound) {
 			continue // deleted since it was listed
@@ -100,23 +100,23 @@ func (s *survey) of(names []string) (groups []*surveyed, failed []*resolver.Item
 			failed = append(failed, &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: g.Err})
 		}
 	}
-	slices.SortFunc(groups, func(a, b *surveyed) int { return cmp.Compare(a.Group, b.Group) })
+	slices.SortFunc(groups, func(a, b *groupState) int { return cmp.Compare(a.Group, b.Group) })
 	return groups, failed
 }
 
 // complete reports whether every group is ready.
-func (s *survey) complete() bool { return !s.listing && s.unready == 0 }
+func (s *groupReader) complete() bool { return !s.listing && s.unready == 0 }
 
 // add takes in groups that a broker listed or, from no broker, bare names.
-func (s *survey) add(listed []kmsg.ListGroupsResponseGroup, broker int32) {
+func (s *groupReader) add(listed []kmsg.ListGroupsResponseGroup, broker int32) {
 	if s.groups == nil {
 		expected := len(listed)
 		if s.listing {
 			expected *= len(s.r.Snapshot().Brokers())
 		}
-		s.groups, s.ready = make(map[string]*surveyed, expected), make([]*surveyed, 0, expected)
+		s.groups, s.ready = make(map[string]*groupState, expected), make([]*groupState, 0, expected)
 	}
-	slab := make([]surveyed, len(listed))
+	slab := make([]groupState, len(listed))
 	next := questions{}
 	for i, entry := range listed {
 		if s.groups[entry.Group] != nil {
@@ -138,10 +138,10 @@ func (s *survey) add(listed []kmsg.ListGroupsResponseGroup, broker int32) {
 }
 
 // questions are the groups to put each question about.
-type questions map[uint8][]*surveyed
+type questions map[uint8][]*groupState
 
 // advance works out what to ask next about a group that awaits no reply.
-func (s *survey) advance(g *surveyed, next questions) {
+func (s *groupReader) advance(g *groupState, next questions) {
 	var wanted uint8
 	if !g.found && g.describeErr == nil {
 		// Each describe API sees only its own type. A listed group that its API
@@ -185,7 +185,7 @@ func describerOf(kind GroupType) uint8 {
 	return 0
 }
 
-func (g *surveyed) commitCount() (n int) {
+func (g *groupState) commitCount() (n int) {
 	if g.packed != nil {
 		return g.packed.count
 	}
@@ -195,7 +195,7 @@ func (g *surveyed) commitCount() (n int) {
 	return n
 }
 
-func (g *surveyed) conclude() {
+func (g *groupState) conclude() {
 	switch {
 	case g.found || g.commitCount() > 0 && g.describeErr == nil:
 		g.Err = g.offsetsErr
@@ -206,7 +206,7 @@ func (g *surveyed) conclude() {
 	}
 }
 
-func (s *survey) ask(next questions) {
+func (s *groupReader) ask(next questions) {
 	for question, groups := range next {
 		// A broker's lack of an API is an answer, which must not wait for other brokers.
 		opts := []resolver.Option{s.onFailed(func(failed []*resolver.ItemError) { s.readFailures(question, failed) })}
@@ -218,18 +218,18 @@ func (s *survey) ask(next questions) {
 	s.onProgress()
 }
 
-func (s *survey) request(question uint8, groups []*surveyed) kmsg.Request {
+func (s *groupReader) request(question uint8, groups []*groupState) kmsg.Request {
 	switch question {
 	case askCommits:
-		return &kmsg.OffsetFetchRequest{RequireStable: s.exact, Groups: convertEach(groups, func(g **surveyed) kmsg.OffsetFetchRequestGroup {
+		return &kmsg.OffsetFetchRequest{RequireStable: s.exact, Groups: convertEach(groups, func(g **groupState) kmsg.OffsetFetchRequestGroup {
 			return kmsg.OffsetFetchRequestGroup{Group: (*g).Group, MemberEpoch: -1}
 		})}
 	case askShareOffsets:
-		return &kmsg.DescribeShareGroupOffsetsRequest{Groups: convertEach(groups, func(g **surveyed) kmsg.DescribeShareGroupOffsetsRequestGroup {
+		return &kmsg.DescribeShareGroupOffsetsRequest{Groups: convertEach(groups, func(g **groupState) kmsg.DescribeShareGroupOffsetsRequestGroup {
 			return kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: (*g).Group}
 		})}
 	}
-	names := convertEach(groups, func(g **surveyed) string { return (*g).Group })
+	names := convertEach(groups, func(g **groupState) string { return (*g).Group })
 	switch question {
 	case askConsumer:
 		return &kmsg.ConsumerGroupDescribeRequest{Groups: names}
