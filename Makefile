@@ -51,7 +51,7 @@ dist:
 		os=$${platform%/*}; arch=$${platform#*/}; name=kroute_$(VERSION)_$${os}_$$arch; \
 		echo $$name; mkdir -p dist/$$name; cp -R README.md CHANGELOG.md docs dist/$$name; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/ \
-			-ldflags '-s -w -X github.com/kroute/kroute/cli.version=$(VERSION)' ./cli/kroute; \
+			-ldflags '-s -w -X github.com/kroute/kroute/cli/internal/app.version=$(VERSION)' ./cli/kroute; \
 		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); \
 		else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
 		rm -r dist/$$name; \

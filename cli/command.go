@@ -125,11 +125,3 @@ func durationFlag(name string, value time.Duration, usage string) cli.Flag {
 func waitTimeoutFlag() cli.Flag {
 	return durationFlag("wait-timeout", 0, "give up waiting after this `DURATION`; by default never")
 }
-
-// commands lists every command, in the order that help shows within a category.
-func commands() []*command {
-	return slices.Concat(
-		routingCommands(), doctorCommands(), groupCommands(), topicCommands(), recordCommands(), configCommands(), clusterCommands(),
-		balanceCommands(), transactionCommands(), aclCommands(), quotaCommands(), userCommands(), labCommands(), shellCommands(),
-	)
-}

@@ -7,33 +7,32 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 func TestEveryCommandIsWellFormed(t *testing.T) {
-	all := commands()
-	for _, c := range all {
-		if findCommand(all, c.name) != c {
-			t.Errorf("%s is declared twice", c.name)
-		}
-		flags := c.allFlags()
-		for _, f := range flags {
+	declared := map[string]bool{}
+	for _, c := range program(nil).Commands() {
+		names := []string{c.Name}
+		for _, f := range c.AllFlags() {
 			for _, name := range f.Names() {
-				if findFlag(flags, name) != f {
-					t.Errorf("%s has two flags called %s", c.name, name)
-				}
+				names = append(names, c.Name+" --"+name)
 			}
 		}
-		if !c.hidden && (!slices.Contains(categories(), c.category) || c.summary == "" || len(c.examples) == 0) {
-			t.Errorf("%s lacks a category, a summary or an example", c.name)
+		for _, name := range names {
+			if declared[name] {
+				t.Errorf("%s is declared twice", name)
+			}
+			declared[name] = true
 		}
-		for _, example := range c.examples {
+		if !c.Hidden && (!slices.Contains(app.Categories(), c.Category) || c.Summary == "" || len(c.Examples) == 0) {
+			t.Errorf("%s lacks a category, a summary or an example", c.Name)
+		}
+		for _, example := range c.Examples {
 			// Only the first command of a pipeline or a redirection is checked.
-			words := splitWords(regexp.MustCompile(` +[|>#&].*`).ReplaceAllString(example, ""))
-			line, err := reorder(all, words[1:])
-			if err == nil && line.command != nil {
-				err = line.command.checkOperands(line.operands)
-			}
-			if err != nil || words[0] != "kroute" {
+			first := regexp.MustCompile(` +[|>#&].*`).ReplaceAllString(example, "")
+			if err := program(nil).Check(first); err != nil {
 				t.Errorf("the example %q does not parse: %v", example, err)
 			}
 		}
@@ -55,15 +54,16 @@ func TestEveryCommandHasAScript(t *testing.T) {
 		}
 		scripts.Write(script)
 	}
-	for _, c := range commands() {
+	for _, c := range program(nil).Commands() {
 		word := "guard( -no-question)? "
 		switch {
-		case c.offline || c.category == categoryLab:
+		case c.Offline || c.Category == app.Lab:
 			word = "[^#\n]*"
-		case c.effect == reads:
+		case !c.Writes():
 			word = "harmless "
 		}
-		if line := `(?m)^(\[\S+\] )*` + word + "kroute " + c.name + `\s`; !regexp.MustCompile(line).MatchString(scripts.String()) {
+		line := `(?m)^(\[\S+\] )*` + word + "kroute " + c.Name + `\s`
+		if !regexp.MustCompile(line).MatchString(scripts.String()) {
 			t.Errorf("no script has a line like %q", line)
 		}
 	}

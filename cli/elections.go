@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
 
-	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/cli/internal/formats"
 )
 
 func electLeadersCommand() *command {
@@ -119,7 +119,7 @@ func (s *session) electionScope() (kadm.TopicsSet, error) {
 	if path == "" {
 		return set, nil
 	}
-	partitions, err := readPlanFile(s, path, planfile.ParseElections)
+	partitions, err := readPlanFile(s, path, formats.ParseElections)
 	for _, p := range partitions {
 		set.Add(p.Topic, p.Partition)
 	}

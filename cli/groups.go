@@ -11,13 +11,6 @@ import (
 	"github.com/kroute/kroute/resolver/admin"
 )
 
-func groupCommands() []*command {
-	return []*command{
-		listGroupsCommand(), describeGroupsCommand(), lagCommand(), resetOffsetsCommand(),
-		exportOffsetsCommand(), deleteOffsetsCommand(), deleteGroupsCommand(), removeMembersCommand(),
-	}
-}
-
 // A groupHeading is what every command says about a group.
 type groupHeading struct {
 	Group        string           `json:"group"`

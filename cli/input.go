@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/cli/internal/formats"
 )
 
 const maxInputBytes = 64 << 20
@@ -73,7 +73,7 @@ func readPlanFile[T any](s *session, path string, parse func([]byte) ([]T, error
 		return nil, err
 	}
 	entries, err := parse(data)
-	if fault, ok := errors.AsType[*planfile.Error](err); ok {
+	if fault, ok := errors.AsType[*formats.Error](err); ok {
 		return nil, inputErrorf(path, fault.Line, "%s", fault.Cause)
 	}
 	return entries, err

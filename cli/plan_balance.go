@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/cli/internal/formats"
 	"github.com/kroute/kroute/resolver/diagnose"
 )
 
@@ -91,7 +91,7 @@ func (s *session) printPlan(plan diagnose.Plan, gaps error) error {
 	})
 	r.answered = 1 // an empty plan is an answer
 	if s.format == formatTable {
-		if _, err := s.Out.Write(planfile.FormatReassignments(reassignmentsOf(plan))); err != nil {
+		if _, err := s.Out.Write(formats.FormatReassignments(reassignmentsOf(plan))); err != nil {
 			return fmt.Errorf("writing the plan: %w", err)
 		}
 		r.view = func(*page) {}
@@ -99,11 +99,11 @@ func (s *session) printPlan(plan diagnose.Plan, gaps error) error {
 	return s.print(r, gaps)
 }
 
-func reassignmentsOf(plan diagnose.Plan) []planfile.Reassignment {
-	var entries []planfile.Reassignment
+func reassignmentsOf(plan diagnose.Plan) []formats.Reassignment {
+	var entries []formats.Reassignment
 	for _, m := range plan.Moves {
 		if !slices.Equal(m.From, m.To) {
-			entries = append(entries, planfile.Reassignment{Topic: m.Topic, Partition: m.Partition, Replicas: m.To})
+			entries = append(entries, formats.Reassignment{Topic: m.Topic, Partition: m.Partition, Replicas: m.To})
 		}
 	}
 	return entries

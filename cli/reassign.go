@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
 
-	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/cli/internal/formats"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
@@ -129,12 +129,12 @@ func (s *session) readReassignment() (*reassignment, error) {
 	case countTrue(starts, s.flags.Bool("verify"), s.flags.Bool("cancel")) > 1:
 		return nil, usageErrorf("--verify and --cancel go neither with each other nor with --execute, --additional or a throttle")
 	}
-	entries, err := readPlanFile(s, paths[0], planfile.ParseReassignments)
+	entries, err := readPlanFile(s, paths[0], formats.ParseReassignments)
 	r := &reassignment{path: paths[0], limits: admin.ThrottleLimits{Replication: rate, LogDirs: dirRate}}
 	for _, e := range entries {
 		r.targets.Assign(e.Topic, e.Partition, e.Replicas)
 		for i, dir := range e.LogDirs {
-			if dir != planfile.AnyDir {
+			if dir != formats.AnyDir {
 				r.dirs = append(r.dirs, admin.DirMove{Broker: e.Replicas[i], Topic: e.Topic, Partition: e.Partition, To: dir})
 				r.limits.LogDirBrokers = append(r.limits.LogDirBrokers, e.Replicas[i])
 			}
@@ -171,16 +171,16 @@ func (s *session) planReassignment(ctx context.Context, r *reassignment) (err er
 // tabulate makes a result for each move. Its status says whether the partition
 // is where the plan wants it, on its way there, or neither.
 func (r *reassignment) tabulate(arrived, underway, elsewhere itemStatus) {
-	dirs := make(map[planfile.Partition][]admin.DirMove)
+	dirs := make(map[formats.Partition][]admin.DirMove)
 	for _, d := range r.dirs {
-		key := planfile.Partition{Topic: d.Topic, Partition: d.Partition}
+		key := formats.Partition{Topic: d.Topic, Partition: d.Partition}
 		dirs[key] = append(dirs[key], d)
 	}
 	r.results = make([]movedPartition, len(r.moves))
 	for i, m := range r.moves {
 		result := movedPartition{Topic: m.Topic, Partition: m.Partition, Old: m.From, New: m.To, OldDirs: map[int32]string{}, NewDirs: map[int32]string{}}
 		done, heading := m.Done(), m.Done() || m.Underway()
-		for _, d := range dirs[planfile.Partition{Topic: m.Topic, Partition: m.Partition}] {
+		for _, d := range dirs[formats.Partition{Topic: m.Topic, Partition: m.Partition}] {
 			if result.NewDirs[d.Broker] = d.To; d.From != "" {
 				result.OldDirs[d.Broker] = d.From
 			}
@@ -222,16 +222,16 @@ func (r *reassignment) report(withRollback bool) report {
 }
 
 func (r *reassignment) rollback() []byte {
-	plan := make([]planfile.Reassignment, len(r.results))
+	plan := make([]formats.Reassignment, len(r.results))
 	for i, m := range r.results {
-		plan[i] = planfile.Reassignment{Topic: m.Topic, Partition: m.Partition, Replicas: m.Old}
+		plan[i] = formats.Reassignment{Topic: m.Topic, Partition: m.Partition, Replicas: m.Old}
 		if len(m.OldDirs) > 0 {
 			for _, broker := range m.Old {
-				plan[i].LogDirs = append(plan[i].LogDirs, cmp.Or(m.OldDirs[broker], planfile.AnyDir))
+				plan[i].LogDirs = append(plan[i].LogDirs, cmp.Or(m.OldDirs[broker], formats.AnyDir))
 			}
 		}
 	}
-	return planfile.FormatReassignments(plan)
+	return formats.FormatReassignments(plan)
 }
 
 // prepareReassignment saves the way back and sets the throttle.

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kroute/kroute/cli/internal/planfile"
+	"github.com/kroute/kroute/cli/internal/formats"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
@@ -88,7 +88,7 @@ func (s *session) deletionScope() (kadm.TopicsSet, func(topic string, partition 
 	case path == "" || len(set) > 0 || hasOffset:
 		return nil, nil, usageErrorf("give either topics and an --offset, or --offset-json-file")
 	}
-	deletions, err := readPlanFile(s, path, planfile.ParseDeletions)
+	deletions, err := readPlanFile(s, path, formats.ParseDeletions)
 	var offsets kadm.Offsets
 	for _, d := range deletions {
 		offsets.AddOffset(d.Topic, d.Partition.Partition, d.Offset, -1)

@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/cli/internal/render"
 )
 
 var updateReference = flag.Bool("update", false, "rewrite the generated part of docs/cli.md")
@@ -37,23 +40,24 @@ func TestReference(t *testing.T) {
 
 func reference() string {
 	var index, body strings.Builder
-	index.WriteString("\n## Flags on every command\n" + flagTable(globalFlags()) + "\n## Commands\n\n| Category | Commands |\n|---|---|\n")
-	for _, category := range categories() {
+	index.WriteString("\n## Flags on every command\n" + flagTable(app.GlobalFlags()))
+	index.WriteString("\n## Commands\n\n| Category | Commands |\n|---|---|\n")
+	for _, category := range app.Categories() {
 		var links []string
-		for _, c := range commands() {
-			if c.category != category || c.hidden {
+		for _, c := range program(nil).Commands() {
+			if c.Category != category || c.Hidden {
 				continue
 			}
-			links = append(links, fmt.Sprintf("[`%[1]s`](#%[1]s)", c.name))
-			fmt.Fprintf(&body, "\n### %s\n\n`%s`\n\n%s.\n", c.name, c.usage(), markdownText(c.summary))
-			for paragraph := range strings.SplitSeq(wrap(c.details, 100), "\n\n") {
+			links = append(links, fmt.Sprintf("[`%[1]s`](#%[1]s)", c.Name))
+			fmt.Fprintf(&body, "\n### %s\n\n`%s`\n\n%s.\n", c.Name, c.Usage(), markdownText(c.Summary))
+			for paragraph := range strings.SplitSeq(render.Wrap(c.Details, 100), "\n\n") {
 				if strings.HasPrefix(paragraph, " ") {
 					fmt.Fprintf(&body, "\n```text\n%s\n```\n", paragraph)
 				} else if paragraph != "" {
 					fmt.Fprintf(&body, "\n%s\n", markdownText(paragraph))
 				}
 			}
-			fmt.Fprintf(&body, "\n```sh\n%s\n```\n%s", strings.Join(c.examples, "\n"), flagTable(c.ownFlags()))
+			fmt.Fprintf(&body, "\n```sh\n%s\n```\n%s", strings.Join(c.Examples, "\n"), flagTable(c.OwnFlags()))
 		}
 		fmt.Fprintf(&index, "| %s | %s |\n", category, strings.Join(links, ", "))
 	}
@@ -65,8 +69,8 @@ func flagTable(flags []cli.Flag) string {
 		return ""
 	}
 	table := "\n| Flag | Meaning |\n|---|---|\n"
-	for _, f := range visibleFlags(flags) {
-		spelling, usage := describeFlag(f)
+	for _, f := range app.VisibleFlags(flags) {
+		spelling, usage := app.DescribeFlag(f)
 		table += fmt.Sprintf("| `%s` | %s |\n", strings.ReplaceAll(spelling, "|", `\|`), markdownText(usage))
 	}
 	return table

@@ -3,20 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 // Streams are a command's standard streams. A stream counts as a terminal if
 // it is an *os.File that is one.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
-}
+type Streams = app.Streams
 
 // Main runs kroute with the process's arguments, streams and signals, and
 // returns its exit code. A second signal kills the process.
@@ -30,13 +28,11 @@ func Main() int {
 // Run runs one command line, given without the program's name, and returns its
 // exit code. Cancelling ctx interrupts the command as Ctrl-C does.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	s := newSession(ctx, streams)
-	defer s.close()
-	return s.finish(s.dispatch(args))
+	return program(nil).Run(ctx, args, streams)
 }
 
 func (s *session) dispatch(args []string) error {
-	all := commands()
+	all := legacyCommands()
 	line, err := reorder(all, args)
 	s.command, s.format = line.command, line.format()
 	switch {

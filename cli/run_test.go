@@ -53,10 +53,8 @@ func (b *bench) client() *kgo.Client {
 
 func (b *bench) run(args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
-	s := newSession(b.ctx, Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs})
-	s.dial = b.Dial
-	code = s.finish(s.dispatch(append([]string{"-b", b.seeds}, args...)))
-	s.close()
+	streams := Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs}
+	code = program(b.Dial).Run(b.ctx, append([]string{"-b", b.seeds}, args...), streams)
 	return code, out.String(), errs.String()
 }
 

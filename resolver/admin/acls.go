@@ -135,7 +135,7 @@ func (c *Client) writeACLs(ctx context.Context, acls []ACL, present bool, send f
 	acls = SortACLs(acls)
 	items := make([]resolver.Item, len(acls))
 	for i, a := range acls {
-		items[i] = ruleItem(a)
+		items[i] = ACLItem(a)
 		if !isWholeRule(a) {
 			return nil, resolver.Partial([]*resolver.ItemError{items[i].Failed(fmt.Errorf("a rule must name every field, so nothing was sent: %w", kerr.InvalidRequest))})
 		}
@@ -158,7 +158,7 @@ func (c *Client) writeACLs(ctx context.Context, acls []ACL, present bool, send f
 			shown[item] = !present
 		}
 		for _, a := range listed {
-			shown[ruleItem(a)] = present
+			shown[ACLItem(a)] = present
 		}
 		return shown, nil
 	})
@@ -176,6 +176,7 @@ func isWholeRule(a ACL) bool {
 		a.Operation > kmsg.ACLOperationAny && a.Permission > kmsg.ACLPermissionTypeAny
 }
 
-func ruleItem(a ACL) resolver.Item {
+// ACLItem names a rule.
+func ACLItem(a ACL) resolver.Item {
 	return resolver.NamedItem(resolver.KindRule, fmt.Sprintf("%s %q from %q to %s %s %s %q", a.Permission, a.Principal, a.Host, a.Operation, a.Pattern, a.Type, a.Name))
 }

@@ -41,12 +41,12 @@ func (c *Client) describeQuotas(ctx context.Context, strict bool, components []k
 			quotas = append(quotas, quota)
 		}
 	}, opts...)
-	slices.SortFunc(quotas, func(a, b kadm.DescribedClientQuota) int { return entityItem(a.Entity).Compare(entityItem(b.Entity)) })
+	slices.SortFunc(quotas, func(a, b kadm.DescribedClientQuota) int { return QuotaItem(a.Entity).Compare(QuotaItem(b.Entity)) })
 	return quotas, l.err()
 }
 
-// entityItem names an entity, whatever the order of its parts.
-func entityItem(entity kadm.ClientQuotaEntity) resolver.Item {
+// QuotaItem names an entity, whatever the order of its parts.
+func QuotaItem(entity kadm.ClientQuotaEntity) resolver.Item {
 	var parts []string
 	for _, part := range entity {
 		if part.Name == nil {
@@ -72,7 +72,7 @@ func (c *Client) AlterClientQuotas(ctx context.Context, entries []kadm.AlterClie
 	var items []resolver.Item
 	opsOf := map[resolver.Item][]kadm.AlterClientQuotaOp{}
 	for _, e := range entries {
-		item := entityItem(e.Entity)
+		item := QuotaItem(e.Entity)
 		if _, repeated := opsOf[item]; repeated {
 			return nil, resolver.Partial([]*resolver.ItemError{item.Failed(fmt.Errorf("given twice, so nothing was sent: %w", kerr.InvalidRequest))})
 		}
@@ -92,7 +92,7 @@ func (c *Client) AlterClientQuotas(ctx context.Context, entries []kadm.AlterClie
 			for _, part := range entry.Entity {
 				entity = append(entity, kadm.ClientQuotaEntityComponent{Type: part.Type, Name: part.Name})
 			}
-			l.record(entityItem(entity), entry.ErrorCode, entry.ErrorMessage)
+			l.record(QuotaItem(entity), entry.ErrorCode, entry.ErrorMessage)
 		}
 	})
 	c.settle(ctx, l, c.quotaProbe(opsOf))
@@ -112,7 +112,7 @@ func (c *Client) quotaProbe(opsOf map[resolver.Item][]kadm.AlterClientQuotaOp) p
 		}
 		values := map[resolver.Item]kadm.ClientQuotaValues{}
 		for _, quota := range quotas {
-			values[entityItem(quota.Entity)] = quota.Values
+			values[QuotaItem(quota.Entity)] = quota.Values
 		}
 		shown := map[resolver.Item]bool{}
 		for _, item := range items {

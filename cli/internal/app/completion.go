@@ -1,4 +1,4 @@
-package cli
+package app
 
 import (
 	"bytes"
@@ -11,24 +11,29 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/urfave/cli/v2"
 
+	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/clientconfig"
+	"github.com/kroute/kroute/routing"
 )
 
 //go:embed completions
 var completionScripts embed.FS
 
-func shellCommands() []*command {
-	return []*command{{
-		name: "completion", category: categoryShell, operands: "SHELL", offline: true,
-		summary:  "Print the completion script for bash, zsh or fish",
-		details:  "Group, topic and broker names come from the cluster named on the line being typed, or in the environment.",
-		examples: []string{"kroute completion bash"},
-		run: func(_ context.Context, s *session) error {
-			script, err := completionScripts.ReadFile("completions/" + s.args[0])
+// ShellCommands returns the commands behind a shell's tab completion.
+func ShellCommands() []*Command {
+	return []*Command{{
+		Name: "completion", Category: Shell, Operands: "SHELL", Offline: true,
+		Summary: "Print the completion script for bash, zsh or fish",
+		Details: `Group, topic and broker names come from the cluster named on the line being typed, or in the
+			environment.`,
+		Examples: []string{"kroute completion bash"},
+		Run: func(_ context.Context, s *Session) error {
+			script, err := completionScripts.ReadFile("completions/" + s.Operands[0])
 			if err != nil {
-				return usageErrorf("the shell is bash, zsh or fish, not %q", s.args[0])
+				return Usagef("the shell is bash, zsh or fish, not %q", s.Operands[0])
 			}
 			_, err = s.Out.Write(script)
 			return err
@@ -36,50 +41,50 @@ func shellCommands() []*command {
 	}, {
 		// The scripts pass the line up to the cursor. bash and zsh also pass the
 		// part that they will replace, which may begin after a "=" or ":".
-		name: "__complete", operands: "LINE [WORD]", offline: true, hidden: true,
-		summary: "Print the candidates for the last word of a command line",
-		run:     runComplete,
+		Name: "__complete", Operands: "LINE [WORD]", Offline: true, Hidden: true,
+		Summary: "Print the candidates for the last word of a command line",
+		Run:     runComplete,
 	}}
 }
 
 // A candidate is a word that the shell may offer.
 type candidate struct{ word, description string }
 
-func runComplete(ctx context.Context, s *session) error {
-	words := splitWords(s.args[0])
+func runComplete(ctx context.Context, s *Session) error {
+	words := splitWords(s.Operands[0])
 	if len(words) < 2 {
 		return nil
 	}
 	current, kept := words[len(words)-1], 0
-	if len(s.args) > 1 {
-		kept = max(0, len(current)-len(splitWords(s.args[1])[0]))
+	if len(s.Operands) > 1 {
+		kept = max(0, len(current)-len(splitWords(s.Operands[1])[0]))
 	}
 	var out bytes.Buffer
-	for _, c := range complete(ctx, words[1:len(words)-1], current) {
+	for _, c := range s.program.complete(ctx, words[1:len(words)-1], current) {
 		if strings.HasPrefix(c.word, current) {
-			fmt.Fprintln(&out, strings.TrimSuffix(escape(c.word[kept:])+"\t"+c.description, "\t"))
+			fmt.Fprintln(&out, strings.TrimSuffix(render.Escape(c.word[kept:])+"\t"+c.description, "\t"))
 		}
 	}
 	_, err := out.WriteTo(s.Out)
 	return err
 }
 
-func complete(ctx context.Context, before []string, current string) []candidate {
-	all := commands()
+func (p Program) complete(ctx context.Context, before []string, current string) []candidate {
+	all := p.Commands()
 	line, _ := reorder(all, before) // an unfinished line has errors
-	flags := globalFlags()
+	flags := GlobalFlags()
 	if line.command != nil {
-		flags = line.command.allFlags()
+		flags = line.command.AllFlags()
 	}
 	if !slices.Contains(before, "--") {
 		if len(before) > 0 && strings.HasPrefix(before[len(before)-1], "-") {
 			if f := findFlag(flags, strings.TrimLeft(before[len(before)-1], "-")); f != nil && takesValue(f) {
-				return valuesOf(ctx, line, kindOfFlag(f), "")
+				return p.valuesOf(ctx, line, kindOfFlag(f), "")
 			}
 		}
 		if written, _, inline := strings.Cut(current, "="); inline && strings.HasPrefix(current, "-") {
 			if f := findFlag(flags, strings.TrimLeft(written, "-")); f != nil {
-				return valuesOf(ctx, line, kindOfFlag(f), written+"=")
+				return p.valuesOf(ctx, line, kindOfFlag(f), written+"=")
 			}
 		}
 		if strings.HasPrefix(current, "-") {
@@ -89,25 +94,26 @@ func complete(ctx context.Context, before []string, current string) []candidate 
 	if line.command == nil {
 		return commandCandidates(all)
 	}
-	operands := strings.Fields(line.command.operands)
-	if len(operands) == 0 || len(line.operands) >= len(operands) && !strings.Contains(line.command.operands, "…") {
+	operands := strings.Fields(line.command.Operands)
+	repeats := strings.Contains(line.command.Operands, "…")
+	if len(operands) == 0 || len(line.operands) >= len(operands) && !repeats {
 		return nil
 	}
-	return valuesOf(ctx, line, strings.Trim(operands[min(len(line.operands), len(operands)-1)], "[]…"), "")
+	return p.valuesOf(ctx, line, strings.Trim(operands[min(len(line.operands), len(operands)-1)], "[]…"), "")
 }
 
-func commandCandidates(all []*command) (candidates []candidate) {
+func commandCandidates(all []*Command) (candidates []candidate) {
 	for _, c := range all {
-		if !c.hidden {
-			candidates = append(candidates, candidate{c.name, c.summary})
+		if !c.Hidden {
+			candidates = append(candidates, candidate{c.Name, c.Summary})
 		}
 	}
 	return candidates
 }
 
 func flagCandidates(flags []cli.Flag) (candidates []candidate) {
-	for _, f := range visibleFlags(flags) {
-		_, usage := describeFlag(f)
+	for _, f := range VisibleFlags(flags) {
+		_, usage := DescribeFlag(f)
 		candidates = append(candidates, candidate{"--" + f.Names()[0], usage})
 	}
 	return candidates
@@ -122,27 +128,28 @@ func kindOfFlag(f cli.Flag) string {
 	return placeholder(f)
 }
 
-func valuesOf(ctx context.Context, line commandLine, kind, prefix string) (candidates []candidate) {
+func (p Program) valuesOf(ctx context.Context, line commandLine, kind, prefix string) (candidates []candidate) {
 	var values []string
-	switch kind, _, _ = strings.Cut(strings.ReplaceAll(kind, "_", "-"), "["); kind {
+	kind, _, _ = strings.Cut(strings.ReplaceAll(kind, "_", "-"), "[")
+	switch kind {
 	case "GROUP":
-		values = liveNames(ctx, line, "list-groups", "group")
+		values = p.liveNames(ctx, line, "list-groups", "group")
 	case "TOPIC":
-		values = liveNames(ctx, line, "list-topics", "topic")
+		values = p.liveNames(ctx, line, "list-topics", "topic")
 	case "BROKER":
-		values = liveNames(ctx, line, "describe-cluster", "broker")
+		values = p.liveNames(ctx, line, "describe-cluster", "broker")
 	case "TRANSACTIONAL-ID":
-		values = liveNames(ctx, line, "list-transactions", "transactional_id")
+		values = p.liveNames(ctx, line, "list-transactions", "transactional_id")
 	case "USER":
-		values = liveNames(ctx, line, "list-users", "user")
+		values = p.liveNames(ctx, line, "list-users", "user")
 	case "API":
-		values = apiNames()
+		values = APINames()
 	case "PROFILE":
 		values, _ = clientconfig.Profiles()
 	case "SCENARIO":
 		values = scenarioNames()
 	case "OUTPUT":
-		values = []string{string(formatTable), string(formatJSON), string(formatTSV)}
+		values = render.Formats()
 	case "SHELL":
 		values = []string{"bash", "fish", "zsh"}
 	}
@@ -154,7 +161,7 @@ func valuesOf(ctx context.Context, line commandLine, kind, prefix string) (candi
 
 // liveNames runs a listing on the line's cluster and returns one field of its
 // results. If the cluster is slow or down, it returns what it got in two seconds.
-func liveNames(ctx context.Context, line commandLine, listing, field string) []string {
+func (p Program) liveNames(ctx context.Context, line commandLine, listing, field string) []string {
 	args := []string{listing, "--output=json", "--timeout=2s"}
 	for _, o := range line.options {
 		if slices.Contains(clusterFlagNames(), o.name) {
@@ -166,7 +173,7 @@ func liveNames(ctx context.Context, line commandLine, listing, field string) []s
 		}
 	}
 	var out bytes.Buffer
-	Run(ctx, args, Streams{In: strings.NewReader(""), Out: &out, Err: io.Discard})
+	p.Run(ctx, args, Streams{In: strings.NewReader(""), Out: &out, Err: io.Discard})
 	var listed struct{ Results []map[string]json.RawMessage }
 	_ = json.Unmarshal(out.Bytes(), &listed) // no output means no names
 	var names []string
@@ -211,4 +218,19 @@ func splitWords(line string) []string {
 		started = true
 	}
 	return append(words, string(word))
+}
+
+// APIKeys lists the keys in the routing table.
+func APIKeys() (keys []kmsg.Key) {
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		if _, ok := routing.Lookup(key); ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// APINames lists the names of [APIKeys].
+func APINames() []string {
+	return render.MapEach(APIKeys(), func(key *kmsg.Key) string { return routing.Name(*key) })
 }

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"bufio"
@@ -8,24 +8,24 @@ import (
 	"testing"
 )
 
-func drawn(t *testing.T, p page, view func(*page)) string {
+func drawn(t *testing.T, p Page, view func(*Page)) string {
 	t.Helper()
 	var b strings.Builder
-	if err := draw(&b, p, view); err != nil {
+	if err := Draw(&b, p, view); err != nil {
 		t.Fatal(err)
 	}
 	return b.String()
 }
 
-func sampleView(p *page) {
-	p.linef(tonePlain, "Group %s", "a\x1b[2J")
-	p.table("NAME", "LAG", "SHARE", "SIZE")
-	p.row(text("a\x1b[31m\nb").in(toneBad), number(40).shown(">=40"), bar(1, 4, 6), byteSize(1536))
-	p.row(text("日本 <b>"), unknown(), bar(0, 4, 6), byteSize(7))
-	p.row(text(`=cmd\x`), number(-1), bar(9, 4, 6), unknown())
-	p.table("EMPTY")
-	p.aside("MEMBER")
-	p.row(text(" m\u202e\xff"))
+func sampleView(p *Page) {
+	p.Linef(Plain, "Group %s", "a\x1b[2J")
+	p.Table("NAME", "LAG", "SHARE", "SIZE")
+	p.Row(Text("a\x1b[31m\nb").In(Bad), Number(40).Shown(">=40"), Bar(1, 4, 6), ByteSize(1536))
+	p.Row(Text("日本 <b>"), Unknown(), Bar(0, 4, 6), ByteSize(7))
+	p.Row(Text(`=cmd\x`), Number(-1), Bar(9, 4, 6), Unknown())
+	p.Table("EMPTY")
+	p.Aside("MEMBER")
+	p.Row(Text(" m\u202e\xff"))
 }
 
 func TestPage(t *testing.T) {
@@ -39,14 +39,14 @@ a\x1b[31m\nb  >=40  █▌      1.5 KiB
 MEMBER
  m\u202e\xff
 `
-	if got := drawn(t, page{}, sampleView); got != table {
+	if got := drawn(t, Page{}, sampleView); got != table {
 		t.Errorf("the table is\n%s", got)
 	}
 	const tsv = "a\\x1b[31m\\nb\t40\t1536\n日本 <b>\t-\t7\n\\x3dcmd\\\\x\t-1\t-\n"
-	if got := drawn(t, page{tsv: true}, sampleView); got != tsv {
+	if got := drawn(t, Page{TSV: true}, sampleView); got != tsv {
 		t.Errorf("the TSV is %q", got)
 	}
-	coloured := drawn(t, page{colour: true}, sampleView)
+	coloured := drawn(t, Page{colour: true}, sampleView)
 	if plain := strings.NewReplacer("\x1b[1m", "", "\x1b[31m", "", "\x1b[0m", "").Replace(coloured); plain != table || plain == coloured {
 		t.Errorf("in colour it is %q", coloured)
 	}
@@ -55,8 +55,8 @@ MEMBER
 func TestLargeTablesLookTheSame(t *testing.T) {
 	for _, colour := range []bool{false, true} {
 		rows := newTable([]string{"NAME", "N", "NOTE"})
-		rows.add([]cell{text("日本語").in(toneGood), number(12345), text(strings.Repeat("long words ", 30) + ".")}, colour)
-		rows.add([]cell{text(" e\u0301 "), unknown(), drawing("")}, colour)
+		rows.add([]Cell{Text("日本語").In(Good), Number(12345), Text(strings.Repeat("long words ", 30) + ".")}, colour)
+		rows.add([]Cell{Text(" e\u0301 "), Unknown(), Drawing("")}, colour)
 		var outputs [2]strings.Builder
 		for i, write := range []func(*bufio.Writer) error{rows.writeSmall, rows.writeLarge} {
 			w := bufio.NewWriter(&outputs[i])
@@ -81,10 +81,10 @@ func BenchmarkDraw240000Rows(b *testing.B) {
 	for _, tsv := range []bool{false, true} {
 		b.Run(fmt.Sprint("tsv=", tsv), func(b *testing.B) {
 			for b.Loop() {
-				_ = draw(io.Discard, page{tsv: tsv}, func(p *page) {
-					p.table("GROUP", "TOPIC", "PARTITION", "COMMITTED", "END", "LAG")
+				_ = Draw(io.Discard, Page{TSV: tsv}, func(p *Page) {
+					p.Table("GROUP", "TOPIC", "PARTITION", "COMMITTED", "END", "LAG")
 					for i := range 240_000 {
-						p.row(text("billing-0042"), text("orders"), number(i%12), number(i), number(2*i), number(i))
+						p.Row(Text("billing-0042"), Text("orders"), Number(i%12), Number(i), Number(2*i), Number(i))
 					}
 				})
 			}

@@ -1,6 +1,7 @@
-package cli
+package app
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -8,10 +9,12 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-func sampleCommands() []*command {
-	return []*command{
-		{name: "delete", operands: "TOPIC…", effect: destroys, flags: []cli.Flag{intFlag("shift-by", 0, ""), listFlag("config", ""), stringFlag("group", "")}},
-		{name: "lag", operands: "[GROUP…]"},
+func sampleCommands() []*Command {
+	return []*Command{
+		{Name: "delete", Operands: "TOPIC…", Asks: true, Plan: planNothing, Flags: []cli.Flag{
+			Int(new(int), "shift-by", -9, 99, ""), List(new([]string), "config", ""), String(new(string), "group", ""),
+		}},
+		{Name: "lag", Operands: "[GROUP…]"},
 	}
 }
 
@@ -41,13 +44,15 @@ func TestReorder(t *testing.T) {
 		"delete t --shift-by 1e3":                   "needs a whole number",
 		"lag --timeout 5":                           "needs a duration with a unit",
 		"lag -o yaml":                               "table, json or tsv",
+		"delete t --config= --allow-empty-name":     "delete --config= --allow-empty-name=true -- t",
+		"delete t --group= --allow-empty-name":      "--group has an empty value",
 		"lag --dry-run":                             "unknown flag --dry-run",
 		"lga g":                                     `unknown command "lga"; did you mean lag?`,
 		"remove delete t":                           `unknown command "remove"`,
 		"lag --password=hunter2 --password hunter2": "unknown flag --password",
 	} {
 		parsed, err := reorder(sampleCommands(), strings.Fields(line))
-		if err != nil && (!strings.Contains(err.Error(), want) || !isError[*usageError](err) || strings.Contains(err.Error(), "hunter2")) {
+		if err != nil && (!strings.Contains(err.Error(), want) || !IsUsage(err) || strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("%s: got the error %q, want %q", line, err, want)
 		}
 		if err == nil && strings.Join(parsed.args(), " ") != want {
@@ -92,9 +97,11 @@ func TestOperands(t *testing.T) {
 		{"", []string{"a"}, "unexpected operand"}, {"GROUP", nil, "missing GROUP"}, {"GROUP", []string{"a", "b"}, `unexpected operand "b"`},
 		{"TOPIC…", nil, "missing TOPIC"}, {"TOPIC…", []string{"a", ""}, "is empty"}, {"[GROUP…]", nil, ""}, {"API [KEY…]", []string{"a", "b", "c"}, ""},
 	} {
-		err := (&command{operands: c.operands, effect: writes}).checkOperands(c.args)
+		err := (&Command{Operands: c.operands, Plan: planNothing}).checkOperands(commandLine{operands: c.args})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q for %s: got %v, want %q", c.args, c.operands, err, c.want)
 		}
 	}
 }
+
+func planNothing(context.Context, *Session) (*Write, error) { return &Write{}, nil }

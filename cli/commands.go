@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/cli/internal/cmd/access"
+	"github.com/kroute/kroute/cli/internal/cmd/undo"
+)
+
+// commands lists every command, in the order that help shows within a category.
+func commands() []*app.Command {
+	return slices.Concat(
+		// oncall
+
+		// consumers
+
+		// groups
+
+		// topics
+
+		// cluster
+
+		// transactions
+
+		access.Commands(),
+		[]*app.Command{undo.Command()},
+
+		// lab
+
+		app.ShellCommands(),
+	)
+}

@@ -1,0 +1,141 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/clientconfig"
+)
+
+// EnvBootstrap is the variable that names a cluster.
+const EnvBootstrap = "KROUTE_BOOTSTRAP_SERVER"
+
+// clusterFlagNames are the flags that say which cluster to use, and how.
+func clusterFlagNames() []string {
+	return []string{"bootstrap-server", "command-config", "profile", "map-address", "lab", "scenario"}
+}
+
+// connect gives the session its client. Only --lab does any work here.
+func (s *Session) connect() error {
+	load := s.namedCluster
+	if s.Lab {
+		load = s.embeddedCluster
+	}
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	if cfg.AddressMap, err = parseAddressMap(s.mapAddress); err != nil {
+		return err
+	}
+	cfg.ReadOnly = cfg.ReadOnly || s.readOnly
+	cfg.Timeout = s.Timeout
+	if s.explain {
+		cfg.OnAttempt = func(a resolver.Attempt) { s.Notef("%v", a) }
+	}
+	s.Config = cfg
+
+	// Whatever a read asks for, no write reaches the wire.
+	cfg.ReadOnly = cfg.ReadOnly || !s.line.command.Writes()
+	r, err := resolver.New(cfg)
+	if err != nil {
+		return Usagef("%w", err)
+	}
+	s.Defer(r.Close)
+	s.Client = admin.New(r)
+	return nil
+}
+
+func (s *Session) namedCluster() (cfg resolver.Config, err error) {
+	switch {
+	case s.Given("scenario"):
+		return cfg, Usagef("--scenario needs --lab")
+	case s.commandConfig != "" && s.profile != "":
+		return cfg, Usagef("--command-config and --profile both name a file; give one")
+	case s.commandConfig != "":
+		cfg, err = clientconfig.Load(s.commandConfig)
+	case s.profile != "":
+		cfg, err = clientconfig.LoadProfile(s.profile)
+	}
+	if err != nil {
+		return cfg, Usagef("%w", err)
+	}
+	if cfg.Seeds, err = s.seeds(cfg.Seeds); err != nil {
+		return cfg, err
+	}
+	cfg.Dial = s.program.Dial
+	return cfg, nil
+}
+
+// seeds chooses between the flag, the variable and the file.
+func (s *Session) seeds(fromFile []string) ([]string, error) {
+	list := s.bootstrapList()
+	if list == "" {
+		if len(fromFile) == 0 {
+			return nil, Usagef("no cluster named: give --bootstrap-server HOST:PORT, or --lab for a throw-away one")
+		}
+		return fromFile, nil
+	}
+	source := EnvBootstrap
+	if s.bootstrap != "" {
+		source = "--bootstrap-server"
+	}
+	seeds, err := clientconfig.ParseServers(list)
+	if err != nil {
+		return nil, Usagef("%s: %w", source, err)
+	}
+	// A forgotten variable would send the file's password to another cluster.
+	foreign := slices.ContainsFunc(seeds, func(seed string) bool { return !slices.Contains(fromFile, seed) })
+	if source == EnvBootstrap && len(fromFile) > 0 && foreign {
+		return nil, Usagef("%s names %s, and the file names %s; unset the variable, or choose with --bootstrap-server",
+			EnvBootstrap, list, strings.Join(fromFile, ","))
+	}
+	return seeds, nil
+}
+
+// bootstrapList returns the addresses that the flag or the variable gives.
+func (s *Session) bootstrapList() string { return cmp.Or(s.bootstrap, os.Getenv(EnvBootstrap)) }
+
+func parseAddressMap(pairs []string) (map[string]string, error) {
+	addresses := map[string]string{}
+	for _, pair := range pairs {
+		left, right, _ := strings.Cut(pair, "=")
+		from, fromErr := clientconfig.ParseServers(left)
+		to, toErr := clientconfig.ParseServers(right)
+		if err := cmp.Or(fromErr, toErr); err != nil {
+			return nil, Usagef("--map-address takes ADVERTISED=REACHABLE: %w", err)
+		}
+		if len(from) > 1 || len(to) > 1 || addresses[from[0]] != "" {
+			return nil, Usagef("--map-address takes one pair, once for each advertised address")
+		}
+		addresses[from[0]] = to[0]
+	}
+	return addresses, nil
+}
+
+// clusterFlags returns flags with which another command reaches the same cluster.
+func (s *Session) clusterFlags() []string {
+	var flags []string
+	if s.Lab {
+		flags = []string{"--lab"}
+	} else if list := s.bootstrapList(); list != "" {
+		flags = []string{"--bootstrap-server", list}
+	}
+	for _, o := range s.line.options {
+		if slices.Contains(clusterFlagNames(), o.name) && o.name != "lab" && o.name != "bootstrap-server" {
+			flags = append(flags, "--"+o.name, o.value)
+		}
+	}
+	return flags
+}
+
+// clusterName names the cluster in a question, both as the user knows it and by its id.
+func (s *Session) clusterName() string {
+	name := cmp.Or(s.profile, s.Config.Seeds[0])
+	return fmt.Sprintf("%s (cluster %s)", name, s.Client.Resolver().Snapshot().ClusterID())
+}

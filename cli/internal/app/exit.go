@@ -1,0 +1,88 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver"
+)
+
+// The exit codes.
+const (
+	ExitOK          = 0
+	ExitFailed      = 1
+	ExitUsage       = 2
+	ExitPartial     = 3
+	ExitInterrupted = 130
+)
+
+// Usagef is an error in the command line or in an input file.
+func Usagef(format string, args ...any) error { return resolver.Invalidf(format, args...) }
+
+// IsUsage reports whether the command line, or the library, refused an argument.
+func IsUsage(err error) bool { return errors.Is(err, resolver.ErrInvalidArgument) }
+
+var errVerdict = errors.New("the check said no")
+
+// Verdictf is a check that ran and said no. Its report is still complete.
+func Verdictf(format string, args ...any) error { return resolver.Refusef(errVerdict, format, args...) }
+
+// Hint adds advice, such as a flag's name, to each failure in err that matches target.
+func Hint(err, target error, advice string) error {
+	failed := resolver.Failures(err)
+	for i, f := range failed {
+		if errors.Is(f.Err, target) {
+			failed[i] = &resolver.ItemError{Item: f.Item, Broker: f.Broker, Err: fmt.Errorf("%w; %s", f.Err, advice)}
+		}
+	}
+	return resolver.Partial(failed)
+}
+
+func problemsOf(err error) []render.Problem {
+	return render.ProblemsOf(resolver.Ignore(err, errVerdict))
+}
+
+func (s *Session) noteProblems(err error) {
+	for _, line := range render.Summarize(problemsOf(err)) {
+		s.Notef("kroute: %s", line)
+	}
+}
+
+// finish reports how the command ended and returns its exit code.
+func (s *Session) finish(err error) int {
+	s.endProgress()
+	if err == nil {
+		return ExitOK
+	}
+	if s.Format == render.JSON && !s.printed {
+		_ = s.writeReport(render.NewReport([]struct{}{}, nil), err) // stderr has the error too.
+	}
+	command := s.line.command
+	if s.Interrupt.Err() != nil {
+		// What a write did or left unknown still matters.
+		if command != nil && command.Writes() {
+			s.noteProblems(resolver.Ignore(err, context.Canceled))
+		}
+		s.Notef("kroute: interrupted")
+		return ExitInterrupted
+	}
+
+	s.noteProblems(err)
+	failed := resolver.Failures(err)
+	if i := slices.IndexFunc(failed, func(f *resolver.ItemError) bool { return errors.Is(f, errVerdict) }); i >= 0 {
+		s.Notef("kroute: %v", failed[i])
+		return ExitFailed
+	}
+	switch {
+	case s.answered:
+		return ExitPartial
+	case !IsUsage(err):
+		return ExitFailed
+	case command != nil:
+		s.Notef("See 'kroute %s --help'.", command.Name)
+	}
+	return ExitUsage
+}

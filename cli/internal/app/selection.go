@@ -1,0 +1,63 @@
+package app
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/urfave/cli/v2"
+)
+
+// A Selection names partitions as Apache's tools do, with --topic and
+// --partition. Operands such as orders:0,1 do the same. A command embeds it in
+// its options, and so has its Parse.
+type Selection struct {
+	// Set is filled in by Parse. A topic with no partitions stands for all of its own.
+	Set kadm.TopicsSet
+
+	topics     []string
+	partitions []int32
+}
+
+// Flags returns the selection's flags, followed by more.
+func (s *Selection) Flags(more ...cli.Flag) []cli.Flag {
+	return append([]cli.Flag{
+		List(&s.topics, "topic", "a `TOPIC`, or TOPIC:0,1 for some of its partitions; the same as an operand"),
+		IDs(&s.partitions, "partition", "only partition `N` of the topics"),
+	}, more...)
+}
+
+// Parse reads the flags and the operands.
+func (s *Selection) Parse(in Input) (err error) {
+	words := slices.Concat(in.Operands, s.topics)
+	if len(words) == 0 && len(s.partitions) > 0 {
+		return Usagef("--partition needs a topic")
+	}
+	s.Set, err = ParseTopics(words, s.partitions...)
+	return err
+}
+
+// ParseTopics reads words such as orders and orders:0,1. A bare topic gets the
+// partitions in common, and with none of those it stands for all of its own.
+func ParseTopics(words []string, common ...int32) (kadm.TopicsSet, error) {
+	var set kadm.TopicsSet
+	for _, word := range words {
+		topic, list, hasList := strings.Cut(word, ":")
+		partitions := common
+		var err error
+		if hasList {
+			partitions, err = ParseIDs(list, ",")
+		}
+		earlier, again := set[topic]
+		switch {
+		case topic == "" || err != nil:
+			return nil, Usagef("%q is not TOPIC or TOPIC:0,1", word)
+		case hasList && len(common) > 0:
+			return nil, Usagef("%q lists partitions, so leave out --partition", word)
+		case again && (len(earlier) == 0) != (len(partitions) == 0):
+			return nil, Usagef("%s is named both whole and by partition; name it in one way", topic)
+		}
+		set.Add(topic, partitions...)
+	}
+	return set, nil
+}

@@ -1,0 +1,97 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+// A Session is one run of one command.
+type Session struct {
+	Streams
+	Options
+	Operands []string
+	Format   render.Format
+
+	// Config and Client are unset for an offline command. Nothing is dialled
+	// before the first request.
+	Config resolver.Config
+	Client *admin.Client
+
+	// Interrupt ends only on Ctrl-C. It is for commands that run until stopped.
+	Interrupt context.Context
+
+	program   Program
+	line      commandLine
+	remaining time.Duration // of --timeout
+	printed   bool          // stdout has had a report
+	answered  bool          // something in the last report succeeded
+	cleanups  []func()
+
+	stderr sync.Mutex // --explain writes from many goroutines
+	status bool       // stderr ends in an unfinished progress line
+}
+
+// Given reports whether a flag is on the command line, for flags that need or
+// exclude each other.
+func (s *Session) Given(flag string) bool {
+	_, given := s.line.value(flag)
+	return given
+}
+
+// Defer runs cleanup when the command has ended.
+func (s *Session) Defer(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+
+func (s *Session) close() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+// Notef writes one escaped line to stderr.
+func (s *Session) Notef(format string, args ...any) {
+	line := render.Escape(fmt.Sprintf(format, args...))
+	s.stderr.Lock()
+	defer s.stderr.Unlock()
+	s.clearStatus()
+	fmt.Fprintln(s.Err, line)
+}
+
+// Progress redraws a progress bar on stderr, if that is a terminal. The next
+// output removes it.
+func (s *Session) Progress(done, total int64, label string) {
+	const barWidth = 24
+	share := min(1, float64(done)/float64(max(1, total)))
+	s.showStatus(fmt.Sprintf("▕%-*s▏ %3.0f%%  %s", barWidth, render.Bar(share, 1, barWidth), 100*share, label))
+}
+
+func (s *Session) showStatus(text string) {
+	width, _ := render.TerminalSize(s.Err)
+	if width == 0 {
+		return
+	}
+	line := []rune(render.Escape(text))
+	s.stderr.Lock()
+	defer s.stderr.Unlock()
+	s.status = true
+	fmt.Fprint(s.Err, "\r", string(line[:min(len(line), width-1)]), render.EraseLine)
+}
+
+func (s *Session) endProgress() {
+	s.stderr.Lock()
+	defer s.stderr.Unlock()
+	s.clearStatus()
+}
+
+func (s *Session) clearStatus() {
+	if s.status {
+		fmt.Fprint(s.Err, "\r", render.EraseLine)
+		s.status = false
+	}
+}

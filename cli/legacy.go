@@ -1,0 +1,60 @@
+package cli
+
+// This file, and the frame in this package, go when the last command has moved to package app.
+
+import (
+	"context"
+	"net"
+	"slices"
+
+	"github.com/kroute/kroute/cli/internal/app"
+)
+
+type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+func program(dial dialer) app.Program {
+	return app.Program{Dial: dial, Commands: func() []*app.Command {
+		all := commands()
+		for _, old := range legacyCommands() {
+			c := &app.Command{
+				Name: old.name, Category: app.Category(old.category), Operands: old.operands, Summary: old.summary,
+				Details: old.details, Examples: old.examples, Flags: old.flags, Offline: old.offline,
+				Asks: old.effect == destroys,
+				Legacy: func(ctx context.Context, args []string, streams Streams) int {
+					s := newSession(ctx, streams)
+					s.dial = dial
+					defer s.close()
+					return s.finish(s.dispatch(args))
+				},
+			}
+			if old.effect != reads {
+				c.Plan = func(context.Context, *app.Session) (*app.Write, error) { return nil, nil }
+			}
+			all = append(all, c)
+		}
+		return all
+	}}
+}
+
+func legacyCommands() []*command {
+	return slices.Concat(
+		routingCommands(),
+		doctorCommands(),
+		balanceCommands(),
+
+		[]*command{listGroupsCommand(), describeGroupsCommand(), lagCommand()},
+
+		[]*command{resetOffsetsCommand(), exportOffsetsCommand(), deleteOffsetsCommand(), deleteGroupsCommand(), removeMembersCommand()},
+
+		topicCommands(),
+		recordCommands(),
+		configCommands(),
+
+		clusterCommands(),
+
+		transactionCommands(),
+		aclCommands(),
+		userCommands(),
+		labCommands(),
+	)
+}

@@ -1,0 +1,221 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/human"
+)
+
+// QuotaChange is one quota of one entity. A value is nil where there is none.
+type QuotaChange struct {
+	Entry
+	Entity   kadm.ClientQuotaEntity
+	Key      string
+	Old, New *float64
+}
+
+// Summary implements [Change].
+func (c *QuotaChange) Summary() Summary {
+	return Summary{What: c.Item.String() + ": " + c.Key, Old: quotaText(c.Old), New: quotaText(c.New)}
+}
+
+func quotaText(value *float64) string {
+	if value == nil {
+		return ""
+	}
+	return strconv.FormatFloat(*value, 'f', -1, 64)
+}
+
+// Quotas plans to set and remove quotas.
+func Quotas(
+	ctx context.Context, client *admin.Client, want ...kadm.AlterClientQuotaEntry,
+) (*Plan[*QuotaChange], error) {
+	changes, err := wantedQuotas(want)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := client.Resolver().WithDeadline(ctx)
+	defer cancel()
+	if err := compareQuotas(ctx, client, changes); err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		// Kafka takes the removal of any key without a word.
+		if known := quotaKeys(c.Entity); c.Status == Unchanged && !slices.Contains(known, c.Key) {
+			return nil, resolver.Invalidf("%s can have no quota named %s%s", c.Item, c.Key, human.DidYouMean(c.Key, known))
+		}
+	}
+	return newPlan(ctx, client, quotaOperation(client), changes)
+}
+
+func quotaKeys(entity kadm.ClientQuotaEntity) []string {
+	if entity[0].Type == "ip" {
+		return []string{"connection_creation_rate"}
+	}
+	return []string{"producer_byte_rate", "consumer_byte_rate", "request_percentage", "controller_mutation_rate"}
+}
+
+// wantedQuotas returns a change for each operation, sorted.
+func wantedQuotas(want []kadm.AlterClientQuotaEntry) ([]*QuotaChange, error) {
+	var changes []*QuotaChange
+	for _, entry := range want {
+		if len(entry.Entity) == 0 {
+			return nil, resolver.Invalidf("a quota needs a user, a client id or an IP address")
+		}
+		for _, op := range entry.Ops {
+			c := &QuotaChange{Entry: planned(admin.QuotaItem(entry.Entity)), Entity: entry.Entity, Key: op.Key}
+			if !op.Remove {
+				if !(op.Value > 0) || math.IsInf(op.Value, 0) {
+					return nil, resolver.Invalidf("%s must be a number above zero, not %v", op.Key, op.Value)
+				}
+				c.New = &op.Value
+			}
+			changes = append(changes, c)
+		}
+	}
+	order := func(a, b *QuotaChange) int { return cmp.Or(a.Item.Compare(b.Item), cmp.Compare(a.Key, b.Key)) }
+	slices.SortFunc(changes, order)
+	for i := 1; i < len(changes); i++ {
+		if order(changes[i-1], changes[i]) == 0 {
+			return nil, resolver.Invalidf("%s is given twice", changes[i].Key)
+		}
+	}
+	return changes, nil
+}
+
+// compareQuotas fills in each change's old value.
+func compareQuotas(ctx context.Context, client *admin.Client, changes []*QuotaChange) error {
+	now, err := readQuotas(ctx, client, changes)
+	if err != nil {
+		return err
+	}
+	for i, c := range changes {
+		c.Old = now[i]
+		if equalValues(c.Old, c.New) {
+			c.Status = Unchanged
+		}
+	}
+	return nil
+}
+
+// equalValues reports whether two optional values are both absent, or the same.
+func equalValues[T comparable](a, b *T) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return *a == *b
+}
+
+// readQuotas returns the value that each change's quota has now.
+func readQuotas(ctx context.Context, client *admin.Client, changes []*QuotaChange) ([]*float64, error) {
+	// A request can name one entity. For more, one listing of all is the fewest round trips.
+	var filter []kadm.DescribeClientQuotaComponent
+	if len(changes) > 0 && changes[0].Item == changes[len(changes)-1].Item {
+		filter = admin.QuotaFilter(changes[0].Entity)
+	}
+	described, err := client.DescribeClientQuotas(ctx, filter != nil, filter)
+	byEntity := map[resolver.Item]kadm.ClientQuotaValues{}
+	for _, quota := range described {
+		byEntity[admin.QuotaItem(quota.Entity)] = quota.Values
+	}
+	values := make([]*float64, len(changes))
+	for i, c := range changes {
+		for _, value := range byEntity[c.Item] {
+			if value.Key == c.Key {
+				values[i] = &value.Value
+			}
+		}
+	}
+	return values, err
+}
+
+func quotaOperation(client *admin.Client) operation[*QuotaChange] {
+	writeWith := func(client *admin.Client) func(context.Context, []*QuotaChange) error {
+		return func(ctx context.Context, changes []*QuotaChange) error {
+			_, err := client.AlterClientQuotas(ctx, quotaEntries(changes))
+			return err
+		}
+	}
+	return operation[*QuotaChange]{
+		write:    writeWith(client),
+		lookAgain: func(ctx context.Context, changes []*QuotaChange) error {
+			now, err := readQuotas(ctx, client, changes)
+			if err != nil {
+				return err
+			}
+			for i, c := range changes {
+				if !equalValues(now[i], c.Old) {
+					c.stalef("%s is now %s", c.Key, cmp.Or(quotaText(now[i]), "not set"))
+				}
+			}
+			return nil
+		},
+		remember: func(undo *undoRecords, changes []*QuotaChange) {
+			for _, c := range changes {
+				record := quotaRecord{Entity: map[string]*string{}, Key: c.Key, Before: c.Old, After: c.New}
+				for _, part := range c.Entity {
+					record.Entity[part.Type] = part.Name
+				}
+				undo.Quotas = append(undo.Quotas, record)
+			}
+		},
+	}
+}
+
+// quotaEntries joins the changes of each entity, which stand together.
+func quotaEntries(changes []*QuotaChange) []kadm.AlterClientQuotaEntry {
+	var entries []kadm.AlterClientQuotaEntry
+	for i, c := range changes {
+		if i == 0 || c.Item != changes[i-1].Item {
+			entries = append(entries, kadm.AlterClientQuotaEntry{Entity: c.Entity})
+		}
+		op := kadm.AlterClientQuotaOp{Key: c.Key, Remove: c.New == nil}
+		if c.New != nil {
+			op.Value = *c.New
+		}
+		entry := &entries[len(entries)-1]
+		entry.Ops = append(entry.Ops, op)
+	}
+	return entries
+}
+
+type quotaRecords []quotaRecord
+
+type quotaRecord struct {
+	// Entity maps each part to its name, or to nil for the default.
+	Entity map[string]*string `json:"entity"`
+	Key    string             `json:"key"`
+	Before *float64           `json:"before"`
+	After  *float64           `json:"after"`
+}
+
+func (records quotaRecords) plan(ctx context.Context, client *admin.Client) ([]Change, error) {
+	changes := make([]*QuotaChange, len(records))
+	for i, record := range records {
+		var entity kadm.ClientQuotaEntity
+		for _, kind := range slices.Sorted(maps.Keys(record.Entity)) {
+			entity = append(entity, kadm.ClientQuotaEntityComponent{Type: kind, Name: record.Entity[kind]})
+		}
+		changes[i] = &QuotaChange{
+			Entry: planned(admin.QuotaItem(entity)), Entity: entity, Key: record.Key, New: record.Before,
+		}
+	}
+	if err := compareQuotas(ctx, client, changes); err != nil {
+		return nil, err
+	}
+	for i, c := range changes {
+		if c.Status == Planned && !equalValues(c.Old, records[i].After) {
+			c.changedAgainf("%s is now %s", c.Key, cmp.Or(quotaText(c.Old), "not set"))
+		}
+	}
+	return changesOf(newPlan(ctx, client, quotaOperation(client), changes))
+}
