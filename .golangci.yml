@@ -17,6 +17,21 @@ linters:
               desc: the SDK links no CLI code
             - pkg: github.com/prometheus
               desc: the SDK links no Prometheus code
+        mechanisms:
+          files: ["**/resolver/**", "!**/clientconfig/awsiam/**", "!**/clientconfig/kerberos/**", "!$test"]
+          deny:
+            - pkg: github.com/aws
+              desc: only a program that imports clientconfig/awsiam links AWS code
+            - pkg: github.com/twmb/franz-go/pkg/sasl/aws
+              desc: only a program that imports clientconfig/awsiam links AWS code
+            - pkg: github.com/kroute/kroute/resolver/clientconfig/awsiam
+              desc: only a program that imports clientconfig/awsiam links AWS code
+            - pkg: github.com/jcmturner
+              desc: only a program that imports clientconfig/kerberos links Kerberos code
+            - pkg: github.com/twmb/franz-go/pkg/sasl/kerberos
+              desc: only a program that imports clientconfig/kerberos links Kerberos code
+            - pkg: github.com/kroute/kroute/resolver/clientconfig/kerberos
+              desc: only a program that imports clientconfig/kerberos links Kerberos code
         lab:
           files: ["**/brokerlab/**", "!**/brokerlab/conformance/**"]
           deny:

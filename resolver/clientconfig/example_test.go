@@ -11,7 +11,8 @@ func ExampleFromMap() {
 		"bootstrap.servers": "kafka-1:9093,kafka-2:9093",
 		"security.protocol": "SASL_SSL",
 		"sasl.mechanism":    "SCRAM-SHA-512",
-		"sasl.jaas.config":  `org.apache.kafka.common.security.scram.ScramLoginModule required username="alice" password="secret";`,
+		"sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required
+			username="alice" password="secret";`,
 	})
 	if err != nil {
 		fmt.Println(err)

@@ -9,7 +9,12 @@ import (
 	"unicode"
 )
 
-// A jaasEntry is the value of sasl.jaas.config:
+// No error in this file quotes its input, because any token may be a password.
+
+// jaasClientSection is the section of a JAAS file that Kafka's clients read.
+const jaasClientSection = "KafkaClient"
+
+// A jaasEntry is one login module with its options:
 //
 //	some.LoginModule required name="value" …;
 type jaasEntry struct {
@@ -17,68 +22,117 @@ type jaasEntry struct {
 	options map[string]string
 }
 
-// A jaasToken is a word, a quoted string, "=" or ";".
+// A jaasToken is a word, a quoted string or a symbol.
 type jaasToken struct {
 	text   string
 	symbol bool
 }
 
-// parseJAAS never quotes its input in an error: any token may be a password.
+func jaasSymbol(text string) jaasToken { return jaasToken{text: text, symbol: true} }
+
+// parseJAAS reads the value of sasl.jaas.config, which is one entry.
 func parseJAAS(text string) (jaasEntry, error) {
-	tokens, err := scanJAAS(text)
+	tokens, err := scanJAAS(text, "=;")
 	if err != nil {
 		return jaasEntry{}, err
 	}
-	end := slices.Index(tokens, jaasToken{";", true})
-	switch {
-	case end < 0:
-		return jaasEntry{}, errors.New(`does not end with ";" (a line that goes on must end with \)`)
-	case end < len(tokens)-1:
+	entry, rest, err := cutJAASEntry(tokens)
+	if err == nil && len(rest) > 0 {
 		return jaasEntry{}, errors.New(`has text after the ";"; it takes one login module, and no comment`)
-	case end < 2 || tokens[0].symbol || !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, strings.ToLower(tokens[1].text)):
-		return jaasEntry{}, errors.New(`must begin with a login module and "required"`)
 	}
-	entry := jaasEntry{module: tokens[0].text, options: map[string]string{}}
-	for option := range slices.Chunk(tokens[2:end], 3) {
-		position := len(entry.options) + 1
-		if len(option) < 3 || option[0].symbol || option[1] != (jaasToken{"=", true}) || option[2].symbol {
-			return jaasEntry{}, fmt.Errorf(`option %d is not NAME="VALUE"`, position)
-		}
-		if _, repeated := entry.options[option[0].text]; repeated {
-			return jaasEntry{}, fmt.Errorf("option %d repeats an earlier one", position)
-		}
-		entry.options[option[0].text] = option[2].text
-	}
-	return entry, nil
+	return entry, err
 }
 
-func scanJAAS(text string) ([]jaasToken, error) {
+// parseJAASFile returns the entries in the client's section of a JAAS file:
+//
+//	KafkaClient { ENTRY… };
+func parseJAASFile(text string) ([]jaasEntry, error) {
+	tokens, err := scanJAAS(text, "=;{}")
+	if err != nil {
+		return nil, err
+	}
+	start := 0
+	for start+1 < len(tokens) && (tokens[start].text != jaasClientSection || tokens[start+1] != jaasSymbol("{")) {
+		start++
+	}
+	if start+1 >= len(tokens) {
+		return nil, errors.New("is missing")
+	}
+	tokens = tokens[start+2:]
+	end := slices.Index(tokens, jaasSymbol("}"))
+	if end < 0 {
+		return nil, errors.New(`does not end with "}"`)
+	}
+	var entries []jaasEntry
+	for section := tokens[:end]; len(section) > 0; {
+		var entry jaasEntry
+		entry, section, err = cutJAASEntry(section)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// cutJAASEntry reads the first entry, and returns the tokens that follow it.
+func cutJAASEntry(tokens []jaasToken) (entry jaasEntry, rest []jaasToken, err error) {
+	end := slices.Index(tokens, jaasSymbol(";"))
+	if end < 0 {
+		return entry, nil, errors.New(`does not end with ";" (in a properties file, end a line that goes on with \)`)
+	}
+	controlFlags := []string{"required", "requisite", "sufficient", "optional"}
+	if end < 2 || tokens[0].symbol || !slices.Contains(controlFlags, strings.ToLower(tokens[1].text)) {
+		return entry, nil, errors.New(`must begin with a login module and "required"`)
+	}
+	options := map[string]string{}
+	for option := range slices.Chunk(tokens[2:end], 3) {
+		position := len(options) + 1
+		if len(option) < 3 || option[0].symbol || option[1] != jaasSymbol("=") || option[2].symbol {
+			return entry, nil, fmt.Errorf(`option %d is not NAME="VALUE"`, position)
+		}
+		if _, repeated := options[option[0].text]; repeated {
+			return entry, nil, fmt.Errorf("option %d repeats an earlier one", position)
+		}
+		options[option[0].text] = option[2].text
+	}
+	return jaasEntry{module: tokens[0].text, options: options}, tokens[end+1:], nil
+}
+
+func scanJAAS(text, symbols string) ([]jaasToken, error) {
+	endsWord := func(r rune) bool {
+		return unicode.IsSpace(r) || r == '"' || r == '\'' || strings.ContainsRune(symbols, r)
+	}
 	var tokens []jaasToken
 	for {
-		switch text = strings.TrimLeftFunc(text, unicode.IsSpace); {
+		text = strings.TrimLeftFunc(text, isBlank)
+		switch {
 		case text == "":
 			return tokens, nil
 		case strings.HasPrefix(text, "//"):
 			_, text, _ = strings.Cut(text, "\n")
 		case strings.HasPrefix(text, "/*"):
 			_, text, _ = strings.Cut(text[2:], "*/")
-		case text[0] == '=' || text[0] == ';':
-			tokens, text = append(tokens, jaasToken{text[:1], true}), text[1:]
+		case strings.Contains(symbols, text[:1]):
+			tokens = append(tokens, jaasSymbol(text[:1]))
+			text = text[1:]
 		case text[0] == '"' || text[0] == '\'':
 			value, rest, ok := scanQuoted(text)
 			if !ok {
 				return nil, errors.New("has a quote that is not closed")
 			}
-			tokens, text = append(tokens, jaasToken{text: value}), rest
+			tokens = append(tokens, jaasToken{text: value})
+			text = rest
 		default:
-			end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`=;"'`, r) })
+			end := strings.IndexFunc(text, endsWord)
 			if end < 0 {
 				end = len(text)
 			}
 			if strings.ContainsAny(text[:end], "“”‘’") {
 				return nil, errors.New(`has a typographic quote; type " in its place`)
 			}
-			tokens, text = append(tokens, jaasToken{text: text[:end]}), text[end:]
+			tokens = append(tokens, jaasToken{text: text[:end]})
+			text = text[end:]
 		}
 	}
 }

@@ -1,15 +1,12 @@
 package clientconfig
 
 import (
-	"bytes"
 	"crypto"
-	"crypto/cipher"
-	"crypto/des"
-	"crypto/sha1"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/youmark/pkcs8"
-	"golang.org/x/text/encoding/unicode"
 )
 
 // encoding/pem needs line breaks, which PEM loses inside a properties file.
@@ -55,14 +51,19 @@ func keyInPEM(data []byte, password string) (crypto.PrivateKey, error) {
 	if len(blocks) != 1 {
 		return nil, fmt.Errorf("holds %d PEM private keys, and must hold one", len(blocks))
 	}
-	if strings.Contains(blocks[0][2], "Proc-Type:") {
-		return nil, errOldEncryption
+	kind, body := blocks[0][1], blocks[0][2]
+	if strings.Contains(body, "Proc-Type:") {
+		return decryptTraditionalKey(kind, body, password)
 	}
-	der, err := decodeBody(blocks[0][2])
+	der, err := decodeBody(body)
 	if err != nil {
 		return nil, err
 	}
-	switch blocks[0][1] {
+	return parseKey(kind, der, password)
+}
+
+func parseKey(kind string, der []byte, password string) (crypto.PrivateKey, error) {
+	switch kind {
 	case "RSA PRIVATE KEY":
 		return x509.ParsePKCS1PrivateKey(der)
 	case "EC PRIVATE KEY":
@@ -73,7 +74,34 @@ func keyInPEM(data []byte, password string) (crypto.PrivateKey, error) {
 	return x509.ParsePKCS8PrivateKey(der)
 }
 
-var errOldEncryption = errors.New("the key's encryption is not supported; convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc")
+// traditionalBody matches a key as "openssl rsa -aes256 -traditional" writes it: a cipher and its IV, then base64.
+var traditionalBody = regexp.MustCompile(`(?s)DEK-Info:\s*(\S+)\s(.*)`)
+
+func decryptTraditionalKey(kind, body, password string) (crypto.PrivateKey, error) {
+	parts := traditionalBody.FindStringSubmatch(body)
+	if parts == nil {
+		return nil, errDamagedKey
+	}
+	encrypted, err := decodeBody(parts[2])
+	if err != nil {
+		return nil, err
+	}
+	block := &pem.Block{Headers: map[string]string{"DEK-Info": parts[1]}, Bytes: encrypted}
+	//nolint:staticcheck // The format is open to a padding oracle, but a file that is read once answers nobody.
+	der, err := x509.DecryptPEMBlock(block, []byte(password))
+	if err != nil && !errors.Is(err, x509.IncorrectPasswordError) {
+		return nil, err
+	}
+	// A wrong password does not always spoil the padding.
+	key, err := parseKey(kind, der, password)
+	if err != nil {
+		return nil, errPassword
+	}
+	return key, nil
+}
+
+var errKeyEncryption = errors.New("the key's encryption is not supported; " +
+	"convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc")
 
 var errDamagedKey = errors.New("the encrypted key is damaged")
 
@@ -91,61 +119,20 @@ func decryptKey(der []byte, password string) (key crypto.PrivateKey, err error) 
 		return nil, errDamagedKey
 	}
 	switch info.Algorithm.Algorithm.String() {
-	case "1.2.840.113549.1.5.13": // PBES2
+	case oidPBES2:
 		key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
-	case "1.2.840.113549.1.12.1.3": // PBE-SHA1-3DES, the usual choice for Java, which long could not read PBES2
-		key, err = decryptTripleDES(info.Algorithm.Parameters.FullBytes, info.Data, password)
+	case oidTripleDES:
+		// This is the usual choice for Java, which long could not read PBES2.
+		var plain []byte
+		if plain, err = decrypt(info.Algorithm, info.Data, password); errors.Is(err, errCiphertext) {
+			return nil, errDamagedKey
+		}
+		key, err = x509.ParsePKCS8PrivateKey(plain)
 	default:
-		return nil, errOldEncryption
+		return nil, errKeyEncryption
 	}
 	if err != nil {
 		return nil, errPassword
 	}
 	return key, nil
-}
-
-func decryptTripleDES(parameters, data []byte, password string) (crypto.PrivateKey, error) {
-	var pbe struct {
-		Salt       []byte
-		Iterations int
-	}
-	if _, err := asn1.Unmarshal(parameters, &pbe); err != nil {
-		return nil, err
-	}
-	secret, err := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(password + "\x00"))
-	if err != nil {
-		return nil, err
-	}
-	const purposeKey, purposeIV = 1, 2
-	block, err := des.NewTripleDESCipher(derivePKCS12(purposeKey, pbe.Salt, secret, pbe.Iterations, 24))
-	if err != nil {
-		return nil, err
-	}
-	plain := make([]byte, len(data))
-	cipher.NewCBCDecrypter(block, derivePKCS12(purposeIV, pbe.Salt, secret, pbe.Iterations, des.BlockSize)).CryptBlocks(plain, data)
-	return x509.ParsePKCS8PrivateKey(plain) // it stops before the padding
-}
-
-// derivePKCS12 is the key derivation of RFC 7292, appendix B.2, with SHA-1.
-func derivePKCS12(purpose byte, salt, secret []byte, iterations, size int) []byte {
-	const v = sha1.BlockSize
-	fill := func(b []byte) []byte { return bytes.Repeat(b, v)[:(len(b)+v-1)/v*v] }
-	input := slices.Concat(fill(salt), fill(secret))
-	var out []byte
-	for len(out) < size {
-		sum := sha1.Sum(slices.Concat(fill([]byte{purpose}), input))
-		for range iterations - 1 {
-			sum = sha1.Sum(sum[:])
-		}
-		out = append(out, sum[:]...)
-		addend := fill(sum[:])
-		for block := range slices.Chunk(input, v) {
-			carry := 1
-			for i := v - 1; i >= 0; i-- {
-				carry += int(block[i]) + int(addend[i])
-				block[i], carry = byte(carry), carry>>8
-			}
-		}
-	}
-	return out[:size]
 }

@@ -2,6 +2,7 @@ package clientconfig
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,76 +11,91 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-const mechanismNames = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+const (
+	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
+	scramModule = "org.apache.kafka.common.security.scram.ScramLoginModule"
+)
+
+// builtInMechanisms are those that need no large library. Java takes a name and a password from either module.
+func builtInMechanisms() []Mechanism {
+	scramModules := []string{scramModule, plainModule}
+	return []Mechanism{
+		{Name: "PLAIN", Modules: []string{plainModule, scramModule}, New: newPlain},
+		{Name: "SCRAM-SHA-256", Modules: scramModules, New: newSCRAM(scram.Auth.AsSha256Mechanism)},
+		{Name: "SCRAM-SHA-512", Modules: scramModules, New: newSCRAM(scram.Auth.AsSha512Mechanism)},
+		{Name: "OAUTHBEARER", Modules: []string{oauthPackage + "OAuthBearerLoginModule"}, New: newOAuth},
+	}
+}
 
 // mechanism builds the SASL mechanism that protocol asks for.
-func (p *settings) mechanism(protocol setting) sasl.Mechanism {
-	// These tune Java's background refresh, or are read by brokers or for Kerberos only.
+func (p *settings) mechanism(protocol setting, extra []Mechanism, dial dialFunc) sasl.Mechanism {
+	// These tune the background refresh of other clients, or are read by brokers only. The mechanism that
+	// needs a sasl.kerberos key reads it all the same.
 	p.ignore("sasl.login.refresh.", "sasl.login.retry.", "sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",
-		"sasl.enabled.mechanisms", "sasl.mechanism.inter.broker.protocol", "sasl.mechanism.controller.protocol", "sasl.kerberos.")
+		"sasl.enabled.mechanisms", "sasl.mechanism.inter.broker.protocol", "sasl.mechanism.controller.protocol",
+		"sasl.kerberos.")
 
-	var mechanism sasl.Mechanism
-	var jaas *settings
-	switch name := p.get("sasl.mechanism", "sasl.mechanisms"); strings.ToUpper(name.value) {
-	case "PLAIN":
-		jaas = p.jaasOptions("PlainLoginModule", "ScramLoginModule")
-		user, password := p.credentials(name, jaas)
-		mechanism = plain.Auth{User: user, Pass: password}.AsMechanism()
-	case "SCRAM-SHA-256", "SCRAM-SHA-512":
-		jaas = p.jaasOptions("ScramLoginModule", "PlainLoginModule")
-		auth := scram.Auth{IsToken: jaas.flag("tokenauth", false)}
-		auth.User, auth.Pass = p.credentials(name, jaas)
-		if mechanism = auth.AsSha512Mechanism(); strings.HasSuffix(name.value, "256") {
-			mechanism = auth.AsSha256Mechanism()
-		}
-	case "OAUTHBEARER":
-		jaas = p.jaasOptions("OAuthBearerLoginModule")
-		mechanism = p.oauth(name, jaas)
-	case "":
-		p.failf(protocol, "needs sasl.mechanism to be %s; Java's default, GSSAPI, is not supported", mechanismNames)
-		return nil
-	default:
-		p.failf(name, "is supported only as %s", mechanismNames)
+	name := p.get("sasl.mechanism", "sasl.mechanisms")
+	if !name.isSet() {
+		name = setting{key: "sasl.mechanism, which is GSSAPI when not given", value: "GSSAPI", line: protocol.line}
+	}
+	chosen, ok := p.findMechanism(name, slices.Concat(extra, builtInMechanisms()))
+	if !ok {
 		return nil
 	}
-	jaas.ignore("serviceName", "user_") // for Kerberos, and for brokers
-	jaas.refuseUnread("is not supported as an option of sasl.jaas.config", "")
-	p.err = cmp.Or(p.err, jaas.err)
+
+	login := &Login{properties: p, options: p.jaasOptions(chosen.Modules), dial: dial}
+	mechanism, err := chosen.New(login)
+	login.IgnoreOptions("serviceName", "user_") // The first is for Kerberos, and the second for brokers.
+	p.err = cmp.Or(p.err, login.options.err)
+	p.check(name, err)
+	login.options.refuseUnread("is not supported as an option of the login module", "")
+	p.err = cmp.Or(p.err, login.options.err)
 	return mechanism
 }
 
-// jaasOptions returns the options of sasl.jaas.config, which must name one of
-// these classes of Kafka's.
-func (p *settings) jaasOptions(modules ...string) *settings {
-	config := p.get("sasl.jaas.config")
-	if !config.isSet() {
-		return &settings{file: p.file}
+func (p *settings) findMechanism(name setting, known []Mechanism) (Mechanism, bool) {
+	wanted := strings.ToUpper(name.value)
+	var names []string
+	for _, mechanism := range known {
+		if mechanism.Name == wanted {
+			return mechanism, true
+		}
+		names = append(names, mechanism.Name)
 	}
-	entry, err := parseJAAS(config.value)
-	p.check(config, err)
-	// Shaded jars put a prefix before Kafka's package.
-	class := entry.module[strings.LastIndex(entry.module, ".")+1:]
-	if !strings.Contains(entry.module, "org.apache.kafka.common.security.") || !slices.Contains(modules, class) {
-		p.failf(config, "for this sasl.mechanism, the only login module supported is Kafka's %s", modules[0])
+	packages := map[string]string{"GSSAPI": "kerberos", "AWS_MSK_IAM": "awsiam"}
+	if needed, ok := packages[wanted]; ok {
+		p.failf(name, "needs %s.Mechanism() in this program's clientconfig.Loader", needed)
+	} else {
+		p.failf(name, "is supported only as %s", strings.Join(names, ", "))
 	}
-	return newSettings(p.file, config.line, entry.options)
+	return Mechanism{}, false
 }
 
-func (p *settings) credentials(mechanism setting, jaas *settings) (user, password string) {
-	p.ignore("sasl.oauthbearer.")
-	user = p.agree(jaas.get("username"), p.get("sasl.username")).value
-	password = p.agree(jaas.get("password"), p.get("sasl.password")).value
+func newPlain(login *Login) (sasl.Mechanism, error) {
+	user, password, err := login.credentials()
+	return plain.Auth{User: user, Pass: password}.AsMechanism(), err
+}
+
+func newSCRAM(withHash func(scram.Auth) sasl.Mechanism) func(*Login) (sasl.Mechanism, error) {
+	return func(login *Login) (sasl.Mechanism, error) {
+		user, password, err := login.credentials()
+		return withHash(scram.Auth{User: user, Pass: password, IsToken: login.Flag("tokenauth", false)}), err
+	}
+}
+
+func (l *Login) credentials() (user, password string, err error) {
+	l.properties.ignore("sasl.oauthbearer.")
+	user = l.optionOrProperty("username", "sasl.username")
+	password = l.optionOrProperty("password", "sasl.password")
 	if user == "" || password == "" {
-		p.failf(mechanism, "needs a username and a password, in sasl.jaas.config or as sasl.username and sasl.password")
+		return "", "", errors.New("needs a username and a password: in sasl.jaas.config, " +
+			"in a JAAS file that KAFKA_OPTS names, or as sasl.username and sasl.password")
 	}
-	return user, password
+	return user, password, nil
 }
 
-// agree is either, for a file that serves both Java and librdkafka and so may
-// say the same thing twice.
-func (p *settings) agree(a, b setting) setting {
-	if a.value == b.value {
-		return a
-	}
-	return p.either(a, b)
+// optionOrProperty returns a value that may stand in the JAAS entry or under one of these keys.
+func (l *Login) optionOrProperty(option string, keys ...string) string {
+	return l.properties.agree(l.options.get(option), l.properties.get(keys...)).value
 }

@@ -13,7 +13,10 @@ import (
 type settings struct {
 	file    string
 	entries []*setting
-	err     error
+	// providers fill in variables when a key is read, so that other programs' keys may name what is not there.
+	// It is nil where values have no variables.
+	providers providers
+	err       error
 }
 
 type setting struct {
@@ -41,14 +44,21 @@ func (p *settings) get(keys ...string) setting {
 		if !slices.Contains(keys, e.key) {
 			continue
 		}
-		if found.present && found.value != e.value {
-			p.failf(*e, "conflicts with %s%s", found.key, onLine(found.line))
+		e.present = true
+		e.read = true
+		current := *e
+		if p.providers != nil {
+			var err error
+			current.value, err = p.providers.expand(current)
+			p.check(current, err)
 		}
-		if strings.ContainsRune(e.value, utf8.RuneError) {
-			p.failf(*e, "is not valid UTF-8; save the file as UTF-8")
+		if found.present && found.value != current.value {
+			p.failf(current, "conflicts with %s%s", found.key, onLine(found.line))
 		}
-		e.present, e.read = true, true
-		found = *e
+		if strings.ContainsRune(current.value, utf8.RuneError) {
+			p.failf(current, "is not valid UTF-8; save the file as UTF-8")
+		}
+		found = current
 	}
 	return found
 }
@@ -124,6 +134,25 @@ func (p *settings) either(a, b setting) setting {
 		return b
 	}
 	return a
+}
+
+// agree is either, for a file that serves both Java and librdkafka and so may say the same thing twice.
+func (p *settings) agree(a, b setting) setting {
+	if a.value == b.value {
+		return a
+	}
+	return p.either(a, b)
+}
+
+// withPrefix returns the values of the keys that have this prefix, by the rest of their names.
+func (p *settings) withPrefix(prefix string) map[string]string {
+	values := map[string]string{}
+	for _, e := range p.entries {
+		if name, ok := strings.CutPrefix(e.key, prefix); ok {
+			values[name] = p.get(e.key).value
+		}
+	}
+	return values
 }
 
 // content returns the value of an inline setting, or the file that a *.location names.

@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"crypto"
-	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 )
 
@@ -54,16 +55,7 @@ func (p *settings) roots() *x509.CertPool {
 }
 
 func (p *settings) trust(store, password setting) *x509.CertPool {
-	var certificates []*x509.Certificate
-	err := errUnknownStore
-	switch data := p.content(store); kindOf(data) {
-	case storeJKS:
-		certificates, err = trustedInJKS(data, password.value)
-	case storePKCS12:
-		certificates, err = trustedInPKCS12(data, password.value)
-	case storePEM:
-		certificates, err = certificatesInPEM(data)
-	}
+	certificates, err := p.trustedIn(store, password.value)
 	if err == nil && len(certificates) == 0 {
 		err = errors.New("holds no certificate")
 	}
@@ -71,29 +63,54 @@ func (p *settings) trust(store, password setting) *x509.CertPool {
 	return poolOf(certificates)
 }
 
-// trustedInPKCS12 refuses a store with a key. Java trusts only the certificates that such a store
-// marks, and the key's own; the library reads no marks beside a key.
-func trustedInPKCS12(data []byte, password string) ([]*x509.Certificate, error) {
-	certificates, err := pkcs12.DecodeTrustStore(data, password)
-	if err == nil || errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return certificates, err
+func (p *settings) trustedIn(store setting, password string) ([]*x509.Certificate, error) {
+	if info, err := os.Stat(store.value); err == nil && info.IsDir() {
+		return trustedInDirectory(store.value)
 	}
-	if _, _, _, keyErr := pkcs12.DecodeChain(data, password); keyErr == nil {
-		err = errors.New("holds a private key")
+	data := p.content(store)
+	switch kindOf(data) {
+	case storeJKS:
+		return trustedInJKS(data, password)
+	case storePKCS12:
+		return trustedInPKCS12(data, password)
+	case storePEM:
+		return certificatesInPEM(data)
 	}
-	return nil, fmt.Errorf("%w; a PKCS12 trust store must hold trusted certificates and no key, "+
-		"so export them with keytool -exportcert -rfc and name that PEM file", err)
+	return nil, errUnknownStore
+}
+
+// trustedInDirectory reads the files that OpenSSL would: those named by a hash, as in 5ed36f99.0. In a
+// directory with none, it reads the files that are named as certificates.
+func trustedInDirectory(dir string) ([]*x509.Certificate, error) {
+	files := os.DirFS(dir)
+	var names []string
+	for _, pattern := range []string{strings.Repeat("[0-9a-f]", 8) + ".[0-9]*", "*.pem", "*.crt"} {
+		matches, err := fs.Glob(files, pattern)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, matches...)
+		if len(names) > 0 && !strings.HasPrefix(pattern, "*") {
+			break
+		}
+	}
+	var trusted []*x509.Certificate
+	for _, name := range names {
+		// Like OpenSSL, pass over a link that leads nowhere and a file that holds something else.
+		data, _ := readFile(filepath.Join(dir, name))
+		certificates, _ := certificatesInPEM(data)
+		trusted = append(trusted, certificates...)
+	}
+	return trusted, nil
 }
 
 // identity returns the client's certificate, or nil if the file names none.
 func (p *settings) identity() *tls.Certificate {
-	var (
-		store         = p.get("ssl.keystore.location")
-		storePassword = p.get("ssl.keystore.password")
-		keyPassword   = p.get("ssl.key.password")
-		key           = p.either(p.get("ssl.keystore.key", "ssl.key.pem"), p.get("ssl.key.location"))
-		chain         = p.either(p.get("ssl.keystore.certificate.chain", "ssl.certificate.pem"), p.get("ssl.certificate.location"))
-	)
+	store := p.get("ssl.keystore.location")
+	storePassword := p.get("ssl.keystore.password")
+	keyPassword := p.get("ssl.key.password")
+	key := p.either(p.get("ssl.keystore.key", "ssl.key.pem"), p.get("ssl.key.location"))
+	chain := p.either(p.get("ssl.keystore.certificate.chain", "ssl.certificate.pem"), p.get("ssl.certificate.location"))
 	switch {
 	case key.isSet() && !chain.isSet():
 		p.failf(key, "needs its certificate, in ssl.keystore.certificate.chain or ssl.certificate.location")
@@ -137,10 +154,7 @@ func (p *settings) pair(source setting, key crypto.PrivateKey, certificates []*x
 		p.failf(source, "holds a key that cannot sign")
 		return nil
 	}
-	i := slices.IndexFunc(certificates, func(c *x509.Certificate) bool {
-		public, ok := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
-		return ok && public.Equal(signer.Public())
-	})
+	i := indexOfCertificate(signer, certificates)
 	if i < 0 {
 		p.failf(source, "the key matches none of the certificates")
 		return nil
@@ -157,6 +171,14 @@ func (p *settings) pair(source setting, key crypto.PrivateKey, certificates []*x
 	return identity
 }
 
+// indexOfCertificate returns the position of the key's own certificate, or -1.
+func indexOfCertificate(key crypto.Signer, certificates []*x509.Certificate) int {
+	return slices.IndexFunc(certificates, func(c *x509.Certificate) bool {
+		public, ok := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		return ok && public.Equal(key.Public())
+	})
+}
+
 var errPassword = errors.New("wrong password")
 
 // blamePassword names the key to correct, if err is about a password.
@@ -168,65 +190,4 @@ func blamePassword(err error, password setting) error {
 		return fmt.Errorf("%s is wrong, or the store is damaged", password.key)
 	}
 	return fmt.Errorf("is encrypted, and needs %s", cmp.Or(password.key, "to be plain PEM"))
-}
-
-func openJKS(data []byte, password string) (keystore.KeyStore, error) {
-	if body := len(data) - sha1.Size; password == "" && body > 0 {
-		// Given no password, Java reads the store without checking its seal.
-		// The library always checks, so seal the store anew for no password.
-		seal := sha1.Sum(append([]byte("Mighty Aphrodite"), data[:body]...))
-		data = slices.Concat(data[:body], seal[:])
-	}
-	store := keystore.New(keystore.WithOrderedAliases())
-	switch {
-	case store.Load(bytes.NewReader(data), []byte(password)) == nil:
-		return store, nil
-	case password == "":
-		return store, errors.New("is damaged or cut short")
-	}
-	return store, errPassword
-}
-
-// trustedInJKS returns what Java trusts in a store: its certificate entries,
-// and the first certificate of each key.
-func trustedInJKS(data []byte, password string) ([]*x509.Certificate, error) {
-	store, err := openJKS(data, password)
-	if err != nil {
-		return nil, err
-	}
-	var trusted []keystore.Certificate
-	for _, alias := range store.Aliases() {
-		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
-			trusted = append(trusted, entry.Certificate)
-		} else if chain, _ := store.GetPrivateKeyEntryCertificateChain(alias); len(chain) > 0 {
-			trusted = append(trusted, chain[0])
-		}
-	}
-	return parseJKSCertificates(trusted)
-}
-
-func keyInJKS(data []byte, storePassword, keyPassword setting) (crypto.PrivateKey, []*x509.Certificate, error) {
-	store, err := openJKS(data, storePassword.value)
-	if err != nil {
-		return nil, nil, blamePassword(err, storePassword)
-	}
-	aliases := slices.DeleteFunc(store.Aliases(), func(alias string) bool { return !store.IsPrivateKeyEntry(alias) })
-	if len(aliases) != 1 {
-		return nil, nil, fmt.Errorf("holds %d private keys, and must hold one", len(aliases))
-	}
-	entry, err := store.GetPrivateKeyEntry(aliases[0], []byte(cmp.Or(keyPassword.value, storePassword.value)))
-	if err != nil {
-		return nil, nil, blamePassword(errPassword, keyPassword)
-	}
-	key, keyErr := x509.ParsePKCS8PrivateKey(entry.PrivateKey)
-	chain, err := parseJKSCertificates(entry.CertificateChain)
-	return key, chain, cmp.Or(keyErr, err)
-}
-
-func parseJKSCertificates(stored []keystore.Certificate) ([]*x509.Certificate, error) {
-	var der []byte
-	for _, c := range stored {
-		der = append(der, c.Content...)
-	}
-	return x509.ParseCertificates(der)
 }

@@ -16,6 +16,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,7 +46,8 @@ func issue(name string, by *party) *party {
 		IsCA: strings.HasSuffix(name, "ca"), BasicConstraintsValid: true,
 	}}
 	by = cmp.Or(by, p)
-	p.cert = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, p.cert, by.cert, &p.key.PublicKey, by.key))))
+	der := must(x509.CreateCertificate(rand.Reader, p.cert, by.cert, &p.key.PublicKey, by.key))
+	p.cert = must(x509.ParseCertificate(der))
 	return p
 }
 
@@ -104,72 +107,169 @@ func connectTLS(t *testing.T, url, name, properties string) error {
 		return err
 	}
 	cfg.TLS.ServerName = name
-	resp, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: cfg.TLS, DisableKeepAlives: true}}).Get(url)
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: cfg.TLS, DisableKeepAlives: true}}
+	resp, err := client.Get(url)
 	if err != nil {
 		return err
 	}
 	return resp.Body.Close()
 }
 
-func TestStores(t *testing.T) {
-	ca := issue("ca", nil)
-	middle := issue("middle-ca", ca)
-	client := issue("client", middle)
-	url := serveTLS(t, ca)
-	inline := func(s string) string { return strings.ReplaceAll(strings.TrimSpace(s), "\n", " \\\n  ") + "\n" }
-	var (
-		key       = must(x509.MarshalPKCS8PrivateKey(client.key))
-		chain     = client.pem() + middle.pem()
-		encrypted = asPEM("ENCRYPTED PRIVATE KEY", must(pkcs8.MarshalPrivateKey(client.key, []byte("key-secret"), nil)))
-		keyJKS    = writeFile(t, asJKS(func(s keystore.KeyStore) error {
-			return s.SetPrivateKeyEntry("me", keystore.PrivateKeyEntry{PrivateKey: key, CertificateChain: []keystore.Certificate{client.stored(), middle.stored(), ca.stored()}}, []byte("key-secret"))
-		}))
-		trustJKS = writeFile(t, asJKS(func(s keystore.KeyStore) error {
-			return s.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: ca.stored()})
-		}))
-		// The first certificate is not the key's own, as when keytool imported the CA first.
-		keyP12   = writeFile(t, must(pkcs12.Modern.Encode(client.key, ca.cert, []*x509.Certificate{middle.cert, client.cert}, "store-secret")))
-		trustP12 = writeFile(t, must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{ca.cert}, "store-secret")))
+// stores are one client's key and one CA, in every format, as lines of a properties file.
+type stores struct {
+	t                  *testing.T
+	ca, middle, client *party
+	url                string
 
-		trust    = "\nssl.ca.location=" + writeFile(t, ca.pem()) + "\n"
-		identity = "\nssl.keystore.location=" + keyP12 + "\nssl.keystore.password=store-secret\n"
-		rdkafka  = trust + "ssl.certificate.location=" + writeFile(t, chain) + "\nssl.key.location="
-		stranger = identity + "ssl.truststore.certificates=" + inline(issue("other-ca", nil).pem())
-		nameless = "ssl.endpoint.identification.algorithm=\n"
-	)
-	for _, c := range []struct{ name, properties, host, fails string }{
-		{name: "JKS key", properties: trust + "ssl.keystore.location=" + keyJKS + "\nssl.keystore.password=store-secret\nssl.key.password=key-secret"},
-		{name: "JKS trust", properties: identity + "ssl.truststore.location=" + trustJKS + "\nssl.truststore.password=store-secret"},
-		{name: "JKS trust with no password", properties: identity + "ssl.truststore.location=" + trustJKS},
-		{name: "PKCS12 called JKS", properties: identity + "ssl.truststore.type=JKS\nssl.truststore.location=" + trustP12 + "\nssl.truststore.password=store-secret"},
-		{name: "PEM store", properties: trust + "ssl.keystore.type=PEM\nssl.key.password=key-secret\nssl.keystore.location=" + writeFile(t, "\ufeff"+strings.ReplaceAll(chain+encrypted, "\n", "\r\n"))},
-		{name: "inline PEM", properties: "ssl.truststore.certificates=" + inline(ca.pem()) + "ssl.keystore.key=" + inline(asPEM("PRIVATE KEY", key)) + "ssl.keystore.certificate.chain=" + inline(chain)},
-		{name: "EC key", properties: rdkafka + writeFile(t, asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(client.key))))},
-		{name: "3DES key", properties: rdkafka + writeFile(t, asPEM("ENCRYPTED PRIVATE KEY", tripleDESKey(client, "key-secret"))) + "\nssl.key.password=key-secret"},
-		{name: "TLS 1.2 suite", properties: trust + identity + "ssl.cipher.suites=TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"},
-		{name: "name not checked", properties: trust + identity + nameless, host: "other"},
-		{name: "nothing checked", properties: stranger + "enable.ssl.certificate.verification=false", host: "other"},
+	keyJKS, trustJKS, keyP12, trustP12 string // These are paths.
+	chain, encryptedKey                string // These are PEM.
+	trust, identity, stranger          string // These are lines.
+}
 
-		{name: "wrong name", properties: trust + identity, host: "other", fails: "valid for broker, not other"},
-		{name: "wrong CA", properties: stranger, fails: "unknown authority"},
-		{name: "wrong CA, name not checked", properties: stranger + nameless, fails: "unknown authority"},
-		{name: "suite left out", properties: trust + identity + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384", fails: "ssl.cipher.suites leaves out"},
-		{name: "a PKCS12 key's chain is not trusted", properties: identity + "ssl.truststore.location=" + keyP12 + "\nssl.truststore.password=store-secret", fails: "holds a private key"},
-		{name: "a JKS key's chain is not trusted", properties: identity + "ssl.truststore.location=" + keyJKS, fails: "unknown authority"},
-		{name: "JKS cut short", properties: "ssl.truststore.location=" + writeFile(t, must(os.ReadFile(trustJKS))[:100]), fails: "is damaged"},
-		{name: "AES key cut short", properties: rdkafka + writeFile(t, asPEM("ENCRYPTED PRIVATE KEY", cutKey(client, "key-secret"))) + "\nssl.key.password=key-secret", fails: "is damaged"},
-		{name: "JKS store password", properties: "ssl.truststore.location=" + trustJKS + "\nssl.truststore.password=bad-secret", fails: "ssl.truststore.password is wrong"},
-		{name: "JKS key password", properties: "ssl.keystore.location=" + keyJKS + "\nssl.keystore.password=store-secret", fails: "needs ssl.key.password"},
-		{name: "PKCS12 password", properties: "ssl.keystore.location=" + keyP12 + "\nssl.keystore.password=bad-secret", fails: "ssl.keystore.password is wrong"},
-		{name: "PEM password", properties: rdkafka + writeFile(t, encrypted) + "\nssl.key.password=bad-secret", fails: "ssl.key.password is wrong"},
-		{name: "stores swapped", properties: "ssl.keystore.location=" + trustJKS, fails: "holds 0 private keys"},
-		{name: "another's key", properties: rdkafka + writeFile(t, asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(ca.key)))), fails: "matches none"},
+const (
+	nameless      = "ssl.endpoint.identification.algorithm=\n"
+	keyPassword   = "ssl.key.password=key-secret\n"
+	storePassword = "ssl.keystore.password=store-secret\n"
+	trustPassword = "ssl.truststore.password=store-secret\n"
+)
+
+func line(key, value string) string {
+	return key + "=" + strings.ReplaceAll(strings.TrimSpace(value), "\n", " \\\n  ") + "\n"
+}
+
+func keyStore(path string) string   { return line("ssl.keystore.location", path) }
+func trustStore(path string) string { return line("ssl.truststore.location", path) }
+
+func (p *party) pkcs8() []byte { return must(x509.MarshalPKCS8PrivateKey(p.key)) }
+
+func newStores(t *testing.T) *stores {
+	s := &stores{t: t, ca: issue("ca", nil)}
+	s.middle = issue("middle-ca", s.ca)
+	s.client = issue("client", s.middle)
+	s.url = serveTLS(t, s.ca)
+	s.chain = s.client.pem() + s.middle.pem()
+	encrypted := must(pkcs8.MarshalPrivateKey(s.client.key, []byte("key-secret"), nil))
+	s.encryptedKey = asPEM("ENCRYPTED PRIVATE KEY", encrypted)
+	s.keyJKS = writeFile(t, asJKS(func(store keystore.KeyStore) error {
+		chain := []keystore.Certificate{s.client.stored(), s.middle.stored(), s.ca.stored()}
+		entry := keystore.PrivateKeyEntry{PrivateKey: s.client.pkcs8(), CertificateChain: chain}
+		return store.SetPrivateKeyEntry("me", entry, []byte("key-secret"))
+	}))
+	s.trustJKS = writeFile(t, asJKS(func(store keystore.KeyStore) error {
+		return store.SetTrustedCertificateEntry("ca", keystore.TrustedCertificateEntry{Certificate: s.ca.stored()})
+	}))
+	// The first certificate is not the key's own, as when keytool imported the CA first.
+	others := []*x509.Certificate{s.middle.cert, s.client.cert}
+	s.keyP12 = writeFile(t, must(pkcs12.Modern.Encode(s.client.key, s.ca.cert, others, "store-secret")))
+	s.trustP12 = writeFile(t, must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{s.ca.cert}, "store-secret")))
+	s.trust = line("ssl.ca.location", writeFile(t, s.ca.pem()))
+	s.identity = keyStore(s.keyP12) + storePassword
+	s.stranger = s.identity + line("ssl.truststore.certificates", issue("other-ca", nil).pem())
+	return s
+}
+
+// pemFiles gives librdkafka's lines for this key.
+func (s *stores) pemFiles(key string) string {
+	return s.trust + line("ssl.certificate.location", writeFile(s.t, s.chain)) +
+		line("ssl.key.location", writeFile(s.t, key))
+}
+
+func (s *stores) traditionalKey() string {
+	der := must(x509.MarshalECPrivateKey(s.client.key))
+	//nolint:staticcheck // This is the format under test.
+	block := must(x509.EncryptPEMBlock(rand.Reader, "EC PRIVATE KEY", der, []byte("key-secret"), x509.PEMCipherAES256))
+	return string(pem.EncodeToMemory(block))
+}
+
+// caDirectory gives the lines for a directory with these files.
+func (s *stores) caDirectory(files map[string]string) string {
+	dir := s.t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	return s.identity + line("ssl.ca.location", dir)
+}
+
+func TestStoresThatWork(t *testing.T) {
+	s := newStores(t)
+	savedOnWindows := "\ufeff" + strings.ReplaceAll(s.chain+s.encryptedKey, "\n", "\r\n")
+	tripleDES := asPEM("ENCRYPTED PRIVATE KEY", tripleDESKey(s.client, "key-secret"))
+	for _, c := range []struct{ name, host, properties string }{
+		{"JKS key", "broker", s.trust + keyStore(s.keyJKS) + storePassword + keyPassword},
+		{"JKS trust", "broker", s.identity + trustStore(s.trustJKS) + trustPassword},
+		{"JKS trust with no password", "broker", s.identity + trustStore(s.trustJKS)},
+		{"PKCS12 called JKS", "broker", s.identity + trustStore(s.trustP12) + trustPassword +
+			"ssl.truststore.type=JKS"},
+		{"PEM store", "broker", s.trust + keyStore(writeFile(t, savedOnWindows)) + keyPassword +
+			"ssl.keystore.type=PEM"},
+		{"inline PEM", "broker", line("ssl.truststore.certificates", s.ca.pem()) +
+			line("ssl.keystore.key", asPEM("PRIVATE KEY", s.client.pkcs8())) +
+			line("ssl.keystore.certificate.chain", s.chain)},
+		{"librdkafka's inline PEM", "broker", s.identity + line("ssl.ca.pem", s.ca.pem())},
+		{"EC key", "broker", s.pemFiles(asPEM("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(s.client.key))))},
+		{"3DES key", "broker", s.pemFiles(tripleDES) + keyPassword},
+		{"traditionally encrypted key", "broker", s.pemFiles(s.traditionalKey()) + keyPassword},
+		{"hashed directory", "broker", s.caDirectory(map[string]string{"5ed36f99.0": s.ca.pem(), "0badf00d.0": "x"})},
+		{"plain directory", "broker", s.caDirectory(map[string]string{"ca.crt": s.ca.pem(), "key.pem": tripleDES})},
+		{"TLS 1.2 suite", "broker", s.trust + s.identity + "ssl.cipher.suites=TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"},
+		{"name not checked", "other", s.trust + s.identity + nameless},
+		{"nothing checked", "other", s.stranger + "enable.ssl.certificate.verification=false"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			err := connectTLS(t, url, cmp.Or(c.host, "broker"), c.properties)
-			if (err == nil) != (c.fails == "") || err != nil && (!strings.Contains(err.Error(), c.fails) || strings.Contains(err.Error(), "-secret")) {
-				t.Errorf("got %v, want %q", err, c.fails)
-			}
-		})
+		if err := connectTLS(t, s.url, c.host, c.properties); err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		}
+	}
+}
+
+func TestStoresThatFail(t *testing.T) {
+	s := newStores(t)
+	cutShort := asPEM("ENCRYPTED PRIVATE KEY", cutKey(s.client, "key-secret"))
+	unhashed := map[string]string{"5ed36f99.0": issue("other-ca", nil).pem(), "ca.pem": s.ca.pem()}
+	for _, c := range []struct{ name, want, properties string }{
+		{"wrong CA", "unknown authority", s.stranger},
+		{"wrong CA, name not checked", "unknown authority", s.stranger + nameless},
+		{"suite left out", "suites leaves out", s.trust + s.identity + "ssl.cipher.suites=TLS_AES_256_GCM_SHA384"},
+		{"a PKCS12 key's chain is not trusted", "unknown authority", s.identity + trustStore(s.keyP12) + trustPassword},
+		{"a JKS key's chain is not trusted", "unknown authority", s.identity + trustStore(s.keyJKS)},
+		{"a file that OpenSSL would skip is not trusted", "unknown authority", s.caDirectory(unhashed)},
+		{"empty directory", "holds no certificate", s.caDirectory(nil)},
+		{"JKS cut short", "is damaged", trustStore(writeFile(t, must(os.ReadFile(s.trustJKS))[:100]))},
+		{"AES key cut short", "is damaged", s.pemFiles(cutShort) + keyPassword},
+		{"JKS password", "truststore.password is wrong", trustStore(s.trustJKS) + "ssl.truststore.password=bad-secret"},
+		{"JKS key password", "needs ssl.key.password", keyStore(s.keyJKS) + storePassword},
+		{"PKCS12 password", "keystore.password is wrong", keyStore(s.keyP12) + "ssl.keystore.password=bad-secret"},
+		{"PEM password", "ssl.key.password is wrong", s.pemFiles(s.encryptedKey) + "ssl.key.password=bad-secret"},
+		{"traditional password", "password is wrong", s.pemFiles(s.traditionalKey()) + "ssl.key.password=bad-secret"},
+		{"stores swapped", "holds 0 private keys", keyStore(s.trustJKS)},
+		{"another's key", "matches none", s.pemFiles(asPEM("PRIVATE KEY", s.ca.pkcs8()))},
+	} {
+		err := connectTLS(t, s.url, "broker", c.properties)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "-secret") {
+			t.Errorf("%s gives %v, want %q", c.name, err, c.want)
+		}
+	}
+	err := connectTLS(t, s.url, "other", s.trust+s.identity)
+	if err == nil || !strings.Contains(err.Error(), "valid for broker, not other") {
+		t.Errorf("a wrong name gives %v", err)
+	}
+}
+
+// TestOnePKCS12IsBothStores reads files that keytool made, with its present encryption and with an older one.
+// Each holds the key of "client", with "issuer" in its chain, and "trusted" as a certificate of its own.
+func TestOnePKCS12IsBothStores(t *testing.T) {
+	for _, path := range []string{"testdata/both-aes.p12", "testdata/both-3des.p12"} {
+		var names []string
+		for _, certificate := range must(trustedInPKCS12(must(os.ReadFile(path)), "store-secret")) {
+			names = append(names, certificate.Subject.CommonName)
+		}
+		if !slices.Equal(names, []string{"trusted", "client"}) {
+			t.Errorf("%s trusts %q", path, names)
+		}
+		cfg := mustLoad(t, "security.protocol=SSL\n"+keyStore(path)+storePassword+trustStore(path)+trustPassword)
+		if own := cfg.TLS.Certificates[0]; own.Leaf.Subject.CommonName != "client" || len(own.Certificate) != 2 {
+			t.Errorf("%s presents %v in a chain of %d", path, own.Leaf.Subject, len(own.Certificate))
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 func (p *settings) tlsConfig() *tls.Config {
@@ -22,17 +21,21 @@ func (p *settings) tlsConfig() *tls.Config {
 	if identity := p.identity(); identity != nil {
 		// Offer it always, so that a broker that does not trust it says so.
 		cfg.Certificates = []tls.Certificate{*identity}
-		cfg.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity, nil }
+		cfg.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return identity, nil
+		}
 	}
 	p.limitVersions(cfg)
 	suites := p.limitSuites(cfg)
 
-	verifyChain, verifyName := p.flag("enable.ssl.certificate.verification", true), p.verifiesName()
+	verifyChain := p.flag("enable.ssl.certificate.verification", true)
+	verifyName := p.verifiesName("ssl.endpoint.identification.algorithm")
 	cfg.InsecureSkipVerify = !verifyChain || !verifyName
 	cfg.VerifyConnection = func(state tls.ConnectionState) error {
 		// Go does not let the suites of TLS 1.3 be chosen, so check the outcome.
 		if suites != nil && !slices.Contains(suites, state.CipherSuite) {
-			return fmt.Errorf("tls: the server chose %s, which ssl.cipher.suites leaves out", tls.CipherSuiteName(state.CipherSuite))
+			chosen := tls.CipherSuiteName(state.CipherSuite)
+			return fmt.Errorf("tls: the server chose %s, which ssl.cipher.suites leaves out", chosen)
 		}
 		if verifyChain && !verifyName {
 			return verifyWithoutName(state.PeerCertificates, cfg.RootCAs)
@@ -43,8 +46,8 @@ func (p *settings) tlsConfig() *tls.Config {
 }
 
 // verifiesName is false if the key is there but empty (Java), or "none" (librdkafka).
-func (p *settings) verifiesName() bool {
-	s := p.get("ssl.endpoint.identification.algorithm")
+func (p *settings) verifiesName(key string) bool {
+	s := p.get(key)
 	if s.present && (s.value == "" || strings.EqualFold(s.value, "none")) {
 		return false
 	}
@@ -67,10 +70,6 @@ func poolOf(certificates []*x509.Certificate) *x509.CertPool {
 		pool.AddCert(c)
 	}
 	return pool
-}
-
-func splitList(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 func (p *settings) limitVersions(cfg *tls.Config) {
@@ -104,10 +103,12 @@ func (p *settings) limitSuites(cfg *tls.Config) []uint16 {
 		}
 	}
 	if len(versions) > 0 {
-		cfg.MinVersion, cfg.MaxVersion = max(cfg.MinVersion, slices.Min(versions)), min(cfg.MaxVersion, slices.Max(versions))
+		cfg.MinVersion = max(cfg.MinVersion, slices.Min(versions))
+		cfg.MaxVersion = min(cfg.MaxVersion, slices.Max(versions))
 	}
 	if len(versions) == 0 || cfg.MinVersion > cfg.MaxVersion {
-		p.failf(listed, "lists no suite that is supported for the enabled protocols; use IANA names, such as TLS_AES_128_GCM_SHA256")
+		p.failf(listed, "lists no suite that is supported for the enabled protocols; "+
+			"use IANA names, such as TLS_AES_128_GCM_SHA256")
 	}
 	return cfg.CipherSuites
 }
