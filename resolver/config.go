@@ -25,6 +25,9 @@ type Config struct {
 	// TLS turns on TLS. An empty ServerName means the host that the cluster
 	// advertised, whatever AddressMap says.
 	TLS *tls.Config
+	// AcceptCommonName checks the host name against the common name of a
+	// certificate that lists no DNS names, as Java does and Go does not.
+	AcceptCommonName bool
 	// SASL turns on SASL.
 	SASL sasl.Mechanism
 	// Dial opens a plain connection; TLS goes on top. The default is a net.Dialer.

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/kroute/kroute/resolver/internal/commonname"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -87,6 +88,9 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 		settings := c.cfg.TLS.Clone()
 		if settings.ServerName == "" {
 			settings.ServerName, _, _ = net.SplitHostPort(c.addr) // kgo has parsed it
+		}
+		if c.cfg.AcceptCommonName {
+			commonname.Accept(settings)
 		}
 		secure := tls.Client(socket, settings)
 		if err := secure.HandshakeContext(ctx); err != nil {

@@ -48,6 +48,7 @@ func (p *settings) addSecurity(cfg *resolver.Config, extra []Mechanism) {
 
 	if strings.HasSuffix(name, "SSL") {
 		cfg.TLS = p.tlsConfig()
+		cfg.AcceptCommonName = true
 	} else {
 		p.ignore("ssl.", "enable.ssl.")
 	}
