@@ -258,7 +258,7 @@ func (s *session) startReassignment(ctx context.Context, r *reassignment) error 
 			targets.Assign(m.Topic, m.Partition, m.To)
 		}
 	}
-	started, err := s.admin.AlterPartitionAssignments(ctx, targets)
+	started, err := s.admin.With(admin.AllowFewerReplicas()).AlterPartitionAssignments(ctx, targets)
 	dirsErr := s.admin.MoveDirs(ctx, slices.DeleteFunc(slices.Clone(r.dirs), func(d admin.DirMove) bool {
 		return d.Done() || started[d.Topic][d.Partition].Err != nil
 	}))

@@ -18,7 +18,7 @@ func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error
 	if len(r.moves) == 0 {
 		return s.nothingChanged(planErr)
 	}
-	var moving kadm.AlterPartitionAssignmentsReq
+	var moving kadm.TopicsSet
 	var copying kadm.TopicsSet
 	r.dirs = slices.DeleteFunc(r.dirs, func(d admin.DirMove) bool { return d.Heading == "" || d.From == "" })
 	for i, d := range r.dirs {
@@ -29,7 +29,7 @@ func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error
 		result := movedPartition{Topic: m.Topic, Partition: m.Partition, Old: m.From, New: m.From, Status: itemUnchanged}
 		if m.Heading != nil {
 			result.Old = m.Heading
-			moving.CancelAssign(m.Topic, m.Partition)
+			moving.Add(m.Topic, m.Partition)
 		}
 		if m.Heading != nil || copying.Lookup(m.Topic, m.Partition) {
 			result.Status = itemPlanned
@@ -40,7 +40,7 @@ func (s *session) cancelReassignment(ctx context.Context, r *reassignment) error
 	}
 	return s.apply(r.report(false), planErr, questionAbout(r.count(itemPlanned), "Cancel the reassignment of %s?", "partition"), func(ctx context.Context) error {
 		dirsErr := s.admin.MoveDirs(ctx, r.dirs)
-		_, err := s.admin.AlterPartitionAssignments(ctx, moving)
+		_, err := s.admin.CancelPartitionReassignments(ctx, moving)
 		failed, failedDirs := failedItems(err), failedItems(dirsErr)
 		for i, m := range r.results {
 			if m.Status == itemPlanned {

@@ -77,7 +77,7 @@ func TestDeleteACLsTakesNoWildcardAndReadsBack(t *testing.T) {
 		if _, err := c.CreateACLs(t.Context(), alice, bob); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := c.DeleteACLs(t.Context(), alice, wild); !errors.Is(err, kerr.InvalidRequest) {
+		if _, err := c.DeleteACLs(t.Context(), alice, wild); !errors.Is(err, resolver.ErrInvalidArgument) {
 			t.Errorf("a wildcard gives %v", err)
 		}
 		if _, err := c.DeleteACLs(t.Context()); err != nil {
@@ -122,7 +122,7 @@ func TestAlterUserSCRAMs(t *testing.T) {
 			_, err := c.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: password}})
 			return err
 		}
-		if err := set(""); !errors.Is(err, kerr.InvalidRequest) {
+		if err := set(""); !errors.Is(err, resolver.ErrInvalidArgument) {
 			t.Errorf("no password gives %v", err)
 		}
 		if err := set("first"); err != nil {

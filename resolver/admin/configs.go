@@ -12,7 +12,7 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
-// DescribeTopicConfigs returns every config of the named topics.
+// DescribeTopicConfigs is [Client.DescribeConfigs] for topics.
 func (c *Client) DescribeTopicConfigs(ctx context.Context, topics ...string) (kadm.ResourceConfigs, error) {
 	return c.DescribeConfigs(ctx, kadm.ConfigResourceTopic, topics...)
 }
@@ -29,14 +29,24 @@ func (c *Client) DescribeBrokerConfigs(ctx context.Context, brokers ...int32) (k
 // DescribeConfigs returns the configs of named resources of one kind, with
 // their sources and synonyms. Resources are sorted by name. A broker, or
 // its loggers, is named by its id, and the defaults of all brokers by "".
-func (c *Client) DescribeConfigs(ctx context.Context, kind kadm.ConfigResourceType, names ...string) (kadm.ResourceConfigs, error) {
-	return c.describeConfigs(ctx, kind, names, nil)
+func (c *Client) DescribeConfigs(
+	ctx context.Context, kind kadm.ConfigResourceType, names ...string,
+) (kadm.ResourceConfigs, error) {
+	return c.DescribeConfigKeys(ctx, kind, nil, names...)
+}
+
+// DescribeConfigKeys is [Client.DescribeConfigs] for the given keys, or all if
+// there is none. A key that a resource does not have is left out of its configs.
+func (c *Client) DescribeConfigKeys(
+	ctx context.Context, kind kadm.ConfigResourceType, keys []string, names ...string,
+) (kadm.ResourceConfigs, error) {
+	return c.describeConfigs(ctx, configQuery{kind: kind, keys: keys, synonyms: true}, names)
 }
 
 // MinISR returns min.insync.replicas for each named topic that could be read.
 func (c *Client) MinISR(ctx context.Context, topics ...string) (map[string]int, error) {
 	const key = "min.insync.replicas"
-	resources, err := c.describeConfigs(ctx, kadm.ConfigResourceTopic, topics, []string{key})
+	resources, err := c.describeConfigs(ctx, configQuery{kind: kadm.ConfigResourceTopic, keys: []string{key}}, topics)
 	failed := resolver.Failures(err)
 	minimums := make(map[string]int, len(resources))
 	for _, r := range resources {
@@ -44,21 +54,24 @@ func (c *Client) MinISR(ctx context.Context, topics ...string) (map[string]int, 
 			continue
 		}
 		config, _ := FindConfig(r, key)
-		if n, err := strconv.Atoi(config.MaybeValue()); err == nil {
-			minimums[r.Name] = n
-		} else {
-			failed = append(failed, resolver.ConfigItem(kadm.ConfigResourceTopic, r.Name).Failed(fmt.Errorf("%s: %w", key, resolver.ErrMissing)))
+		minimum, err := strconv.Atoi(config.MaybeValue())
+		if err != nil {
+			item := resolver.ConfigItem(kadm.ConfigResourceTopic, r.Name)
+			failed = append(failed, item.Failed(fmt.Errorf("%s: %w", key, resolver.ErrMissing)))
+			continue
 		}
+		minimums[r.Name] = minimum
 	}
 	return minimums, resolver.Partial(failed)
 }
 
 // FindConfig returns the config of r that is named key.
 func FindConfig(r kadm.ResourceConfig, key string) (kadm.Config, bool) {
-	if i := slices.IndexFunc(r.Configs, func(c kadm.Config) bool { return c.Key == key }); i >= 0 {
-		return r.Configs[i], true
+	i := slices.IndexFunc(r.Configs, func(c kadm.Config) bool { return c.Key == key })
+	if i < 0 {
+		return kadm.Config{}, false
 	}
-	return kadm.Config{}, false
+	return r.Configs[i], true
 }
 
 // OwnSource is the source of the configs that are set on a resource itself,
@@ -82,58 +95,73 @@ func OwnSource(kind kadm.ConfigResourceType, name string) kmsg.ConfigSource {
 	return kmsg.ConfigSourceUnknown
 }
 
-// describeConfigs reads the given keys, or all if keys is nil.
-func (c *Client) describeConfigs(ctx context.Context, kind kadm.ConfigResourceType, names, keys []string, opts ...resolver.Option) (kadm.ResourceConfigs, error) {
-	items := resourceItems(kind, names)
+// A configQuery is what to read of each resource.
+type configQuery struct {
+	kind     kadm.ConfigResourceType
+	keys     []string // none means all
+	synonyms bool
+}
+
+// describeConfigs reads exactly the named resources.
+func (c *Client) describeConfigs(
+	ctx context.Context, query configQuery, names []string, opts ...resolver.Option,
+) (kadm.ResourceConfigs, error) {
+	items := resourceItems(query.kind, names)
 	if len(items) == 0 {
 		return nil, nil
 	}
 	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.IncludeSynonyms = keys == nil
+	req.IncludeSynonyms = query.synonyms
+	keys := sortedSet(query.keys)
 	for _, item := range items {
-		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kind, ResourceName: item.Name, ConfigNames: keys})
+		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
+			ResourceType: query.kind, ResourceName: item.Name, ConfigNames: keys,
+		})
 	}
 	found := make(map[string][]kadm.Config, len(items))
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DescribeConfigsResponse) {
+	opts = append(opts, resolver.MinVersion(1)) // Version 0 has no sources.
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DescribeConfigsResponse) {
 		for _, r := range resp.Resources {
-			if l.record(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
+			if out.record(resolver.ConfigItem(query.kind, r.ResourceName), r.ErrorCode, r.ErrorMessage) {
 				found[r.ResourceName] = configsOf(r.Configs)
 			}
 		}
-	}, append(opts, resolver.MinVersion(1))...) // Version 0 has no sources.
+	}, opts...)
 	resources := make(kadm.ResourceConfigs, len(items))
 	for i, item := range items {
-		err := l.errOf(item)
-		resources[i] = kadm.ResourceConfig{Name: item.Name, Configs: found[item.Name], Err: err, ErrMessage: messageOf(err)}
+		err := out.errOf(item)
+		resources[i] = kadm.ResourceConfig{
+			Name: item.Name, Configs: found[item.Name], Err: err, ErrMessage: messageOf(err),
+		}
 	}
-	return resources, l.err()
+	return resources, out.err()
 }
 
 func configsOf(entries []kmsg.DescribeConfigsResponseResourceConfig) []kadm.Config {
 	configs := make([]kadm.Config, len(entries))
-	synonyms := make([]kadm.ConfigSynonym, 0, len(entries)) // shared, as most configs have one
+	// Most configs have one synonym, so they share an array to save an allocation each.
+	synonyms := make([]kadm.ConfigSynonym, 0, len(entries))
 	for i := range entries {
-		e, first := &entries[i], len(synonyms)
+		e := &entries[i]
+		first := len(synonyms)
 		for _, s := range e.ConfigSynonyms {
 			synonyms = append(synonyms, kadm.ConfigSynonym{Key: s.Name, Value: s.Value, Source: s.Source})
 		}
-		configs[i] = kadm.Config{Key: e.Name, Value: e.Value, Sensitive: e.IsSensitive, Source: e.Source, Synonyms: slices.Clip(synonyms[first:])}
+		configs[i] = kadm.Config{
+			Key: e.Name, Value: e.Value, Sensitive: e.IsSensitive, Source: e.Source,
+			Synonyms: slices.Clip(synonyms[first:]),
+		}
 	}
 	return configs
 }
 
+// resourceItems returns an item for each distinct name, sorted.
 func resourceItems(kind kadm.ConfigResourceType, names []string) []resolver.Item {
-	items := nameItems(resolver.KindConfig, names)
-	for i := range items {
-		items[i].Resource = kind
-	}
-	return items
+	return convertEach(sortedSet(names), func(name *string) resolver.Item { return resolver.ConfigItem(kind, *name) })
 }
 
+func brokerName(id int32) string { return strconv.Itoa(int(id)) }
+
 func brokerNames(brokers []int32) []string {
-	names := make([]string, len(brokers))
-	for i, id := range brokers {
-		names[i] = strconv.Itoa(int(id))
-	}
-	return names
+	return convertEach(brokers, func(id *int32) string { return brokerName(*id) })
 }

@@ -15,127 +15,145 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
+// ConfigEdits holds the edits of each resource, by its name.
+type ConfigEdits map[string][]kadm.AlterConfig
+
 // AlterTopicConfigs is [Client.AlterConfigs] for topics.
-func (c *Client) AlterTopicConfigs(ctx context.Context, configs []kadm.AlterConfig, topics ...string) (kadm.AlterConfigsResponses, error) {
+func (c *Client) AlterTopicConfigs(
+	ctx context.Context, configs []kadm.AlterConfig, topics ...string,
+) (kadm.AlterConfigsResponses, error) {
 	return c.AlterConfigs(ctx, kadm.ConfigResourceTopic, configs, topics...)
 }
 
 // AlterBrokerConfigs is [Client.AlterConfigs] for brokers. Unlike kadm's, it
 // refuses an empty list; the defaults of all brokers are the resource "" of
 // AlterConfigs.
-func (c *Client) AlterBrokerConfigs(ctx context.Context, configs []kadm.AlterConfig, brokers ...int32) (kadm.AlterConfigsResponses, error) {
+func (c *Client) AlterBrokerConfigs(
+	ctx context.Context, configs []kadm.AlterConfig, brokers ...int32,
+) (kadm.AlterConfigsResponses, error) {
 	if len(brokers) == 0 {
-		return nil, errors.New(`no broker is named; to change the defaults of all brokers, call AlterConfigs with the name ""`)
+		return nil, resolver.Invalidf(
+			`no broker is named; to change the defaults of all brokers, call AlterConfigs with the name ""`)
 	}
 	return c.AlterConfigs(ctx, kadm.ConfigResourceBroker, configs, brokerNames(brokers)...)
 }
 
 // AlterConfigs changes the given configs of each named resource, leaves its
 // other configs alone, and waits until the brokers show the change.
-func (c *Client) AlterConfigs(ctx context.Context, kind kadm.ConfigResourceType, configs []kadm.AlterConfig, names ...string) (kadm.AlterConfigsResponses, error) {
-	return c.alterConfigs(ctx, kind, sameChanges(configs, names), false)
+func (c *Client) AlterConfigs(
+	ctx context.Context, kind kadm.ConfigResourceType, configs []kadm.AlterConfig, names ...string,
+) (kadm.AlterConfigsResponses, error) {
+	edits := make(ConfigEdits, len(names))
+	for _, name := range names {
+		edits[name] = configs
+	}
+	return c.AlterConfigsEach(ctx, kind, edits)
 }
 
 // ValidateAlterConfigs asks whether [Client.AlterConfigs] would be accepted.
-func (c *Client) ValidateAlterConfigs(ctx context.Context, kind kadm.ConfigResourceType, configs []kadm.AlterConfig, names ...string) (kadm.AlterConfigsResponses, error) {
-	return c.alterConfigs(ctx, kind, sameChanges(configs, names), true)
+func (c *Client) ValidateAlterConfigs(
+	ctx context.Context, kind kadm.ConfigResourceType, configs []kadm.AlterConfig, names ...string,
+) (kadm.AlterConfigsResponses, error) {
+	return c.With(ValidateOnly()).AlterConfigs(ctx, kind, configs, names...)
 }
 
-// configChanges holds the changes for each resource, by its name.
-type configChanges map[string][]kadm.AlterConfig
-
-func sameChanges(configs []kadm.AlterConfig, names []string) configChanges {
-	changes := configChanges{}
-	for _, name := range names {
-		changes[name] = configs
-	}
-	return changes
-}
-
-func (c *Client) alterConfigs(ctx context.Context, kind kadm.ConfigResourceType, changes configChanges, validate bool) (kadm.AlterConfigsResponses, error) {
-	if len(changes) == 0 {
+// AlterConfigsEach is [Client.AlterConfigs] with edits of its own for each
+// resource, all in one request. The results are sorted by name.
+func (c *Client) AlterConfigsEach(
+	ctx context.Context, kind kadm.ConfigResourceType, edits ConfigEdits,
+) (kadm.AlterConfigsResponses, error) {
+	if len(edits) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
+	items := resourceItems(kind, slices.Collect(maps.Keys(edits)))
 	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	req.ValidateOnly = validate
-	items := resourceItems(kind, slices.Collect(maps.Keys(changes)))
 	for _, item := range items {
 		resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kind, ResourceName: item.Name}
-		for _, config := range changes[item.Name] {
+		for _, edit := range edits[item.Name] {
 			resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{
-				Name: config.Name, Op: kmsg.IncrementalAlterConfigOp(config.Op), Value: config.Value,
+				Name: edit.Name, Op: kmsg.IncrementalAlterConfigOp(edit.Op), Value: edit.Value,
 			})
 		}
 		req.Resources = append(req.Resources, resource)
 	}
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.IncrementalAlterConfigsResponse) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.IncrementalAlterConfigsResponse) {
 		for _, r := range resp.Resources {
-			l.record(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
+			out.record(resolver.ConfigItem(kind, r.ResourceName), r.ErrorCode, r.ErrorMessage)
 		}
 	})
-	if !validate && kind != kadm.ConfigResourceBrokerLogger { // A logger's level is set before the reply.
-		c.settle(ctx, l, c.configProbe(kind, changes))
+	if kind != kadm.ConfigResourceBrokerLogger { // A logger's level is set before the reply.
+		c.confirm(ctx, out, c.configReadBack(kind, edits))
 	}
 	results := make(kadm.AlterConfigsResponses, len(items))
 	for i, item := range items {
-		err := l.errOf(item)
+		err := out.errOf(item)
 		results[i] = kadm.AlterConfigsResponse{Name: item.Name, Err: err, ErrMessage: messageOf(err)}
 	}
-	return results, l.err()
+	return results, out.err()
 }
 
-// configProbe asks a broker for the changed configs. A broker's own configs
-// show on that broker alone.
-func (c *Client) configProbe(kind kadm.ConfigResourceType, changes configChanges) probe {
+// keys lists the distinct keys that the edits name.
+func (e ConfigEdits) keys() []string {
 	var keys []string
-	for _, configs := range changes {
-		for _, config := range configs {
-			keys = append(keys, config.Name)
+	for _, edits := range e {
+		for _, edit := range edits {
+			keys = append(keys, edit.Name)
 		}
 	}
-	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
-	return func(ctx context.Context, broker int32, items []resolver.Item) (map[resolver.Item]bool, error) {
-		seen := make(map[resolver.Item]bool)
-		items = slices.DeleteFunc(slices.Clone(items), func(item resolver.Item) bool {
-			return kind == kadm.ConfigResourceBroker && item.Name != "" && item.Name != strconv.Itoa(int(broker))
+	return sortedSet(keys)
+}
+
+// configReadBack asks a broker for the edited configs.
+func (c *Client) configReadBack(kind kadm.ConfigResourceType, edits ConfigEdits) readBack {
+	query := configQuery{kind: kind, keys: edits.keys()}
+	return readBack{atBroker: func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error) {
+		// A broker's own configs show on that broker alone.
+		names := filter(namesOf(items), func(name string) bool {
+			return kind != kadm.ConfigResourceBroker || name == "" || name == brokerName(broker)
 		})
-		resources, _ := c.describeConfigs(ctx, kind, namesOf(items), keys, resolver.ToBroker(broker))
+		resources, _ := c.describeConfigs(ctx, query, names, resolver.ToBroker(broker)) // Each has its error.
+		seen := make(visibilities, len(resources))
+		var err error
 		for _, r := range resources {
 			if r.Err != nil && !errors.Is(r.Err, kerr.UnknownTopicOrPartition) {
-				return nil, r.Err
+				err = r.Err
+				continue
 			}
-			if shown, hidden := showsChanges(r, OwnSource(kind, r.Name), changes[r.Name]); !shown || !hidden {
-				seen[resolver.ConfigItem(kind, r.Name)] = shown
-			}
+			seen[resolver.ConfigItem(kind, r.Name)] = editsVisibility(r, OwnSource(kind, r.Name), edits[r.Name])
 		}
-		return seen, nil
-	}
+		return seen, err
+	}}
 }
 
-// showsChanges reports whether r is as changes leave it, and whether that
-// rests on a sensitive value, of which only the source can be seen.
-func showsChanges(r kadm.ResourceConfig, own kmsg.ConfigSource, changes []kadm.AlterConfig) (shown, hidden bool) {
-	shown = r.Err == nil
-	for _, change := range changes {
-		config, _ := FindConfig(r, change.Name)
-		have, want := listValues(config.MaybeValue()), listValues(orZero(change.Value))
-		common := len(slices.DeleteFunc(slices.Clone(want), func(v string) bool { return !slices.Contains(have, v) }))
-		switch {
-		case change.Op == kadm.DeleteConfig:
-			shown = shown && config.Source != own
-		case config.Sensitive:
-			shown, hidden = shown && config.Source == own, true
-		case change.Op == kadm.SubtractConfig:
-			shown = shown && common == 0
-		case change.Op == kadm.AppendConfig:
-			shown = shown && common == len(want)
-		default:
-			shown = shown && config.Source == own && slices.Equal(have, want)
-		}
+// editsVisibility says whether r is as the edits leave it. own is the source of
+// the configs that are set on r itself.
+func editsVisibility(r kadm.ResourceConfig, own kmsg.ConfigSource, edits []kadm.AlterConfig) visibility {
+	least := writtenIf(r.Err == nil)
+	for _, edit := range edits {
+		config, _ := FindConfig(r, edit.Name)
+		least = min(least, editVisibility(config, own, edit))
 	}
-	return shown, hidden
+	return least
+}
+
+func editVisibility(config kadm.Config, own kmsg.ConfigSource, edit kadm.AlterConfig) visibility {
+	have := listValues(config.MaybeValue())
+	want := listValues(orZero(edit.Value))
+	common := filter(want, func(value string) bool { return slices.Contains(have, value) })
+	switch {
+	case edit.Op == kadm.DeleteConfig:
+		return writtenIf(config.Source != own)
+	case config.Sensitive: // Of a sensitive value only the source can be seen.
+		return min(looksWritten, writtenIf(config.Source == own))
+	case edit.Op == kadm.SubtractConfig:
+		return writtenIf(len(common) == 0)
+	case edit.Op == kadm.AppendConfig:
+		return writtenIf(len(common) == len(want))
+	default:
+		return writtenIf(config.Source == own && slices.Equal(have, want))
+	}
 }
 
 // listValues undoes the ways in which Kafka respells a value that it has
@@ -153,6 +171,5 @@ func listValues(value string) []string {
 			values = append(values, v)
 		}
 	}
-	slices.Sort(values)
-	return slices.Compact(values)
+	return sortedSet(values)
 }

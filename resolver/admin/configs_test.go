@@ -60,7 +60,7 @@ func TestAPISupport_NoDescribeConfigs(t *testing.T) {
 			r.Fatalf("after %v: %v", time.Since(start), err)
 		}
 		// A change cannot be seen to arrive, but the cluster took it.
-		r.must(errOnly(r.AlterTopicConfigs(r.ctx, setting("retention.ms", "5000"), "t1")))
+		r.unconfirmed(errOnly(r.AlterTopicConfigs(r.ctx, setting("retention.ms", "5000"), "t1")))
 	})
 }
 

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,42 +16,52 @@ import (
 //
 // A partition that already has the right leader has [kerr.ElectionNotNeeded] as
 // its Err, which is not a failure of the call.
-func (c *Client) ElectLeaders(ctx context.Context, how kadm.ElectLeadersHow, s kadm.TopicsSet) (kadm.ElectLeadersResults, error) {
+func (c *Client) ElectLeaders(
+	ctx context.Context, how kadm.ElectLeadersHow, s kadm.TopicsSet,
+) (kadm.ElectLeadersResults, error) {
 	results := kadm.ElectLeadersResults{}
-	if whole := s.EmptyTopics(); len(whole) > 0 {
-		return nil, fmt.Errorf("no partition of %s is named: a write never covers a whole topic unasked", whole[0])
-	}
-	items := partitionItems(s)
+	items, err := namedPartitions(s)
 	if len(items) == 0 {
-		return results, nil
+		return results, err
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	req := kmsg.NewPtrElectLeadersRequest()
-	req.ElectionType, req.TimeoutMillis = int8(how), brokerTimeout(ctx)
+	req.ElectionType = int8(how)
+	req.TimeoutMillis = brokerTimeout(ctx)
 	for _, t := range byTopic(items) {
 		req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.ElectLeadersResponse) {
-		if !l.recordAll(resp.ErrorCode, nil) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.ElectLeadersResponse) {
+		if !out.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				out.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})
-	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, t kadm.TopicDetail) bool {
-		p, found := t.Partitions[item.Partition]
-		return found && p.Leader >= 0 && (how != kadm.ElectPreferredReplica || len(p.Replicas) > 0 && p.Leader == p.Replicas[0])
+	c.confirm(ctx, out, c.topicReadBack(func(item resolver.Item, topic kadm.TopicDetail) bool {
+		partition, found := topic.Partitions[item.Partition]
+		return found && isElected(partition, how)
 	}))
 	for _, item := range items {
-		err := l.errOf(item)
-		store(results, item.Name, item.Partition, kadm.ElectLeadersResult{Topic: item.Name, Partition: item.Partition, How: how, Err: err, ErrMessage: messageOf(err)})
+		err := out.errOf(item)
+		store(results, item.Name, item.Partition, kadm.ElectLeadersResult{
+			Topic: item.Name, Partition: item.Partition, How: how, Err: err, ErrMessage: messageOf(err),
+		})
 		if errors.Is(err, kerr.ElectionNotNeeded) {
-			l.set(item, nil)
+			out.set(item, nil)
 		}
 	}
-	return results, l.err()
+	return results, out.err()
+}
+
+// isElected reports whether p has the leader that an election gives it.
+func isElected(p kadm.PartitionDetail, how kadm.ElectLeadersHow) bool {
+	if how == kadm.ElectPreferredReplica {
+		return len(p.Replicas) > 0 && p.Leader == p.Replicas[0]
+	}
+	return p.Leader >= 0
 }

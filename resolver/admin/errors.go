@@ -1,9 +1,13 @@
 package admin
 
 import (
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
 )
 
 // explainedError is a Kafka error code with the broker's own explanation.
@@ -31,4 +35,25 @@ func messageOf(err error) string {
 		return e.message
 	}
 	return ""
+}
+
+// refusedFor refuses a whole write for the first failure in err, which a read
+// before it gave. A failure of one item would suggest that the rest were written.
+func refusedFor(err error, what string) error {
+	cause := resolver.Failures(err)[0]
+	if cause.Item != resolver.WholeRequest() {
+		what += ": " + cause.Item.String()
+	}
+	return &resolver.PartialError{Errors: []*resolver.ItemError{
+		{Item: resolver.WholeRequest(), Broker: cause.Broker, Err: fmt.Errorf("%s: %w", what, cause.Err)},
+	}}
+}
+
+// isSilence reports whether err says that a broker gave no answer.
+func isSilence(err error) bool {
+	if _, answered := errors.AsType[*kerr.Error](err); answered {
+		return false
+	}
+	return errors.Is(err, resolver.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, context.Canceled)
 }

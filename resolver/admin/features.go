@@ -36,34 +36,39 @@ func (c *Client) DescribeFeatures(ctx context.Context) ([]Feature, error) {
 
 func (c *Client) features(ctx context.Context, opts ...resolver.Option) (map[string]Feature, error) {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "kroute", "1"
+	req.ClientSoftwareName = "kroute"
+	req.ClientSoftwareVersion = "1"
 	features := make(map[string]Feature)
-	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ApiVersionsResponse) {
-		l.recordAll(resp.ErrorCode, nil)
+	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.ApiVersionsResponse) {
+		out.recordAll(resp.ErrorCode, nil)
 		for _, f := range resp.SupportedFeatures {
 			features[f.Name] = Feature{Name: f.Name, Min: f.MinVersion, Max: f.MaxVersion}
 		}
 		for _, f := range resp.FinalizedFeatures {
-			feature := features[f.Name]
-			feature.Name, feature.Level = f.Name, f.MaxVersionLevel
-			features[f.Name] = feature
+			supported := features[f.Name]
+			features[f.Name] = Feature{Name: f.Name, Level: f.MaxVersionLevel, Min: supported.Min, Max: supported.Max}
 		}
 	}, opts...)
-	return features, l.err()
+	return features, out.err()
 }
 
 // UpdateFeatures sets feature levels and waits until the brokers show them.
 // An UpgradeType of 0 is [FeatureUpgrade]. From Kafka 4.0 one refused update
 // fails them all.
-func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates ...kadm.FeatureUpdate) (kadm.UpdatedFeatures, error) {
+func (c *Client) UpdateFeatures(
+	ctx context.Context, validateOnly bool, updates ...kadm.FeatureUpdate,
+) (kadm.UpdatedFeatures, error) {
 	results := kadm.UpdatedFeatures{}
 	if len(updates) == 0 {
 		return results, nil
 	}
+	if validateOnly {
+		c = c.With(ValidateOnly())
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	req := kmsg.NewPtrUpdateFeaturesRequest()
-	req.TimeoutMillis, req.ValidateOnly = brokerTimeout(ctx), validateOnly
+	req.TimeoutMillis = brokerTimeout(ctx)
 	levels := make(map[string]int16)
 	for _, u := range updates {
 		levels[u.Feature] = u.MaxVersionLevel
@@ -73,36 +78,34 @@ func (c *Client) UpdateFeatures(ctx context.Context, validateOnly bool, updates 
 		})
 	}
 	items := keyItems(resolver.KindFeature, levels)
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.UpdateFeaturesResponse) {
-		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.UpdateFeaturesResponse) {
+		if !out.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, r := range resp.Results {
-			l.record(resolver.NamedItem(resolver.KindFeature, r.Feature), r.ErrorCode, r.ErrorMessage)
+			out.record(resolver.NamedItem(resolver.KindFeature, r.Feature), r.ErrorCode, r.ErrorMessage)
 		}
 		if len(resp.Results) == 0 { // Version 2 has the overall code alone.
-			l.fill(outcome{broker: l.part.Broker})
+			out.fill(outcome{broker: out.part.Broker})
 		}
 	})
-	if !validateOnly {
-		c.settle(ctx, l, c.featureProbe(levels))
-	}
+	c.confirm(ctx, out, c.featureReadBack(levels))
 	for _, item := range items {
-		results[item.Name] = kadm.FeatureUpdateResult{Feature: item.Name, Err: l.errOf(item)}
+		results[item.Name] = kadm.FeatureUpdateResult{Feature: item.Name, Err: out.errOf(item)}
 	}
-	return results, l.err()
+	return results, out.err()
 }
 
-func (c *Client) featureProbe(levels map[string]int16) probe {
-	return func(ctx context.Context, broker int32, items []resolver.Item) (map[resolver.Item]bool, error) {
+func (c *Client) featureReadBack(levels map[string]int16) readBack {
+	return readBack{atBroker: func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error) {
 		now, err := c.features(ctx, resolver.ToBroker(broker))
 		if err != nil {
 			return nil, err
 		}
-		shown := make(map[resolver.Item]bool, len(items))
+		seen := make(visibilities, len(items))
 		for _, item := range items {
-			shown[item] = now[item.Name].Level == levels[item.Name]
+			seen[item] = writtenIf(now[item.Name].Level == levels[item.Name])
 		}
-		return shown, nil
-	}
+		return seen, nil
+	}}
 }

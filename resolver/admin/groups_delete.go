@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,37 +25,43 @@ func (c *Client) DeleteGroups(ctx context.Context, groups ...string) (kadm.Delet
 	defer cancel()
 	look, cancel := steps.Share(ctx, 0.25)
 	defer cancel()
-	before, _ := c.DescribeGroups(look, groups...) // each group holds its error
-	l := exchange(ctx, c, &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}, items, func(l *outcomes, resp *kmsg.DeleteGroupsResponse) {
+	before := c.groupErrors(look, items)
+
+	req := &kmsg.DeleteGroupsRequest{Groups: namesOf(items)}
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DeleteGroupsResponse) {
 		for _, g := range resp.Groups {
-			l.record(resolver.GroupItem(g.Group), g.ErrorCode, g.ErrorMessage)
+			out.record(resolver.GroupItem(g.Group), g.ErrorCode, g.ErrorMessage)
 		}
 	})
-	c.settleDeletedGroups(ctx, l, before)
-	for _, item := range items {
-		err := l.errOf(item)
-		deleted[item.Name] = kadm.DeleteGroupResponse{Group: item.Name, Err: err, ErrMessage: messageOf(err)}
-	}
-	return deleted, l.err()
-}
-
-// settleDeletedGroups reads back the groups whose outcome is unknown. One that
-// cannot be read, then or before, stays unknown.
-func (c *Client) settleDeletedGroups(ctx context.Context, l *outcomes, before []DescribedGroup) {
-	unknown := l.where(isUnknown)
-	if len(unknown) == 0 {
-		return
-	}
-	now, _ := c.DescribeGroups(ctx, namesOf(unknown)...)
-	gone := make(map[string]bool, len(now))
-	for _, g := range now {
-		gone[g.Group] = errors.Is(g.Err, kerr.GroupIDNotFound)
-	}
-	for _, was := range before {
-		if gone[was.Group] && (was.Err == nil || errors.Is(was.Err, kerr.GroupIDNotFound)) {
-			l.set(resolver.GroupItem(was.Group), was.Err)
+	inDoubt := out.inDoubt()
+	c.confirm(ctx, out, readBack{atOwner: func(ctx context.Context, items []resolver.Item) visibilities {
+		seen := visibilities{}
+		for item, err := range c.groupErrors(ctx, items) {
+			wasRead := before[item] == nil || errors.Is(before[item], kerr.GroupIDNotFound)
+			seen[item] = writtenIf(wasRead && errors.Is(err, kerr.GroupIDNotFound))
+		}
+		return seen
+	}})
+	for _, item := range inDoubt {
+		if out.errOf(item) == nil {
+			out.set(item, before[item]) // A group that never existed is gone, but was not deleted.
 		}
 	}
+	for _, item := range items {
+		err := out.errOf(item)
+		deleted[item.Name] = kadm.DeleteGroupResponse{Group: item.Name, Err: err, ErrMessage: messageOf(err)}
+	}
+	return deleted, out.err()
+}
+
+// groupErrors describes groups, and returns the error of each: nil if it exists.
+func (c *Client) groupErrors(ctx context.Context, groups []resolver.Item) map[resolver.Item]error {
+	described, _ := c.DescribeGroups(ctx, namesOf(groups)...) // Each group has its error.
+	errs := make(map[resolver.Item]error, len(described))
+	for _, g := range described {
+		errs[resolver.GroupItem(g.Group)] = g.Err
+	}
+	return errs
 }
 
 // RemoveMembers removes members, as [Client.DescribeGroups] gave them, from a
@@ -65,29 +70,39 @@ func (c *Client) settleDeletedGroups(ctx context.Context, l *outcomes, before []
 func (c *Client) RemoveMembers(ctx context.Context, group string, members ...GroupMember) ([]GroupMember, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	req := &kmsg.LeaveGroupRequest{Group: group, Members: convertEach(members, func(m *GroupMember) kmsg.LeaveGroupRequestMember {
-		leaving := kmsg.LeaveGroupRequestMember{MemberID: m.ID, Reason: new("removed by an administrator")}
-		if m.InstanceID != "" {
-			leaving.InstanceID = &m.InstanceID
-		}
-		return leaving
-	})}
-	ids := nameItems(resolver.KindMember, convertEach(members, func(m *GroupMember) string { return m.ID }))
-	l := groupExchange(ctx, c, req, group, ids, func(l *outcomes, resp *kmsg.LeaveGroupResponse) {
-		if !l.recordAll(resp.ErrorCode, nil) {
+	req := &kmsg.LeaveGroupRequest{Group: group}
+	var ids []string
+	for _, m := range members {
+		ids = append(ids, m.ID)
+		req.Members = append(req.Members, kmsg.LeaveGroupRequestMember{
+			MemberID: m.ID, InstanceID: nilIfEmpty(m.InstanceID), Reason: new("removed by an administrator"),
+		})
+	}
+	items := nameItems(resolver.KindMember, ids)
+	out := groupExchange(ctx, c, req, group, items, func(out *outcomes, resp *kmsg.LeaveGroupResponse) {
+		if !out.recordAll(resp.ErrorCode, nil) {
 			return
 		}
 		for _, m := range resp.Members {
-			l.record(resolver.NamedItem(resolver.KindMember, m.MemberID), m.ErrorCode, nil)
+			out.record(memberItem(m.MemberID), m.ErrorCode, nil)
 		}
 	})
-	if unknown := l.where(isUnknown); len(unknown) > 0 {
+	c.confirm(ctx, out, readBack{atOwner: func(ctx context.Context, items []resolver.Item) visibilities {
 		now, err := c.DescribeGroups(ctx, group)
-		for _, item := range unknown {
-			if err == nil && !slices.ContainsFunc(now[0].Members, func(m GroupMember) bool { return m.ID == item.Name }) {
-				l.set(item, nil)
-			}
+		if err != nil {
+			return nil
 		}
-	}
-	return slices.DeleteFunc(slices.Clone(members), func(m GroupMember) bool { return l.errOf(resolver.NamedItem(resolver.KindMember, m.ID)) != nil }), l.err()
+		present := make(map[string]bool)
+		for _, m := range now[0].Members {
+			present[m.ID] = true
+		}
+		seen := visibilities{}
+		for _, item := range items {
+			seen[item] = writtenIf(!present[item.Name])
+		}
+		return seen
+	}})
+	return filter(members, func(m GroupMember) bool { return out.errOf(memberItem(m.ID)) == nil }), out.err()
 }
+
+func memberItem(id string) resolver.Item { return resolver.NamedItem(resolver.KindMember, id) }

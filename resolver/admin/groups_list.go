@@ -17,8 +17,6 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-const offsetsTopic = "__consumer_offsets"
-
 // ListGroups returns the groups of every type, or those in one of the given
 // states. Without an error the list is whole, even during a failover.
 func (c *Client) ListGroups(ctx context.Context, filterStates ...string) (kadm.ListedGroups, error) {
@@ -30,8 +28,8 @@ func (c *Client) ListGroups(ctx context.Context, filterStates ...string) (kadm.L
 func (c *Client) ListGroupsByType(ctx context.Context, types []string, filterStates ...string) (kadm.ListedGroups, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	passes := func(filter []string, value string) bool {
-		return len(filter) == 0 || slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(f, value) })
+	passes := func(wanted []string, value string) bool {
+		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(f string) bool { return strings.EqualFold(f, value) })
 	}
 	var groups kadm.ListedGroups
 	l := &groupListing{pipeline: c.newPipeline(), states: filterStates, onEnd: func() {}}

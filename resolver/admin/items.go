@@ -9,17 +9,10 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
-}
-
 // nameItems returns an item for each distinct name, sorted.
 func nameItems(kind resolver.ItemKind, names []string) []resolver.Item {
 	items := make([]resolver.Item, 0, len(names))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range sortedSet(names) {
 		items = append(items, resolver.NamedItem(kind, name))
 	}
 	return items
@@ -63,10 +56,19 @@ func byTopic(items []resolver.Item) kadm.TopicsList {
 	return list
 }
 
-// store sets m[topic][partition].
-func store[M ~map[string]P, P ~map[int32]V, V any](m M, topic string, partition int32, value V) {
-	if m[topic] == nil {
-		m[topic] = P{}
+// topicItems returns an item for each distinct topic, sorted.
+func topicItems(topics []string) []resolver.Item { return nameItems(resolver.KindTopic, topics) }
+
+// sortedItems returns the keys of m, sorted.
+func sortedItems[M ~map[resolver.Item]V, V any](m M) []resolver.Item {
+	return slices.SortedFunc(maps.Keys(m), resolver.Item.Compare)
+}
+
+// namedPartitions returns the partitions of a write, sorted. It refuses a topic
+// that is given without any, which a read would take for all of them.
+func namedPartitions(s kadm.TopicsSet) ([]resolver.Item, error) {
+	if whole := s.EmptyTopics(); len(whole) > 0 {
+		return nil, resolver.Invalidf("no partition of %s is named: a write never covers a whole topic unasked", whole[0])
 	}
-	m[topic][partition] = value
+	return partitionItems(s), nil
 }

@@ -91,17 +91,6 @@ func describedGroups(resp kmsg.Response) []describedAs {
 	return nil
 }
 
-func convertEach[From, To any](from []From, convert func(*From) To) []To {
-	if len(from) == 0 {
-		return nil
-	}
-	to := make([]To, len(from))
-	for i := range from {
-		to[i] = convert(&from[i])
-	}
-	return to
-}
-
 func classicGroup(g *kmsg.DescribeGroupsResponseGroup) describedAs {
 	members := convertEach(g.Members, func(m *kmsg.DescribeGroupsResponseGroupMember) GroupMember {
 		member := GroupMember{ID: m.MemberID, InstanceID: orZero(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}

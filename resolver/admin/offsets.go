@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -147,7 +146,7 @@ func writeOffsets[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Requ
 	items := partitionItems(os)
 	for _, item := range items {
 		if os[item.Name][item.Partition].At < 0 {
-			return nil, resolver.Partial([]*resolver.ItemError{item.Failed(errors.New("nothing was written: the offset is negative"))})
+			return nil, resolver.Invalidf("nothing was written: the offset of %s is negative", item)
 		}
 	}
 	l := groupExchange(ctx, c, req, group, items, read)

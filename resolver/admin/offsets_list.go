@@ -14,6 +14,22 @@ import (
 	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
+// The positions that [Client.ListOffsets] takes in place of a time.
+const (
+	LatestOffset        int64 = -1 // the high watermark
+	EarliestOffset      int64 = -2
+	MaxTimestampOffset  int64 = -3 // the record with the latest timestamp
+	EarliestLocalOffset int64 = -4 // the first that is not only in tiered storage
+	LatestTieredOffset  int64 = -5
+)
+
+// ListOffsets is the general form of [Client.ListEndOffsets] and its kin. It
+// finds a position, or the first record at or after a time in Unix milliseconds,
+// in each partition of s. Where there is no such record the offset is -1.
+func (c *Client) ListOffsets(ctx context.Context, timestamp int64, s kadm.TopicsSet) (kadm.ListedOffsets, error) {
+	return c.listOffsets(ctx, offsetQuery{timestamp: timestamp}, s)
+}
+
 // ListStartOffsets returns the first offset of each partition of the named
 // topics, or of all that are not internal.
 //

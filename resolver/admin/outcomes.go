@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,111 +13,146 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-// outcomes holds the outcome of each item of one request.
+// outcomes holds how each item of one request ended.
 type outcomes struct {
 	write  bool
 	items  []resolver.Item
 	byItem map[resolver.Item]outcome
-	// others are failures that belong to no item, such as a silent broker's
+	// others are failures that no item's result shows, such as a silent broker's
 	// share of a listing.
 	others []*resolver.ItemError
 	// part is the reply that is being read.
 	part resolver.Part
 }
 
+// An outcome is one item's error, or nil, and the broker that it came from.
 type outcome struct {
 	broker int32
 	err    error
 }
 
-// exchange sends req and has read enter each broker's reply into a new ledger.
-// Every one of items ends with an outcome, whatever the replies hold. A listing
-// has no items.
-func exchange[R kmsg.Response](ctx context.Context, c *Client, req kmsg.Request, items []resolver.Item, read func(*outcomes, R), opts ...resolver.Option) *outcomes {
-	l := &outcomes{write: routing.Of(kmsg.Key(req.Key())).Mutates, items: items, byItem: make(map[resolver.Item]outcome, len(items))}
-	result, _ := c.r.Do(ctx, req, opts...) // The error is result.Failed.
-	for _, l.part = range result.Parts {
-		read(l, l.part.Response.(R))
+// exchange sends req and records each item's result. It calls read once for each
+// broker's reply. Every one of items ends with an outcome, whatever the replies
+// hold. A read that names nothing, such as a listing, has no items. A write always
+// has some.
+func exchange[R kmsg.Response](
+	ctx context.Context, c *Client, req kmsg.Request, items []resolver.Item,
+	read func(*outcomes, R), opts ...resolver.Option,
+) *outcomes {
+	out := &outcomes{
+		write:  routing.Of(kmsg.Key(req.Key())).Mutates,
+		items:  items,
+		byItem: make(map[resolver.Item]outcome, len(items)),
 	}
-	rest := outcome{broker: resolver.NoBroker, err: resolver.ErrMissing}
-	if l.write {
-		rest.err = fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, resolver.ErrMissing)
+	if out.write && c.opts.validateOnly {
+		if !makeDryRun(req) {
+			out.fill(outcome{resolver.NoBroker, ErrCannotValidate})
+			return out
+		}
+		out.write = false // A dry run changes nothing, so its outcome is never in doubt.
+	}
+	result, _ := c.r.Do(ctx, req, opts...) // The error is result.Failed.
+	for _, part := range result.Parts {
+		out.part = part
+		read(out, part.Response.(R))
+	}
+	unanswered := outcome{broker: resolver.NoBroker, err: resolver.ErrMissing}
+	if out.write {
+		unanswered.err = fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, resolver.ErrMissing)
 	}
 	for _, f := range result.Failed {
-		switch whole := f.Item == resolver.WholeRequest(); {
-		case whole && len(items) > 0:
-			rest = outcome{f.Broker, f.Err}
-		case whole:
-			l.others = append(l.others, f)
+		switch {
+		case f.Item != resolver.WholeRequest():
+			out.byItem[f.Item] = outcome{f.Broker, f.Err}
+		case len(items) > 0:
+			unanswered = outcome{f.Broker, f.Err}
 		default:
-			l.byItem[f.Item] = outcome{f.Broker, f.Err}
+			out.others = append(out.others, f)
 		}
 	}
-	l.fill(rest)
-	return l
+	out.fill(unanswered)
+	return out
 }
 
-// fill gives o to the items that have no outcome yet.
-func (l *outcomes) fill(o outcome) {
-	for _, item := range l.items {
-		if _, done := l.byItem[item]; !done {
-			l.byItem[item] = o
+// fill gives rest to the items that have no outcome yet.
+func (o *outcomes) fill(rest outcome) {
+	for _, item := range o.items {
+		if _, done := o.byItem[item]; !done {
+			o.byItem[item] = rest
 		}
 	}
 }
 
-// enter records the code with which the current reply answers item, and
-// reports whether that is success.
-func (l *outcomes) record(item resolver.Item, code int16, message *string) bool {
-	l.byItem[item] = outcome{l.part.Broker, l.errorOf(code, message)}
+// record notes the code with which the current reply answers item, and reports
+// whether that is success.
+func (o *outcomes) record(item resolver.Item, code int16, message *string) bool {
+	o.byItem[item] = outcome{o.part.Broker, o.errorFor(code, message)}
 	return code == 0
 }
 
-// enterAll records the code of the current reply as a whole, and reports
-// whether that is success.
-func (l *outcomes) recordAll(code int16, message *string) bool {
-	err := l.errorOf(code, message)
-	if err != nil && len(l.items) == 0 {
-		l.others = append(l.others, &resolver.ItemError{Item: resolver.WholeRequest(), Broker: l.part.Broker, Err: err})
-	} else if err != nil {
-		l.fill(outcome{l.part.Broker, err})
+// recordAll notes the code of the current reply as a whole, and reports whether
+// that is success.
+func (o *outcomes) recordAll(code int16, message *string) bool {
+	err := o.errorFor(code, message)
+	switch {
+	case err == nil:
+		return true
+	case len(o.items) == 0:
+		o.addFailure(resolver.WholeRequest(), o.part.Broker, err)
+	default:
+		o.fill(outcome{o.part.Broker, err})
 	}
-	return err == nil
+	return false
 }
 
-// errorOf knows that some refusals of a write do not prove that it failed: a
-// broker that lost the controller while forwarding, or a repeat that meets its
-// own work.
-func (l *outcomes) errorOf(code int16, message *string) error {
+// errorFor gives the error for a code in the current reply. Some refusals of a
+// write do not prove that it failed: the broker may have lost the controller
+// while forwarding, or a repeat may have met its own earlier work.
+func (o *outcomes) errorFor(code int16, message *string) error {
 	err := brokerError(code, message)
-	if err != nil && l.write && (l.part.Repeated || routing.Ambiguous(code) || code == kerr.UnknownServerError.Code) {
+	if err == nil || !o.write {
+		return err
+	}
+	if o.part.Repeated || routing.Ambiguous(code) || code == kerr.UnknownServerError.Code {
 		return fmt.Errorf("%w: %w", resolver.ErrOutcomeUnknown, err)
 	}
 	return err
 }
 
+// addFailure fails the call, and leaves the item's own outcome as it is.
+func (o *outcomes) addFailure(item resolver.Item, broker int32, err error) {
+	o.others = append(o.others, &resolver.ItemError{Item: item, Broker: broker, Err: err})
+}
+
 // errOf returns item's error, or nil.
-func (l *outcomes) errOf(item resolver.Item) error { return l.byItem[item].err }
+func (o *outcomes) errOf(item resolver.Item) error { return o.byItem[item].err }
 
 // set replaces item's error.
-func (l *outcomes) set(item resolver.Item, err error) {
-	l.byItem[item] = outcome{l.byItem[item].broker, err}
+func (o *outcomes) set(item resolver.Item, err error) {
+	o.byItem[item] = outcome{o.byItem[item].broker, err}
 }
 
-// where lists the items whose error satisfies match.
-func (l *outcomes) where(match func(error) bool) []resolver.Item {
-	return slices.DeleteFunc(slices.Clone(l.items), func(item resolver.Item) bool { return !match(l.errOf(item)) })
+// succeeded lists the items that have no error.
+func (o *outcomes) succeeded() []resolver.Item {
+	return filter(o.items, func(item resolver.Item) bool { return o.errOf(item) == nil })
 }
 
-func (l *outcomes) failures() []*resolver.ItemError {
-	failed := slices.Clone(l.others)
-	for item, o := range l.byItem {
-		if o.err != nil {
-			failed = append(failed, &resolver.ItemError{Item: item, Broker: o.broker, Err: o.err})
+// inDoubt lists the items that may or may not have been written.
+func (o *outcomes) inDoubt() []resolver.Item {
+	return filter(o.items, func(item resolver.Item) bool {
+		return errors.Is(o.errOf(item), resolver.ErrOutcomeUnknown)
+	})
+}
+
+func (o *outcomes) failures() []*resolver.ItemError {
+	failed := slices.Clone(o.others)
+	for item, result := range o.byItem {
+		if result.err != nil {
+			failed = append(failed, &resolver.ItemError{Item: item, Broker: result.broker, Err: result.err})
 		}
 	}
 	return failed
 }
 
 // err returns a *resolver.PartialError with every failure, or nil.
-func (l *outcomes) err() error { return resolver.Partial(l.failures()) }
+func (o *outcomes) err() error { return resolver.Partial(o.failures()) }

@@ -94,13 +94,10 @@ func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer)
 			}
 		}
 	})
-	if isUnknown(l.errOf(item)) {
-		short, cancel := context.WithTimeout(ctx, readBackBudget)
-		defer cancel()
-		if open, err := c.stillOpen(short, []kadm.DescribedProducer{p}); err == nil && len(open) == 0 && p.CurrentTxnStartOffset >= 0 {
-			l.set(item, nil)
-		}
-	}
+	c.confirm(ctx, l, readBack{atOwner: func(ctx context.Context, _ []resolver.Item) visibilities {
+		open, err := c.stillOpen(ctx, []kadm.DescribedProducer{p})
+		return visibilities{item: writtenIf(err == nil && len(open) == 0)}
+	}})
 	return l.err()
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -16,17 +15,29 @@ import (
 
 // DescribeClientQuotas lists the quotas of the entities that match every
 // component, sorted. With strict, an entity may have no further parts.
-func (c *Client) DescribeClientQuotas(ctx context.Context, strict bool, components []kadm.DescribeClientQuotaComponent) (kadm.DescribedClientQuotas, error) {
-	return c.describeQuotas(ctx, strict, components)
-}
-
-func (c *Client) describeQuotas(ctx context.Context, strict bool, components []kadm.DescribeClientQuotaComponent, opts ...resolver.Option) (quotas kadm.DescribedClientQuotas, err error) {
+func (c *Client) DescribeClientQuotas(
+	ctx context.Context, strict bool, components []kadm.DescribeClientQuotaComponent,
+) (kadm.DescribedClientQuotas, error) {
 	req := &kmsg.DescribeClientQuotasRequest{Strict: strict}
 	for _, part := range components {
-		req.Components = append(req.Components, kmsg.DescribeClientQuotasRequestComponent{EntityType: part.Type, MatchType: part.MatchType, Match: part.MatchName})
+		req.Components = append(req.Components, kmsg.DescribeClientQuotasRequestComponent{
+			EntityType: part.Type, MatchType: part.MatchType, Match: part.MatchName,
+		})
 	}
-	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeClientQuotasResponse) {
-		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
+	byEntity, err := c.describeQuotas(ctx, req)
+	var quotas kadm.DescribedClientQuotas
+	for _, item := range sortedItems(byEntity) {
+		quotas = append(quotas, byEntity[item])
+	}
+	return quotas, err
+}
+
+func (c *Client) describeQuotas(
+	ctx context.Context, req *kmsg.DescribeClientQuotasRequest, opts ...resolver.Option,
+) (map[resolver.Item]kadm.DescribedClientQuota, error) {
+	byEntity := make(map[resolver.Item]kadm.DescribedClientQuota)
+	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.DescribeClientQuotasResponse) {
+		if !out.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, entry := range resp.Entries {
@@ -38,11 +49,10 @@ func (c *Client) describeQuotas(ctx context.Context, strict bool, components []k
 				quota.Values = append(quota.Values, kadm.ClientQuotaValue{Key: v.Key, Value: v.Value})
 			}
 			slices.SortFunc(quota.Values, func(a, b kadm.ClientQuotaValue) int { return cmp.Compare(a.Key, b.Key) })
-			quotas = append(quotas, quota)
+			byEntity[QuotaItem(quota.Entity)] = quota
 		}
 	}, opts...)
-	slices.SortFunc(quotas, func(a, b kadm.DescribedClientQuota) int { return QuotaItem(a.Entity).Compare(QuotaItem(b.Entity)) })
-	return quotas, l.err()
+	return byEntity, out.err()
 }
 
 // QuotaItem names an entity, whatever the order of its parts.
@@ -56,75 +66,88 @@ func QuotaItem(entity kadm.ClientQuotaEntity) resolver.Item {
 		}
 	}
 	slices.Sort(parts)
-	slices.Reverse(parts) // the user first
+	slices.Reverse(parts) // This puts the user before the client id.
 	return resolver.NamedItem(resolver.KindQuota, strings.Join(parts, ", "))
 }
 
 // AlterClientQuotas sets and removes quotas, and waits until the brokers show
 // it. There is one result for each entry, in order.
-func (c *Client) AlterClientQuotas(ctx context.Context, entries []kadm.AlterClientQuotaEntry) (kadm.AlteredClientQuotas, error) {
-	ctx, cancel := c.r.WithDeadline(ctx)
-	defer cancel()
+func (c *Client) AlterClientQuotas(
+	ctx context.Context, entries []kadm.AlterClientQuotaEntry,
+) (kadm.AlteredClientQuotas, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
 	req := kmsg.NewPtrAlterClientQuotasRequest()
 	var items []resolver.Item
-	opsOf := map[resolver.Item][]kadm.AlterClientQuotaOp{}
+	ops := map[resolver.Item][]kadm.AlterClientQuotaOp{}
 	for _, e := range entries {
 		item := QuotaItem(e.Entity)
-		if _, repeated := opsOf[item]; repeated {
-			return nil, resolver.Partial([]*resolver.ItemError{item.Failed(fmt.Errorf("given twice, so nothing was sent: %w", kerr.InvalidRequest))})
+		if _, repeated := ops[item]; repeated {
+			return nil, resolver.Invalidf("nothing was sent: %s is given twice", item)
 		}
-		items, opsOf[item] = append(items, item), e.Ops
-		var entry kmsg.AlterClientQuotasRequestEntry
-		for _, part := range e.Entity {
-			entry.Entity = append(entry.Entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: part.Type, Name: part.Name})
-		}
-		for _, op := range e.Ops {
-			entry.Ops = append(entry.Ops, kmsg.AlterClientQuotasRequestEntryOp{Key: op.Key, Value: op.Value, Remove: op.Remove})
-		}
-		req.Entries = append(req.Entries, entry)
+		ops[item] = e.Ops
+		items = append(items, item)
+		req.Entries = append(req.Entries, quotaRequestEntry(e))
 	}
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.AlterClientQuotasResponse) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.AlterClientQuotasResponse) {
 		for _, entry := range resp.Entries {
 			var entity kadm.ClientQuotaEntity
 			for _, part := range entry.Entity {
 				entity = append(entity, kadm.ClientQuotaEntityComponent{Type: part.Type, Name: part.Name})
 			}
-			l.record(QuotaItem(entity), entry.ErrorCode, entry.ErrorMessage)
+			out.record(QuotaItem(entity), entry.ErrorCode, entry.ErrorMessage)
 		}
 	})
-	c.settle(ctx, l, c.quotaProbe(opsOf))
+	c.confirm(ctx, out, c.quotaReadBack(ops))
 	results := make(kadm.AlteredClientQuotas, len(entries))
 	for i, e := range entries {
-		err := l.errOf(items[i])
+		err := out.errOf(items[i])
 		results[i] = kadm.AlteredClientQuota{Entity: e.Entity, Err: err, ErrMessage: messageOf(err)}
 	}
-	return results, l.err()
+	return results, out.err()
 }
 
-func (c *Client) quotaProbe(opsOf map[resolver.Item][]kadm.AlterClientQuotaOp) probe {
-	return func(ctx context.Context, broker int32, items []resolver.Item) (map[resolver.Item]bool, error) {
-		quotas, err := c.describeQuotas(ctx, false, nil, resolver.ToBroker(broker))
+func quotaRequestEntry(e kadm.AlterClientQuotaEntry) kmsg.AlterClientQuotasRequestEntry {
+	var entry kmsg.AlterClientQuotasRequestEntry
+	for _, part := range e.Entity {
+		entry.Entity = append(entry.Entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: part.Type, Name: part.Name})
+	}
+	for _, op := range e.Ops {
+		entry.Ops = append(entry.Ops, kmsg.AlterClientQuotasRequestEntryOp{
+			Key: op.Key, Value: op.Value, Remove: op.Remove,
+		})
+	}
+	return entry
+}
+
+func (c *Client) quotaReadBack(ops map[resolver.Item][]kadm.AlterClientQuotaOp) readBack {
+	return readBack{atBroker: func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error) {
+		quotas, err := c.describeQuotas(ctx, kmsg.NewPtrDescribeClientQuotasRequest(), resolver.ToBroker(broker))
 		if err != nil {
 			return nil, err
 		}
-		values := map[resolver.Item]kadm.ClientQuotaValues{}
-		for _, quota := range quotas {
-			values[QuotaItem(quota.Entity)] = quota.Values
-		}
-		shown := map[resolver.Item]bool{}
+		seen := make(visibilities, len(items))
 		for _, item := range items {
-			shown[item] = !slices.ContainsFunc(opsOf[item], func(op kadm.AlterClientQuotaOp) bool { return !isApplied(op, values[item]) })
+			seen[item] = writtenIf(quotaShows(quotas[item].Values, ops[item]))
 		}
-		return shown, nil
-	}
+		return seen, nil
+	}}
 }
 
-func isApplied(op kadm.AlterClientQuotaOp, values kadm.ClientQuotaValues) bool {
-	if op.Remove {
-		return !slices.ContainsFunc(values, func(v kadm.ClientQuotaValue) bool { return v.Key == op.Key })
+// quotaShows reports whether an entity's values are as ops leave them.
+func quotaShows(values kadm.ClientQuotaValues, ops []kadm.AlterClientQuotaOp) bool {
+	byKey := make(map[string]float64, len(values))
+	for _, v := range values {
+		byKey[v.Key] = v.Value
 	}
-	return slices.Contains(values, kadm.ClientQuotaValue{Key: op.Key, Value: op.Value})
+	for _, op := range ops {
+		value, isSet := byKey[op.Key]
+		if isSet == op.Remove || isSet && value != op.Value {
+			return false
+		}
+	}
+	return true
 }

@@ -12,7 +12,9 @@ import (
 
 // ListPartitionReassignments returns the reassignments in progress among the
 // partitions in s, or all of them if s is empty.
-func (c *Client) ListPartitionReassignments(ctx context.Context, s kadm.TopicsSet) (kadm.ListPartitionReassignmentsResponses, error) {
+func (c *Client) ListPartitionReassignments(
+	ctx context.Context, s kadm.TopicsSet,
+) (kadm.ListPartitionReassignmentsResponses, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	// All are asked for and filtered here: few partitions move at a time, and a
@@ -20,12 +22,13 @@ func (c *Client) ListPartitionReassignments(ctx context.Context, s kadm.TopicsSe
 	req := kmsg.NewPtrListPartitionReassignmentsRequest()
 	req.TimeoutMillis = brokerTimeout(ctx)
 	moving := kadm.ListPartitionReassignmentsResponses{}
-	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ListPartitionReassignmentsResponse) {
-		l.recordAll(resp.ErrorCode, resp.ErrorMessage)
+	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.ListPartitionReassignmentsResponse) {
+		out.recordAll(resp.ErrorCode, resp.ErrorMessage)
 		for _, t := range resp.Topics {
 			wanted, named := s[t.Topic]
+			wholeTopic := len(s) == 0 || named && len(wanted) == 0
 			for _, p := range t.Partitions {
-				if len(s) == 0 || named && len(wanted) == 0 || s.Lookup(t.Topic, p.Partition) {
+				if wholeTopic || s.Lookup(t.Topic, p.Partition) {
 					store(moving, t.Topic, p.Partition, kadm.ListPartitionReassignmentsResponse{
 						Topic: t.Topic, Partition: p.Partition,
 						Replicas: p.Replicas, AddingReplicas: p.AddingReplicas, RemovingReplicas: p.RemovingReplicas,
@@ -34,71 +37,115 @@ func (c *Client) ListPartitionReassignments(ctx context.Context, s kadm.TopicsSe
 			}
 		}
 	})
-	return moving, l.err()
+	return moving, out.err()
 }
 
-// AlterPartitionAssignments starts to move each partition to its new replicas,
-// or cancels its move if they are nil. It waits until the brokers show that,
-// not until the data is copied: see [Client.ReassignmentProgress].
-func (c *Client) AlterPartitionAssignments(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) (kadm.AlterPartitionAssignmentsResponses, error) {
-	results := kadm.AlterPartitionAssignmentsResponses{}
+// AlterPartitionAssignments starts to move each partition to its new replicas.
+// It waits until the brokers show that, not until the data is copied: see
+// [Client.ReassignmentProgress].
+//
+// It refuses the whole plan if a partition has no replicas in it, which is also
+// what a read gives for a partition that it does not know. To cancel a move, call
+// [Client.CancelPartitionReassignments]. Unless the client has
+// [AllowFewerReplicas], it also refuses a plan that takes replicas away.
+func (c *Client) AlterPartitionAssignments(
+	ctx context.Context, plan kadm.AlterPartitionAssignmentsReq,
+) (kadm.AlterPartitionAssignmentsResponses, error) {
 	items := partitionItems(plan)
 	if len(items) == 0 {
-		return results, nil
+		return kadm.AlterPartitionAssignmentsResponses{}, nil
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	var before kadm.ListPartitionReassignmentsResponses
-	if slices.ContainsFunc(items, func(item resolver.Item) bool { return plan[item.Name][item.Partition] == nil }) {
-		var err error
-		if before, err = c.ListPartitionReassignments(ctx, nil); err != nil {
-			return nil, resolver.Wrap(err, "nothing was cancelled")
+	return c.reassign(ctx, plan, func(item resolver.Item, replicas []int32, move *reassignment) bool {
+		target := plan[item.Name][item.Partition]
+		if slices.Equal(replicas, target) {
+			return true
 		}
+		return move != nil && slices.Equal(replicas, move.Replicas) &&
+			sameBrokers(exceptBrokers(move.Replicas, move.RemovingReplicas), target)
+	})
+}
+
+// CancelPartitionReassignments stops the move of each partition in s, and waits
+// until the brokers show its old replicas. A partition that is not moving fails
+// with kerr.NoReassignmentInProgress.
+func (c *Client) CancelPartitionReassignments(
+	ctx context.Context, s kadm.TopicsSet,
+) (kadm.AlterPartitionAssignmentsResponses, error) {
+	items, err := namedPartitions(s)
+	if len(items) == 0 {
+		return kadm.AlterPartitionAssignmentsResponses{}, err
 	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	before, err := c.ListPartitionReassignments(ctx, s)
+	if err != nil {
+		return nil, refusedFor(err, "nothing was cancelled")
+	}
+	var plan kadm.AlterPartitionAssignmentsReq
+	s.Each(plan.CancelAssign)
+	return c.reassign(ctx, plan, func(item resolver.Item, replicas []int32, move *reassignment) bool {
+		cancelled, wasMoving := before[item.Name][item.Partition]
+		original := exceptBrokers(cancelled.Replicas, cancelled.AddingReplicas)
+		return wasMoving && move == nil && sameBrokers(replicas, original)
+	})
+}
+
+// A reassignment is one partition's move, as the controller lists it.
+type reassignment = kadm.ListPartitionReassignmentsResponse
+
+// reassign sends a plan as it is. shows reports whether the write of item has
+// taken effect, from a broker's replicas and the controller's move, if it has one.
+func (c *Client) reassign(
+	ctx context.Context, plan kadm.AlterPartitionAssignmentsReq,
+	shows func(item resolver.Item, replicas []int32, move *reassignment) bool,
+) (kadm.AlterPartitionAssignmentsResponses, error) {
+	items := partitionItems(plan)
 	req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	req.TimeoutMillis = brokerTimeout(ctx)
 	for _, t := range byTopic(items) {
 		topic := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: p, Replicas: plan[t.Topic][p]})
+			topic.Partitions = append(topic.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{
+				Partition: p, Replicas: plan[t.Topic][p],
+			})
 		}
 		req.Topics = append(req.Topics, topic)
 	}
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.AlterPartitionAssignmentsResponse) {
-		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.AlterPartitionAssignmentsResponse) {
+		if !out.recordAll(resp.ErrorCode, resp.ErrorMessage) {
 			return
 		}
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
+				out.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, p.ErrorMessage)
 			}
 		}
 	})
-	c.settleAssignments(ctx, l, plan, before)
-	for _, item := range items {
-		err := l.errOf(item)
-		store(results, item.Name, item.Partition, kadm.AlterPartitionAssignmentsResponse{Topic: item.Name, Partition: item.Partition, Err: err, ErrMessage: messageOf(err)})
-	}
-	return results, l.err()
-}
 
-// settleAssignments waits until each partition has the replicas that the
-// controller lists for its move, or those with which that move ends.
-func (c *Client) settleAssignments(ctx context.Context, l *outcomes, plan kadm.AlterPartitionAssignmentsReq, before kadm.ListPartitionReassignmentsResponses) {
-	after, err := c.ListPartitionReassignments(ctx, nil)
-	if err != nil {
-		return
-	}
-	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, t kadm.TopicDetail) bool {
-		replicas, target := t.Partitions[item.Partition].Replicas, plan[item.Name][item.Partition]
-		move, moving := after[item.Name][item.Partition]
-		if target == nil {
-			cancelled, wasMoving := before[item.Name][item.Partition]
-			return wasMoving && !moving && sameBrokers(replicas, exceptBrokers(cancelled.Replicas, cancelled.AddingReplicas))
+	var moving kadm.ListPartitionReassignmentsResponses
+	read := c.topicReadBack(func(item resolver.Item, topic kadm.TopicDetail) bool {
+		replicas := topic.Partitions[item.Partition].Replicas
+		if move, found := moving[item.Name][item.Partition]; found {
+			return shows(item, replicas, &move)
 		}
-		return slices.Equal(replicas, target) ||
-			moving && sameBrokers(exceptBrokers(move.Replicas, move.RemovingReplicas), target) && slices.Equal(replicas, move.Replicas)
-	}))
+		return shows(item, replicas, nil)
+	})
+	read.prepare = func(ctx context.Context) (err error) {
+		moving, err = c.ListPartitionReassignments(ctx, nil)
+		return err
+	}
+	c.confirm(ctx, out, read)
+
+	results := kadm.AlterPartitionAssignmentsResponses{}
+	for _, item := range items {
+		err := out.errOf(item)
+		store(results, item.Name, item.Partition, kadm.AlterPartitionAssignmentsResponse{
+			Topic: item.Name, Partition: item.Partition, Err: err, ErrMessage: messageOf(err),
+		})
+	}
+	return results, out.err()
 }
 
 // exceptBrokers returns the ids that are not in drop, in their order.

@@ -115,11 +115,11 @@ func (c *Client) ReassignmentProgress(ctx context.Context, plan kadm.AlterPartit
 	}
 	// The controller ends a move before the brokers hear of it.
 	arrived := make(map[resolver.Item]bool)
-	for _, seen := range pollBrokers(short, brokers, resting, c.topicProbe(func(item resolver.Item, t kadm.TopicDetail) bool {
+	for _, poll := range pollBrokers(short, brokers, resting, c.topicReadBack(func(item resolver.Item, t kadm.TopicDetail) bool {
 		return slices.Equal(t.Partitions[item.Partition].Replicas, plan[item.Name][item.Partition])
 	})) {
-		for _, item := range seen.shown {
-			arrived[item] = true
+		for item, seen := range poll.seen {
+			arrived[item] = arrived[item] || seen == written
 		}
 	}
 	wg.Wait()

@@ -55,19 +55,26 @@ func TestAReassignmentWhoseReplyIsLost(t *testing.T) {
 		r.topic("t1", []int32{1, 2})
 		r.produce("t1", 0, 10)
 		r.must(r.lab.PauseReplication(3))
+		cancel := func() error { return errOnly(r.CancelPartitionReassignments(r.ctx, partitionSet("t1", 0))) }
+		moveTo := func(replicas ...int32) func() error {
+			client := r.With(admin.AllowFewerReplicas())
+			return func() error {
+				return errOnly(client.AlterPartitionAssignments(r.ctx, assignment("t1", 0, replicas...)))
+			}
+		}
 		for _, step := range []struct {
-			name string
-			plan kadm.AlterPartitionAssignmentsReq
-		}{{"start", assignment("t1", 0, 3, 2)}, {"cancel", assignment("t1", 0)}, {"shrink", assignment("t1", 0, 1)}} {
+			name  string
+			write func() error
+		}{{"start", moveTo(3, 2)}, {"cancel", cancel}, {"shrink", moveTo(1)}} {
 			r.Log(step.name)
 			r.lab.ResetJournal()
 			r.lose(kmsg.AlterPartitionAssignments, false)
-			r.failures(errOnly(r.AlterPartitionAssignments(r.ctx, step.plan)), "t1/0 OUTCOME_UNKNOWN")
+			r.failures(step.write(), "t1/0 OUTCOME_UNKNOWN")
 			r.lose(kmsg.AlterPartitionAssignments, true)
-			r.must(errOnly(r.AlterPartitionAssignments(r.ctx, step.plan)))
+			r.must(step.write())
 			same(r, "requests", len(r.sent(kmsg.AlterPartitionAssignments)), 2)
 		}
-		r.failures(errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 0))), "t1/0 NO_REASSIGNMENT_IN_PROGRESS")
+		r.failures(cancel(), "t1/0 NO_REASSIGNMENT_IN_PROGRESS")
 	})
 }
 

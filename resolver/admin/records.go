@@ -9,24 +9,13 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
-// The positions that [Client.ListOffsets] takes in place of a time.
-const (
-	LatestOffset        int64 = -1 // the high watermark
-	EarliestOffset      int64 = -2
-	MaxTimestampOffset  int64 = -3 // the record with the latest timestamp
-	EarliestLocalOffset int64 = -4 // the first that is not only in tiered storage
-	LatestTieredOffset  int64 = -5
-)
+// UpToEnd, as an offset for [Client.DeleteRecords], deletes every record below
+// the partition's high watermark. Kafka spells that -1, which is also how a read
+// says "unknown". No read returns this value, and no loop starts a minimum at it.
+const UpToEnd int64 = -1 << 62
 
-// ListOffsets is the general form of [Client.ListEndOffsets] and its kin. It
-// finds a position, or the first record at or after a time in Unix milliseconds,
-// in each partition of s. Where there is no such record the offset is -1.
-func (c *Client) ListOffsets(ctx context.Context, timestamp int64, s kadm.TopicsSet) (kadm.ListedOffsets, error) {
-	return c.listOffsets(ctx, offsetQuery{timestamp: timestamp}, s)
-}
-
-// DeleteRecords deletes the records below each given offset. An offset of -1
-// stands for the partition's high watermark.
+// DeleteRecords deletes the records below each given offset. It refuses the whole
+// call if an offset is negative and not [UpToEnd].
 //
 // If a reply is lost, the request is not repeated. A log that then starts at or
 // after its offset is a success; any other ends as [resolver.ErrOutcomeUnknown].
@@ -38,42 +27,59 @@ func (c *Client) DeleteRecords(ctx context.Context, offsets kadm.Offsets) (kadm.
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	req := kmsg.NewPtrDeleteRecordsRequest()
-	req.TimeoutMillis = brokerTimeout(ctx)
-	for _, t := range byTopic(items) {
-		topic := kmsg.DeleteRecordsRequestTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{Partition: p, Offset: offsets[t.Topic][p].At})
-		}
-		req.Topics = append(req.Topics, topic)
+	req, err := deleteRecordsRequest(items, offsets)
+	if err != nil {
+		return nil, err
 	}
-	starts := make(map[string]map[int32]int64)
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DeleteRecordsResponse) {
+	req.TimeoutMillis = brokerTimeout(ctx)
+	starts := make(map[resolver.Item]int64, len(items))
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DeleteRecordsResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				l.record(resolver.PartitionItem(t.Topic, p.Partition), p.ErrorCode, nil)
-				store(starts, t.Topic, p.Partition, p.LowWatermark)
+				item := resolver.PartitionItem(t.Topic, p.Partition)
+				out.record(item, p.ErrorCode, nil)
+				starts[item] = p.LowWatermark
 			}
 		}
 	})
-	if lost := l.where(isUnknown); len(lost) > 0 {
-		short, cancel := context.WithTimeout(ctx, readBackBudget)
-		defer cancel()
-		listed, _ := c.ListOffsets(short, EarliestOffset, byTopic(lost).IntoSet())
-		for _, item := range lost {
-			want := offsets[item.Name][item.Partition].At
-			if start, ok := listed.Lookup(item.Name, item.Partition); ok && start.Err == nil && want >= 0 && start.Offset >= want {
-				l.set(item, nil)
-				store(starts, item.Name, item.Partition, start.Offset)
-			}
-		}
-	}
+	c.confirm(ctx, out, readBack{atOwner: func(ctx context.Context, items []resolver.Item) visibilities {
+		listed, _ := c.ListOffsets(ctx, EarliestOffset, byTopic(items).IntoSet()) // Each has its error.
+		seen := visibilities{}
+		listed.Each(func(start kadm.ListedOffset) {
+			item := resolver.PartitionItem(start.Topic, start.Partition)
+			want := offsets[start.Topic][start.Partition].At
+			starts[item] = start.Offset
+			// Nobody knows where the end was when the broker got the request.
+			seen[item] = writtenIf(start.Err == nil && want != UpToEnd && start.Offset >= want)
+		})
+		return seen
+	}})
 	for _, item := range items {
-		result := kadm.DeleteRecordsResponse{Topic: item.Name, Partition: item.Partition, LowWatermark: -1, Err: l.errOf(item)}
-		if result.Err == nil {
-			result.LowWatermark = starts[item.Name][item.Partition]
+		result := kadm.DeleteRecordsResponse{Topic: item.Name, Partition: item.Partition, Err: out.errOf(item)}
+		result.LowWatermark = starts[item]
+		if result.Err != nil {
+			result.LowWatermark = -1
 		}
 		store(results, item.Name, item.Partition, result)
 	}
-	return results, l.err()
+	return results, out.err()
+}
+
+func deleteRecordsRequest(items []resolver.Item, offsets kadm.Offsets) (*kmsg.DeleteRecordsRequest, error) {
+	req := kmsg.NewPtrDeleteRecordsRequest()
+	for _, t := range byTopic(items) {
+		topic := kmsg.DeleteRecordsRequestTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			offset := offsets[t.Topic][p].At
+			switch {
+			case offset == UpToEnd:
+				offset = LatestOffset
+			}
+			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{
+				Partition: p, Offset: offset,
+			})
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	return req, nil
 }

@@ -36,13 +36,13 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 		item := resolver.PartitionItem(change.New.Topic, change.New.Partition)
 		found, err := now.offsetOf(item), refusals[item.Name][item.Partition]
 		switch {
-		case err != nil && !isUnknown(err):
+		case err != nil && !errors.Is(err, resolver.ErrOutcomeUnknown):
 		case readErr == nil && found.At == change.New.At && found.Metadata == change.New.Metadata:
 			err = nil
 		case err != nil:
 		case readErr != nil:
 			applied = append(applied, change)
-			err = fmt.Errorf("written, but it could not be read back: %w", now.Err)
+			err = fmt.Errorf("%w: it could not be read back: %w", ErrNotVisible, now.Err)
 		default:
 			err = fmt.Errorf("%d was written, but %d was read back: %w", change.New.At, found.At, ErrOverwritten)
 		}

@@ -28,13 +28,15 @@ type rig struct {
 	*admin.Client
 	ctx context.Context
 	lab *brokerlab.Lab
+	// secured says that clients must log in.
+	secured bool
 }
 
 func onRig(t *testing.T, cfg brokerlab.Config, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cfg.InMemory = true
-		r := &rig{T: t, ctx: t.Context(), lab: labtest.Start(t, cfg)}
+		r := &rig{T: t, ctx: t.Context(), lab: labtest.Start(t, cfg), secured: cfg.Users != nil}
 		r.Client = r.client(resolver.Config{ClientID: rigClientID})
 		test(r)
 	})
@@ -43,6 +45,9 @@ func onRig(t *testing.T, cfg brokerlab.Config, test func(r *rig)) {
 // client returns another client, which shares no cache with the first.
 func (r *rig) client(cfg resolver.Config) *admin.Client {
 	cfg.Seeds, cfg.Dial = r.lab.Addrs(), r.lab.Dial
+	if r.secured && cfg.SASL == nil {
+		cfg.SASL = loginAs("root")
+	}
 	res, err := resolver.New(cfg)
 	r.must(err)
 	r.Cleanup(res.Close)

@@ -154,7 +154,7 @@ func (c *Client) SetThrottle(ctx context.Context, t Throttle) error {
 	if err != nil {
 		return err
 	}
-	brokers, topics := configChanges{}, configChanges{}
+	brokers, topics := ConfigEdits{}, ConfigEdits{}
 	for _, r := range t.Rates {
 		brokers.put(strconv.Itoa(int(r.Broker)), r.Key, r.Value)
 	}
@@ -172,7 +172,7 @@ func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	now, readErr := c.readThrottles(ctx, t)
-	brokers, topics := configChanges{}, configChanges{}
+	brokers, topics := ConfigEdits{}, ConfigEdits{}
 	for _, r := range t.Rates {
 		if r.isSetIn(now) {
 			brokers.put(strconv.Itoa(int(r.Broker)), r.Key, orZero(r.Before))
@@ -188,7 +188,7 @@ func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
 }
 
 // put sets a config, or deletes it if value is empty.
-func (c configChanges) put(name, key, value string) {
+func (c ConfigEdits) put(name, key, value string) {
 	change := kadm.AlterConfig{Op: kadm.SetConfig, Name: key, Value: &value}
 	if value == "" {
 		change = kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key}
@@ -196,9 +196,9 @@ func (c configChanges) put(name, key, value string) {
 	c[name] = append(c[name], change)
 }
 
-func (c *Client) writeThrottles(ctx context.Context, brokers, topics configChanges) error {
-	_, topicErr := c.alterConfigs(ctx, kadm.ConfigResourceTopic, topics, false)
-	_, brokerErr := c.alterConfigs(ctx, kadm.ConfigResourceBroker, brokers, false)
+func (c *Client) writeThrottles(ctx context.Context, brokers, topics ConfigEdits) error {
+	_, topicErr := c.AlterConfigsEach(ctx, kadm.ConfigResourceTopic, topics)
+	_, brokerErr := c.AlterConfigsEach(ctx, kadm.ConfigResourceBroker, brokers)
 	return resolver.Join(topicErr, brokerErr)
 }
 
@@ -241,7 +241,7 @@ func (c *Client) readThrottles(ctx context.Context, throttles ...Throttle) (thro
 func (c *Client) ownConfigs(ctx context.Context, kind kmsg.ConfigResourceType, names []string, keys ...string) (map[configKey]*string, []*resolver.ItemError) {
 	ctx, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
-	resources, err := c.describeConfigs(ctx, kind, names, keys)
+	resources, err := c.describeConfigs(ctx, configQuery{kind: kind, keys: keys}, names)
 	failed := resolver.Failures(err)
 	values := make(map[configKey]*string)
 	for _, r := range resources {

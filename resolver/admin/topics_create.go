@@ -24,7 +24,9 @@ type TopicSpec struct {
 }
 
 // CreateTopic is [Client.CreateTopics] for one topic.
-func (c *Client) CreateTopic(ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topic string) (kadm.CreateTopicResponse, error) {
+func (c *Client) CreateTopic(
+	ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topic string,
+) (kadm.CreateTopicResponse, error) {
 	results, err := c.CreateTopics(ctx, partitions, replicationFactor, configs, topic)
 	return results[topic], err
 }
@@ -35,95 +37,128 @@ func (c *Client) CreateTopic(ctx context.Context, partitions int32, replicationF
 // If the reply is lost, the request is not repeated. A topic that is then found
 // as it was asked for is a success; any other ends as
 // [resolver.ErrOutcomeUnknown].
-func (c *Client) CreateTopics(ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topics ...string) (kadm.CreateTopicResponses, error) {
-	return c.CreateTopicsWith(ctx, TopicSpec{Partitions: partitions, ReplicationFactor: replicationFactor, Configs: configs}, topics...)
+func (c *Client) CreateTopics(
+	ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topics ...string,
+) (kadm.CreateTopicResponses, error) {
+	spec := TopicSpec{Partitions: partitions, ReplicationFactor: replicationFactor, Configs: configs}
+	return c.CreateTopicsWith(ctx, spec, topics...)
 }
 
 // ValidateCreateTopics asks whether [Client.CreateTopics] would be accepted.
-func (c *Client) ValidateCreateTopics(ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topics ...string) (kadm.CreateTopicResponses, error) {
-	return c.CreateTopicsWith(ctx, TopicSpec{Partitions: partitions, ReplicationFactor: replicationFactor, Configs: configs, ValidateOnly: true}, topics...)
+func (c *Client) ValidateCreateTopics(
+	ctx context.Context, partitions int32, replicationFactor int16, configs map[string]*string, topics ...string,
+) (kadm.CreateTopicResponses, error) {
+	return c.With(ValidateOnly()).CreateTopics(ctx, partitions, replicationFactor, configs, topics...)
 }
 
 // CreateTopicsWith is [Client.CreateTopics] that can also place the replicas.
-func (c *Client) CreateTopicsWith(ctx context.Context, spec TopicSpec, topics ...string) (kadm.CreateTopicResponses, error) {
+func (c *Client) CreateTopicsWith(
+	ctx context.Context, spec TopicSpec, topics ...string,
+) (kadm.CreateTopicResponses, error) {
+	specs := make(map[string]TopicSpec, len(topics))
+	for _, topic := range topics {
+		specs[topic] = spec
+	}
+	return c.CreateTopicsEach(ctx, specs)
+}
+
+// CreateTopicsEach is [Client.CreateTopicsWith] with a spec of its own for each
+// topic, all in one request. If one spec is ValidateOnly, no topic is created.
+func (c *Client) CreateTopicsEach(ctx context.Context, specs map[string]TopicSpec) (kadm.CreateTopicResponses, error) {
 	results := kadm.CreateTopicResponses{}
-	if len(topics) == 0 {
+	if len(specs) == 0 {
 		return results, nil
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	items := nameItems(resolver.KindTopic, topics)
+	items := keyItems(resolver.KindTopic, specs)
 	req := kmsg.NewPtrCreateTopicsRequest()
-	req.TimeoutMillis, req.ValidateOnly = brokerTimeout(ctx), spec.ValidateOnly
+	req.TimeoutMillis = brokerTimeout(ctx)
 	for _, item := range items {
+		spec := specs[item.Name]
+		if spec.ValidateOnly {
+			c = c.With(ValidateOnly())
+		}
 		req.Topics = append(req.Topics, spec.request(item.Name))
 		results[item.Name] = kadm.CreateTopicResponse{Topic: item.Name, NumPartitions: -1, ReplicationFactor: -1}
 	}
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.CreateTopicsResponse) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.CreateTopicsResponse) {
 		for _, t := range resp.Topics {
-			if l.record(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage) {
+			if out.record(resolver.TopicItem(t.Topic), t.ErrorCode, t.ErrorMessage) {
 				results[t.Topic] = createdTopic(t)
 			}
 		}
 	})
-	if !spec.ValidateOnly {
-		c.settleCreate(ctx, l, spec, results)
-	}
+	c.confirmCreated(ctx, out, specs, results)
 	for _, item := range items {
 		result := results[item.Name]
-		result.Err = l.errOf(item)
+		result.Err = out.errOf(item)
 		result.ErrMessage = messageOf(result.Err)
 		results[item.Name] = result
 	}
-	return results, l.err()
+	return results, out.err()
 }
 
-// settleCreate waits for the new topics, and completes the results of those
-// whose reply was lost.
-func (c *Client) settleCreate(ctx context.Context, l *outcomes, spec TopicSpec, results kadm.CreateTopicResponses) {
-	lost := make(map[resolver.Item]error)
-	for _, item := range l.where(isUnknown) {
-		lost[item] = l.errOf(item)
+// confirmCreated waits for the new topics. A topic whose reply was lost counts
+// only if it is as its spec says, and its result is then read from the cluster.
+func (c *Client) confirmCreated(
+	ctx context.Context, out *outcomes, specs map[string]TopicSpec, results kadm.CreateTopicResponses,
+) {
+	doubts := make(map[string]error)
+	for _, item := range out.inDoubt() {
+		doubts[item.Name] = out.errOf(item)
 	}
-	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, t kadm.TopicDetail) bool {
-		if lost[item] != nil && !spec.fits(t) {
+	c.confirm(ctx, out, c.topicReadBack(func(item resolver.Item, now kadm.TopicDetail) bool {
+		if doubts[item.Name] != nil && !specs[item.Name].fits(now) {
 			return false
 		}
-		return hasLeaders(t, 0) && int32(len(t.Partitions)) >= results[item.Name].NumPartitions && !differs(t.ID, results[item.Name].ID)
+		created := results[item.Name]
+		return hasLeaders(now, 0) && int32(len(now.Partitions)) >= created.NumPartitions && !differs(now.ID, created.ID)
 	}))
-	found := slices.DeleteFunc(l.where(isSuccess), func(item resolver.Item) bool { return lost[item] == nil })
+	found := filter(out.succeeded(), func(item resolver.Item) bool { return doubts[item.Name] != nil })
 	if len(found) == 0 {
 		return
 	}
-	m, _ := c.metadata(ctx, found)
+	m, _ := c.metadata(ctx, found) // A topic that cannot be read keeps its unknown counts.
 	for name, t := range m.Topics {
 		if t.Err == nil {
-			results[name] = kadm.CreateTopicResponse{Topic: name, ID: t.ID, NumPartitions: int32(len(t.Partitions)), ReplicationFactor: int16(t.Partitions.NumReplicas())}
+			results[name] = kadm.CreateTopicResponse{
+				Topic: name, ID: t.ID,
+				NumPartitions: int32(len(t.Partitions)), ReplicationFactor: int16(t.Partitions.NumReplicas()),
+			}
 		}
 	}
-	if len(spec.Configs) == 0 {
-		return
-	}
-	var want []kadm.AlterConfig
-	for key, value := range spec.Configs {
-		want = append(want, kadm.AlterConfig{Name: key, Value: value})
-	}
-	resources, _ := c.describeConfigs(ctx, kadm.ConfigResourceTopic, namesOf(found), nil)
+	configured := filter(namesOf(found), func(name string) bool { return len(specs[name].Configs) > 0 })
+	resources, _ := c.describeConfigs(ctx, configQuery{kind: kadm.ConfigResourceTopic}, configured)
 	for _, r := range resources {
-		if shown, _ := showsChanges(r, kmsg.ConfigSourceDynamicTopicConfig, want); !shown {
-			l.set(resolver.TopicItem(r.Name), lost[resolver.TopicItem(r.Name)])
+		if editsVisibility(r, kmsg.ConfigSourceDynamicTopicConfig, specs[r.Name].edits()) == notWritten {
+			out.set(resolver.TopicItem(r.Name), doubts[r.Name])
 		}
 	}
+}
+
+// edits gives the configs of s as edits, sorted by key.
+func (s TopicSpec) edits() []kadm.AlterConfig {
+	var edits []kadm.AlterConfig
+	for _, key := range slices.Sorted(maps.Keys(s.Configs)) {
+		edits = append(edits, kadm.AlterConfig{Name: key, Value: s.Configs[key]})
+	}
+	return edits
 }
 
 func (s TopicSpec) request(topic string) kmsg.CreateTopicsRequestTopic {
 	t := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: s.Partitions, ReplicationFactor: s.ReplicationFactor}
-	for p, replicas := range s.Replicas {
-		t.NumPartitions, t.ReplicationFactor = -1, -1
-		t.ReplicaAssignment = append(t.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(p), Replicas: replicas})
+	if len(s.Replicas) > 0 { // Kafka refuses counts beside a placement.
+		t.NumPartitions = -1
+		t.ReplicationFactor = -1
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Configs)) {
-		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: s.Configs[key]})
+	for p, replicas := range s.Replicas {
+		t.ReplicaAssignment = append(t.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{
+			Partition: int32(p), Replicas: replicas,
+		})
+	}
+	for _, edit := range s.edits() {
+		t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: edit.Name, Value: edit.Value})
 	}
 	return t
 }
@@ -131,7 +166,9 @@ func (s TopicSpec) request(topic string) kmsg.CreateTopicsRequestTopic {
 // fits reports whether t has the shape that s asks for.
 func (s TopicSpec) fits(t kadm.TopicDetail) bool {
 	if len(s.Replicas) > 0 {
-		return slices.EqualFunc(s.Replicas, t.Partitions.Sorted(), func(want []int32, p kadm.PartitionDetail) bool { return slices.Equal(want, p.Replicas) })
+		return slices.EqualFunc(s.Replicas, t.Partitions.Sorted(), func(want []int32, p kadm.PartitionDetail) bool {
+			return slices.Equal(want, p.Replicas)
+		})
 	}
 	return (s.Partitions == -1 || int(s.Partitions) == len(t.Partitions)) &&
 		(s.ReplicationFactor == -1 || int(s.ReplicationFactor) == t.Partitions.NumReplicas())
@@ -143,7 +180,9 @@ func createdTopic(t kmsg.CreateTopicsResponseTopic) kadm.CreateTopicResponse {
 		Configs: make(map[string]kadm.Config, len(t.Configs)),
 	}
 	for _, c := range t.Configs {
-		created.Configs[c.Name] = kadm.Config{Key: c.Name, Value: c.Value, Sensitive: c.IsSensitive, Source: kmsg.ConfigSource(c.Source)}
+		created.Configs[c.Name] = kadm.Config{
+			Key: c.Name, Value: c.Value, Sensitive: c.IsSensitive, Source: kmsg.ConfigSource(c.Source),
+		}
 	}
 	return created
 }

@@ -21,33 +21,47 @@ func (c *Client) DeleteTopic(ctx context.Context, topic string) (kadm.DeleteTopi
 // has created again survives. A topic that was there before, and is then gone
 // or has a new id, is a success; any other ends as [resolver.ErrOutcomeUnknown].
 func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.DeleteTopicResponses, error) {
-	results := kadm.DeleteTopicResponses{}
 	if len(topics) == 0 {
-		return results, nil
+		return kadm.DeleteTopicResponses{}, nil
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	items := nameItems(resolver.KindTopic, topics)
+	items := topicItems(topics)
 	before, _ := c.metadata(ctx, items) // The controller says what is wrong with a name.
 
 	req := kmsg.NewPtrDeleteTopicsRequest()
-	req.TimeoutMillis, req.TopicNames = brokerTimeout(ctx), namesOf(items)
+	req.TimeoutMillis = brokerTimeout(ctx)
+	req.TopicNames = namesOf(items)
 	for i := range items {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &items[i].Name})
 	}
-	acknowledged := make(map[string]bool)
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DeleteTopicsResponse) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DeleteTopicsResponse) {
 		for _, t := range resp.Topics {
-			acknowledged[orZero(t.Topic)] = l.record(resolver.TopicItem(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
+			out.record(resolver.TopicItem(orZero(t.Topic)), t.ErrorCode, t.ErrorMessage)
 		}
 	})
-	c.settle(ctx, l, c.topicProbe(func(item resolver.Item, now kadm.TopicDetail) bool {
-		was := before.Topics[item.Name]
-		return (acknowledged[item.Name] || was.Err == nil) && (isAbsent(now) || differs(now.ID, was.ID))
-	}))
-	for _, item := range items {
-		err := l.errOf(item)
-		results[item.Name] = kadm.DeleteTopicResponse{Topic: item.Name, ID: before.Topics[item.Name].ID, Err: err, ErrMessage: messageOf(err)}
+	return c.confirmDeleted(ctx, out, before.Topics)
+}
+
+// confirmDeleted waits until no broker shows the topics as they were before.
+func (c *Client) confirmDeleted(
+	ctx context.Context, out *outcomes, before kadm.TopicDetails,
+) (kadm.DeleteTopicResponses, error) {
+	acknowledged := make(map[resolver.Item]bool)
+	for _, item := range out.succeeded() {
+		acknowledged[item] = true
 	}
-	return results, l.err()
+	c.confirm(ctx, out, c.topicReadBack(func(item resolver.Item, now kadm.TopicDetail) bool {
+		was := before[item.Name]
+		existed := acknowledged[item] || was.Err == nil
+		return existed && (isAbsent(now) || differs(now.ID, was.ID))
+	}))
+	results := make(kadm.DeleteTopicResponses, len(out.items))
+	for _, item := range out.items {
+		err := out.errOf(item)
+		results[item.Name] = kadm.DeleteTopicResponse{
+			Topic: item.Name, ID: before[item.Name].ID, Err: err, ErrMessage: messageOf(err),
+		}
+	}
+	return results, out.err()
 }

@@ -284,7 +284,7 @@ func TestDeleteRecordsReadsBackALostReply(t *testing.T) {
 		}{
 			{40, -1, false, []string{"t1/0 OUTCOME_UNKNOWN"}},
 			{40, 40, true, nil},
-			{-1, -1, true, []string{"t1/0 OUTCOME_UNKNOWN"}}, // Nobody knows what the end was.
+			{admin.UpToEnd, -1, true, []string{"t1/0 OUTCOME_UNKNOWN"}}, // Nobody knows what the end was.
 		} {
 			r.lab.ResetJournal()
 			r.lose(kmsg.DeleteRecords, c.applied)

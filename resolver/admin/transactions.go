@@ -19,8 +19,6 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-const transactionLog = "__transaction_state"
-
 // TransactionFilter narrows a listing. Its zero value matches everything.
 type TransactionFilter struct {
 	ProducerIDs []int64
@@ -68,14 +66,14 @@ func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilt
 	}
 	var failed []*resolver.ItemError
 	for p, o := range listing.missing {
-		failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(transactionLog, p), Broker: o.broker, Err: o.err})
+		failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(transactionTopic, p), Broker: o.broker, Err: o.err})
 	}
 	return listing.listed, resolver.Partial(failed)
 }
 
 func (c *Client) transactionLog(ctx context.Context) (kadm.TopicDetail, error) {
-	topics, err := c.ListTopics(ctx, transactionLog)
-	return topics[transactionLog], err
+	topics, err := c.ListTopics(ctx, transactionTopic)
+	return topics[transactionTopic], err
 }
 
 // transactionListing is a listing in the making.

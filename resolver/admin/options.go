@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// An Option changes how the calls of a client behave. See [Client.With].
+type Option func(*options)
+
+type options struct {
+	allowInternalTopics bool
+	allowFewerReplicas  bool
+	validateOnly        bool
+	noWait              bool
+}
+
+// With returns a client whose calls have these options, and those of c. It shares
+// c's connections and costs next to nothing, so make one for a single call:
+//
+//	client.With(admin.ValidateOnly()).CreatePartitions(ctx, 6, "orders")
+func (c *Client) With(opts ...Option) *Client {
+	derived := *c
+	for _, opt := range opts {
+		opt(&derived.opts)
+	}
+	return &derived
+}
+
+// AllowInternalTopics lets calls grow, delete and truncate Kafka's own topics,
+// and change their cleanup.policy. See [ErrInternalTopic].
+func AllowInternalTopics() Option { return func(o *options) { o.allowInternalTopics = true } }
+
+// AllowFewerReplicas lets [Client.AlterPartitionAssignments] take replicas away.
+func AllowFewerReplicas() Option { return func(o *options) { o.allowFewerReplicas = true } }
+
+// NoWait makes a write return as soon as it is acknowledged, without waiting
+// until every broker shows it. The next read may then miss it. A write whose
+// reply is lost is still read back.
+func NoWait() Option { return func(o *options) { o.noWait = true } }
+
+// ValidateOnly makes a write ask whether it would be accepted, and change nothing.
+// Kafka can do that for new topics and partitions, configs, quotas and features.
+// Any other write fails with [ErrCannotValidate].
+func ValidateOnly() Option { return func(o *options) { o.validateOnly = true } }
+
+// ErrCannotValidate marks a write that was not sent, because the client has
+// [ValidateOnly] and Kafka has no dry run of it.
+var ErrCannotValidate = errors.New("not sent: Kafka cannot validate this write without making it")
+
+// makeDryRun turns a write into its dry run, and reports whether it has one.
+func makeDryRun(req kmsg.Request) bool {
+	switch req := req.(type) {
+	case *kmsg.CreateTopicsRequest:
+		req.ValidateOnly = true
+	case *kmsg.CreatePartitionsRequest:
+		req.ValidateOnly = true
+	case *kmsg.IncrementalAlterConfigsRequest:
+		req.ValidateOnly = true
+	case *kmsg.AlterClientQuotasRequest:
+		req.ValidateOnly = true
+	case *kmsg.UpdateFeaturesRequest:
+		req.ValidateOnly = true
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,83 @@
+package admin_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+func TestValidateOnlyChangesNothing(t *testing.T) {
+	onRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
+		r.topic("t1", []int32{1, 2})
+		before := r.lab.State().Topics
+		dry := r.With(admin.ValidateOnly())
+		quota := func(key string) []kadm.AlterClientQuotaEntry {
+			entity := kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}}
+			return []kadm.AlterClientQuotaEntry{{Entity: entity, Ops: []kadm.AlterClientQuotaOp{{Key: key, Value: 5}}}}
+		}
+		r.must(errors.Join(
+			errOnly(dry.CreateTopic(r.ctx, 1, 1, nil, "t2")),
+			errOnly(dry.UpdatePartitionsWith(r.ctx, 2, [][]int32{{2, 3}}, "t1")),
+			errOnly(dry.AlterTopicConfigs(r.ctx, setting("retention.ms", "1"), "t1")),
+			errOnly(dry.AlterClientQuotas(r.ctx, quota("producer_byte_rate"))),
+		))
+		r.failures(errOnly(dry.UpdatePartitionsWith(r.ctx, 2, [][]int32{{8, 9}}, "t1")), "t1 INVALID_REPLICA_ASSIGNMENT")
+		r.failures(errOnly(dry.AlterClientQuotas(r.ctx, quota("no_such_rate"))), `user "alice" INVALID_REQUEST`)
+		same(r, "topics", r.lab.State().Topics, before)
+		quotas, err := r.DescribeClientQuotas(r.ctx, false, nil)
+		r.must(err)
+		same(r, "quotas", len(quotas), 0)
+
+		r.must(errOnly(r.CreateTopic(r.ctx, 1, 1, nil, "t2")))
+		same(r, "topics once the first client has written", len(r.lab.State().Topics), 2)
+	})
+}
+
+func TestValidateOnlyRefusesWritesThatHaveNoDryRun(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1, 2})
+		dry := r.With(admin.ValidateOnly()).With(admin.NoWait())
+		offsets := kadm.Offsets{"t1": {0: {Topic: "t1"}}}
+		for i, err := range []error{
+			errOnly(dry.DeleteTopics(r.ctx, "t1")),
+			errOnly(dry.DeleteRecords(r.ctx, offsets)),
+			errOnly(dry.AlterPartitionAssignments(r.ctx, assignment("t1", 0, 2, 3))),
+			errOnly(dry.ElectLeaders(r.ctx, kadm.ElectPreferredReplica, partitionSet("t1", 0))),
+			errOnly(dry.CommitOffsets(r.ctx, "g", offsets)),
+			errOnly(dry.DeleteOffsets(r.ctx, "g", partitionSet("t1", 0))),
+			errOnly(dry.DeleteGroups(r.ctx, "g")),
+			errOnly(dry.CreateACLs(r.ctx, readRule("User:alice"))),
+			errOnly(dry.AlterUserSCRAMs(r.ctx, []kadm.DeleteSCRAM{{User: "alice", Mechanism: kadm.ScramSha256}}, nil)),
+			dry.AbortTransaction(r.ctx, kadm.DescribedProducer{Topic: "t1"}),
+		} {
+			if !errors.Is(err, admin.ErrCannotValidate) {
+				r.Errorf("write %d gave %v", i, err)
+			}
+		}
+		r.wroteNothing()
+	})
+}
+
+func TestNoWaitSendsOnlyTheWrite(t *testing.T) {
+	onRig(t, brokerlab.Config{Brokers: 12}, func(r *rig) {
+		quick := r.With(admin.NoWait())
+		r.must(errOnly(r.ListBrokers(r.ctx)))
+		r.lab.ResetJournal()
+		for i := range 20 {
+			r.must(errOnly(quick.CreateTopic(r.ctx, 1, 1, nil, fmt.Sprint("t", i))))
+		}
+		same(r, "creates", len(r.sent(kmsg.CreateTopics)), 20)
+		if polls := len(r.sent(kmsg.Metadata)); polls > 1 { // A new connection's cluster is checked.
+			r.Errorf("%d Metadata requests", polls)
+		}
+
+		r.lose(kmsg.CreateTopics, true)
+		r.must(errOnly(quick.CreateTopic(r.ctx, 1, 1, nil, "lost")))
+	})
+}
