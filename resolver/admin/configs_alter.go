@@ -35,6 +35,9 @@ func (c *Client) AlterBrokerConfigs(
 		return nil, resolver.Invalidf(
 			`no broker is named; to change the defaults of all brokers, call AlterConfigs with the name ""`)
 	}
+	if err := refuseUnknownBroker(brokers...); err != nil {
+		return nil, err
+	}
 	return c.AlterConfigs(ctx, kadm.ConfigResourceBroker, configs, brokerNames(brokers)...)
 }
 
@@ -64,6 +67,9 @@ func (c *Client) AlterConfigsEach(
 ) (kadm.AlterConfigsResponses, error) {
 	if len(edits) == 0 {
 		return nil, nil
+	}
+	if err := c.checkEdits(kind, edits); err != nil {
+		return nil, err
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()

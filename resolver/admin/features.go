@@ -71,6 +71,9 @@ func (c *Client) UpdateFeatures(
 	req.TimeoutMillis = brokerTimeout(ctx)
 	levels := make(map[string]int16)
 	for _, u := range updates {
+		if u.MaxVersionLevel < 0 { // On ZooKeeper that would remove the feature.
+			return nil, resolver.Invalidf("nothing was sent: the level of %s is negative; 0 turns it off", u.Feature)
+		}
 		levels[u.Feature] = u.MaxVersionLevel
 		req.FeatureUpdates = append(req.FeatureUpdates, kmsg.UpdateFeaturesRequestFeatureUpdate{
 			Feature: u.Feature, MaxVersionLevel: u.MaxVersionLevel,

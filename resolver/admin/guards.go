@@ -84,3 +84,26 @@ func (c *Client) refuseFewerReplicas(ctx context.Context, plan kadm.AlterPartiti
 	}
 	return nil
 }
+
+// refuseUnknownBroker refuses -1, which is how a read says "no leader". To the
+// resolver it would mean that the caller has no preference.
+func refuseUnknownBroker(brokers ...int32) error {
+	if slices.ContainsFunc(brokers, func(id int32) bool { return id < 0 }) {
+		return resolver.Invalidf("nothing was sent: a negative id names no broker")
+	}
+	return nil
+}
+
+// checkEdits refuses a config that is set to no value, which is how a read hides a
+// sensitive one, and a change of how an internal topic is cleaned up.
+func (c *Client) checkEdits(kind kadm.ConfigResourceType, edits ConfigEdits) error {
+	for name, configs := range edits {
+		for _, edit := range configs {
+			if edit.Value == nil && edit.Op != kadm.DeleteConfig {
+				return resolver.Invalidf("nothing was sent: %s of %s has no value; kadm.DeleteConfig removes a config",
+					edit.Name, resolver.ConfigItem(kind, name))
+			}
+		}
+	}
+	return nil
+}

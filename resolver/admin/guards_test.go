@@ -2,9 +2,13 @@ package admin_test
 
 import (
 	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -34,4 +38,48 @@ func (r *rig) partition(topic string, partition int32) brokerlab.PartitionState 
 		r.Fatalf("%s does not exist", topic)
 	}
 	return state.Partitions[partition]
+}
+
+func TestSentinel_AnUnknownOffsetDeletesNothing(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1}, []int32{2})
+		r.produce("t1", 0, 10)
+		r.produce("t1", 1, 10)
+		r.must(r.lab.StopBroker(2))
+		listed, err := r.ListOffsetsAfterMilli(r.ctx, 0, "t1")
+		r.failures(err, "t1/1 LEADER_NOT_AVAILABLE")
+		r.must(r.lab.StartBroker(2))
+		r.refused(errOnly(r.DeleteRecords(r.ctx, listed.Offsets())), resolver.ErrInvalidArgument)
+
+		deleted, err := r.DeleteRecords(r.ctx, kadm.Offsets{"t1": {0: {At: admin.UpToEnd}}})
+		r.must(err)
+		same(r, "the new start", deleted["t1"][0].LowWatermark, 10)
+		same(r, "the start of the other partition", r.partition("t1", 1).Start, 0)
+	})
+}
+
+func TestSentinel_NoUnknownIsACommand(t *testing.T) {
+	onRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
+		r.topic("t1", []int32{1})
+		unknownOffset := kadm.Offsets{"t1": {0: {Topic: "t1", At: -1}}}
+		hiddenValue := []kadm.AlterConfig{{Name: "retention.ms"}}
+		noTransaction := kadm.DescribedProducer{Topic: "t1", ProducerID: 7, CurrentTxnStartOffset: -1}
+		toDir := kadm.AlterReplicaLogDirsReq{"/a": partitionSet("t1", 0)}
+		for name, err := range map[string]error{
+			"no replicas":    errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 0))),
+			"no partitions":  errOnly(r.CancelPartitionReassignments(r.ctx, partitionSet("t1"))),
+			"no commit":      errOnly(r.CommitOffsets(r.ctx, "g", unknownOffset)),
+			"no share start": errOnly(r.AlterShareGroupOffsets(r.ctx, "g", unknownOffset)),
+			"a hidden value": errOnly(r.AlterTopicConfigs(r.ctx, hiddenValue, "t1")),
+			"no leader":      errOnly(r.AlterBrokerReplicaLogDirs(r.ctx, -1, toDir)),
+			"no broker":      errOnly(r.AlterBrokerConfigs(r.ctx, setting("log.cleaner.threads", "2"), -1)),
+			"no count":       errOnly(r.UpdatePartitions(r.ctx, -1, "t1")),
+			"no transaction": r.AbortTransaction(r.ctx, noTransaction),
+			"no level": errOnly(r.UpdateFeatures(r.ctx, false,
+				kadm.FeatureUpdate{Feature: "group.version", MaxVersionLevel: -1})),
+		} {
+			r.Log(name)
+			r.refused(err, resolver.ErrInvalidArgument)
+		}
+	})
 }

@@ -115,6 +115,9 @@ func logDirOf(broker int32, d kmsg.DescribeLogDirsResponseDir) kadm.DescribedLog
 // A broker that has no such replica answers REPLICA_NOT_AVAILABLE, but still
 // remembers the directory in case it gets one.
 func (c *Client) AlterBrokerReplicaLogDirs(ctx context.Context, broker int32, alter kadm.AlterReplicaLogDirsReq) (kadm.AlterReplicaLogDirsResponses, error) {
+	if err := refuseUnknownBroker(broker); err != nil {
+		return nil, err
+	}
 	results := kadm.AlterReplicaLogDirsResponses{}
 	req := kmsg.NewPtrAlterReplicaLogDirsRequest()
 	for _, dir := range slices.Sorted(maps.Keys(alter)) {

@@ -55,6 +55,12 @@ func (c *Client) AlterPartitionAssignments(
 	if len(items) == 0 {
 		return kadm.AlterPartitionAssignmentsResponses{}, nil
 	}
+	for _, item := range items {
+		if len(plan[item.Name][item.Partition]) == 0 {
+			return nil, resolver.Invalidf(
+				"nothing was moved: %s has no replicas in the plan; CancelPartitionReassignments cancels a move", item)
+		}
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	return c.reassign(ctx, plan, func(item resolver.Item, replicas []int32, move *reassignment) bool {

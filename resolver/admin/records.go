@@ -74,6 +74,10 @@ func deleteRecordsRequest(items []resolver.Item, offsets kadm.Offsets) (*kmsg.De
 			switch {
 			case offset == UpToEnd:
 				offset = LatestOffset
+			case offset < 0:
+				return nil, resolver.Invalidf(
+					"nothing was deleted: the offset of %s is %d, which means unknown; UpToEnd deletes every record",
+					resolver.PartitionItem(t.Topic, p), offset)
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{
 				Partition: p, Offset: offset,
