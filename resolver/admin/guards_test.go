@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
@@ -81,5 +82,25 @@ func TestSentinel_NoUnknownIsACommand(t *testing.T) {
 			r.Log(name)
 			r.refused(err, resolver.ErrInvalidArgument)
 		}
+	})
+}
+
+func TestSentinel_TakingReplicasAwayNeedsAnOption(t *testing.T) {
+	onRig(t, brokerlab.Config{Brokers: 4}, func(r *rig) {
+		r.topic("t1", []int32{1, 2, 3}, []int32{1, 2, 3})
+		r.produce("t1", 1, 10)
+		plan := kadm.AlterPartitionAssignmentsReq{"t1": {0: {1}, 1: {3, 2, 1}}}
+		r.refused(errOnly(r.AlterPartitionAssignments(kadm.ForbidAlterRf(r.ctx), plan)), admin.ErrFewerReplicas)
+		r.refused(errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 9, 1))), kerr.UnknownTopicOrPartition)
+
+		// While it moves, the partition lists four replicas, and has three.
+		r.must(r.lab.PauseReplication(4))
+		r.must(errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 1, 1, 2, 4))))
+		r.lab.ResetJournal()
+		r.refused(errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 1, 1, 2))), admin.ErrFewerReplicas)
+		r.must(errOnly(r.AlterPartitionAssignments(r.ctx, assignment("t1", 1, 1, 2, 3))))
+
+		r.must(errOnly(r.With(admin.AllowFewerReplicas()).AlterPartitionAssignments(r.ctx, assignment("t1", 0, 1))))
+		same(r, "replicas", r.partition("t1", 0).Replicas, []int32{1})
 	})
 }

@@ -63,6 +63,9 @@ func (c *Client) AlterPartitionAssignments(
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
+	if err := c.refuseFewerReplicas(ctx, plan); err != nil {
+		return nil, err
+	}
 	return c.reassign(ctx, plan, func(item resolver.Item, replicas []int32, move *reassignment) bool {
 		target := plan[item.Name][item.Partition]
 		if slices.Equal(replicas, target) {
