@@ -24,6 +24,7 @@ func deleteRecordsCommand() *command {
 		flags: selectionFlags(
 			intFlag("offset", 0, "the first `OFFSET` to keep, or -1 to delete every record"),
 			stringFlag("offset-json-file", `a `+"`FILE`"+` such as {"partitions":[{"topic":"t","partition":0,"offset":10}]}`),
+			allowInternalFlag(),
 		),
 		run: runDeleteRecords,
 	}
@@ -63,7 +64,7 @@ func runDeleteRecords(_ context.Context, s *session) error {
 	}
 	question := questionAbout(len(offsets.Sorted()), fmt.Sprintf("Delete up to %d records from %%s?", span), "partition")
 	return s.apply(truncationReport(cuts), nil, question, func(ctx context.Context) error {
-		deleted, err := s.admin.DeleteRecords(ctx, offsets)
+		deleted, err := s.internalClient().DeleteRecords(ctx, offsets)
 		for i, t := range cuts {
 			if r, sent := deleted.Lookup(t.Topic, t.Partition); sent {
 				if cuts[i].Status = statusAfter(r.Err, "deleted"); r.Err != nil {

@@ -153,7 +153,7 @@ func deleteTopicsCommand() *command {
 		examples: []string{"kroute delete-topics scratch --dry-run", "kroute delete-topics scratch --if-exists --yes"},
 		flags: []cli.Flag{
 			boolFlag("if-exists", "a missing topic is no error"),
-			boolFlag("allow-internal", "allow Kafka's own topics, which hold every group's offsets and every transaction's state"),
+			allowInternalFlag(),
 		},
 		run: runDeleteTopics,
 	}
@@ -180,7 +180,7 @@ func runDeleteTopics(ctx context.Context, s *session) error {
 		changes = append(changes, change)
 	}
 	return s.apply(topicChangeReport(changes), planErr, questionAbout(len(doomed), "Delete %s, with all data?", "topic"), func(ctx context.Context) error {
-		deleted, err := s.admin.DeleteTopics(ctx, doomed...)
+		deleted, err := s.internalClient().DeleteTopics(ctx, doomed...)
 		for i, change := range changes {
 			if r, sent := deleted[change.Topic]; ifExists && isJust(r.Err, kerr.UnknownTopicOrPartition) {
 				changes[i].Status = itemUnchanged
@@ -202,6 +202,7 @@ func createPartitionsCommand() *command {
 			intFlag("partitions", 0, "the total, `N`, that each topic is to have"),
 			stringFlag("replica-assignment", "the brokers of all N partitions, as a `LIST` such as 1:2,2:3; those that exist are not moved"),
 			boolFlag("if-exists", "a missing topic is no error"),
+			allowInternalFlag(),
 		},
 		run: runCreatePartitions,
 	}
@@ -225,6 +226,10 @@ func runCreatePartitions(ctx context.Context, s *session) error {
 	case replicas != nil && (len(replicas) != int(total) || len(s.args) > 1):
 		return usageErrorf("--replica-assignment must list all %d partitions of one topic", total)
 	}
+	if i := slices.IndexFunc(s.args, admin.IsInternalTopic); i >= 0 && !s.flags.Bool("allow-internal") {
+		return usageErrorf("%s is one of Kafka's own topics, and growing it loses what it holds; "+
+			"--allow-internal overrides this", s.args[i])
+	}
 	growths, growing, planErr := s.planGrowth(ctx, int(total))
 	if replicas != nil && len(growing) > 0 {
 		replicas = replicas[*growths[0].Old:]
@@ -240,12 +245,12 @@ func runCreatePartitions(ctx context.Context, s *session) error {
 		}), errors.Join(planErr, err)
 	}
 	var validated kadm.CreatePartitionsResponses
-	if s.validates() && replicas == nil {
-		validated, err = s.admin.ValidateUpdatePartitions(ctx, int(total), growing...)
+	if s.validates() {
+		validated, err = s.internalClient().With(admin.ValidateOnly()).UpdatePartitionsWith(ctx, int(total), replicas, growing...)
 	}
 	plan, err := show(validated, err, itemPlanned)
 	return s.apply(plan, err, "", func(ctx context.Context) error {
-		grown, err := s.admin.UpdatePartitionsWith(ctx, int(total), replicas, growing...)
+		grown, err := s.internalClient().UpdatePartitionsWith(ctx, int(total), replicas, growing...)
 		return s.print(show(grown, err, "created"))
 	})
 }
@@ -271,4 +276,17 @@ func (s *session) planGrowth(ctx context.Context, total int) (growths []topicGro
 		growths = append(growths, g)
 	}
 	return growths, growing, err
+}
+
+func allowInternalFlag() cli.Flag {
+	return boolFlag("allow-internal",
+		"allow Kafka's own topics, which hold every group's offsets and every transaction's state")
+}
+
+// internalClient returns a client that may change internal topics if --allow-internal was given.
+func (s *session) internalClient() *admin.Client {
+	if s.flags.Bool("allow-internal") {
+		return s.admin.With(admin.AllowInternalTopics())
+	}
+	return s.admin
 }

@@ -103,6 +103,12 @@ func (c *Client) checkEdits(kind kadm.ConfigResourceType, edits ConfigEdits) err
 				return resolver.Invalidf("nothing was sent: %s of %s has no value; kadm.DeleteConfig removes a config",
 					edit.Name, resolver.ConfigItem(kind, name))
 			}
+			if kind != kadm.ConfigResourceTopic || edit.Name != "cleanup.policy" {
+				continue
+			}
+			if err := c.refuseInternal("change the cleanup of", name); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

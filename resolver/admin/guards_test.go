@@ -104,3 +104,25 @@ func TestSentinel_TakingReplicasAwayNeedsAnOption(t *testing.T) {
 		same(r, "replicas", r.partition("t1", 0).Replicas, []int32{1})
 	})
 }
+
+func TestUnasked_InternalTopicsNeedAnOption(t *testing.T) {
+	const offsets = "__consumer_offsets"
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.must(errOnly(r.lab.Coordinator("g")))
+		for _, err := range []error{
+			errOnly(r.UpdatePartitions(r.ctx, 60, "other", offsets)),
+			errOnly(r.ValidateUpdatePartitions(r.ctx, 60, offsets)),
+			errOnly(r.CreatePartitions(r.ctx, 1, "__transaction_state")),
+			errOnly(r.DeleteTopics(r.ctx, "__share_group_state")),
+			errOnly(r.DeleteRecords(r.ctx, kadm.Offsets{offsets: {0: {At: 1}}})),
+			errOnly(r.AlterTopicConfigs(r.ctx, setting("cleanup.policy", "delete"), offsets)),
+		} {
+			r.refused(err, admin.ErrInternalTopic)
+			r.refused(err, resolver.ErrInvalidArgument)
+		}
+		r.must(errOnly(r.AlterTopicConfigs(r.ctx, setting("segment.ms", "3600000"), offsets)))
+		r.must(errOnly(r.With(admin.AllowInternalTopics()).UpdatePartitions(r.ctx, 60, offsets)))
+		state, _ := r.lab.Topic(offsets)
+		same(r, "partitions", len(state.Partitions), 60)
+	})
+}

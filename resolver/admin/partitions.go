@@ -64,6 +64,9 @@ func (c *Client) growTopics(ctx context.Context, topics []string, g growth) (kad
 	if len(topics) == 0 {
 		return results, nil
 	}
+	if err := c.refuseInternal("grow", topics...); err != nil {
+		return nil, err
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	before, readErr := c.metadata(ctx, topicItems(topics))

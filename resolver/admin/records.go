@@ -25,6 +25,9 @@ func (c *Client) DeleteRecords(ctx context.Context, offsets kadm.Offsets) (kadm.
 	if len(items) == 0 {
 		return results, nil
 	}
+	if err := c.refuseInternal("truncate", namesOf(items)...); err != nil {
+		return nil, err
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	req, err := deleteRecordsRequest(items, offsets)

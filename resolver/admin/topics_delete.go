@@ -24,6 +24,9 @@ func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.Delet
 	if len(topics) == 0 {
 		return kadm.DeleteTopicResponses{}, nil
 	}
+	if err := c.refuseInternal("delete", topics...); err != nil {
+		return nil, err
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	items := topicItems(topics)
