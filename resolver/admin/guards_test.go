@@ -75,6 +75,7 @@ func TestSentinel_NoUnknownIsACommand(t *testing.T) {
 			"no leader":      errOnly(r.AlterBrokerReplicaLogDirs(r.ctx, -1, toDir)),
 			"no broker":      errOnly(r.AlterBrokerConfigs(r.ctx, setting("log.cleaner.threads", "2"), -1)),
 			"no count":       errOnly(r.UpdatePartitions(r.ctx, -1, "t1")),
+			"no topic id":    errOnly(r.DeleteTopicsByID(r.ctx, map[string]kadm.TopicID{"t1": {}})),
 			"no transaction": r.AbortTransaction(r.ctx, noTransaction),
 			"no level": errOnly(r.UpdateFeatures(r.ctx, false,
 				kadm.FeatureUpdate{Feature: "group.version", MaxVersionLevel: -1})),
@@ -109,11 +110,13 @@ func TestUnasked_InternalTopicsNeedAnOption(t *testing.T) {
 	const offsets = "__consumer_offsets"
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.must(errOnly(r.lab.Coordinator("g")))
+		state, _ := r.lab.Topic(offsets)
 		for _, err := range []error{
 			errOnly(r.UpdatePartitions(r.ctx, 60, "other", offsets)),
 			errOnly(r.ValidateUpdatePartitions(r.ctx, 60, offsets)),
 			errOnly(r.CreatePartitions(r.ctx, 1, "__transaction_state")),
 			errOnly(r.DeleteTopics(r.ctx, "__share_group_state")),
+			errOnly(r.DeleteTopicsByID(r.ctx, map[string]kadm.TopicID{offsets: state.ID})),
 			errOnly(r.DeleteRecords(r.ctx, kadm.Offsets{offsets: {0: {At: 1}}})),
 			errOnly(r.AlterTopicConfigs(r.ctx, setting("cleanup.policy", "delete"), offsets)),
 		} {
@@ -122,7 +125,7 @@ func TestUnasked_InternalTopicsNeedAnOption(t *testing.T) {
 		}
 		r.must(errOnly(r.AlterTopicConfigs(r.ctx, setting("segment.ms", "3600000"), offsets)))
 		r.must(errOnly(r.With(admin.AllowInternalTopics()).UpdatePartitions(r.ctx, 60, offsets)))
-		state, _ := r.lab.Topic(offsets)
+		state, _ = r.lab.Topic(offsets)
 		same(r, "partitions", len(state.Partitions), 60)
 	})
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/base64"
 	"maps"
 	"slices"
 
@@ -71,4 +72,11 @@ func namedPartitions(s kadm.TopicsSet) ([]resolver.Item, error) {
 		return nil, resolver.Invalidf("no partition of %s is named: a write never covers a whole topic unasked", whole[0])
 	}
 	return partitionItems(s), nil
+}
+
+// topicIDItem gives the item by which the resolver knows a topic that has no name.
+func topicIDItem(id kadm.TopicID) resolver.Item {
+	item := resolver.TopicItem(base64.RawURLEncoding.EncodeToString(id[:]))
+	item.ByID = true
+	return item
 }

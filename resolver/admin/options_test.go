@@ -42,10 +42,12 @@ func TestValidateOnlyChangesNothing(t *testing.T) {
 func TestValidateOnlyRefusesWritesThatHaveNoDryRun(t *testing.T) {
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.topic("t1", []int32{1, 2})
+		state, _ := r.lab.Topic("t1")
 		dry := r.With(admin.ValidateOnly()).With(admin.NoWait())
 		offsets := kadm.Offsets{"t1": {0: {Topic: "t1"}}}
 		for i, err := range []error{
 			errOnly(dry.DeleteTopics(r.ctx, "t1")),
+			errOnly(dry.DeleteTopicsByID(r.ctx, map[string]kadm.TopicID{"t1": state.ID})),
 			errOnly(dry.DeleteRecords(r.ctx, offsets)),
 			errOnly(dry.AlterPartitionAssignments(r.ctx, assignment("t1", 0, 2, 3))),
 			errOnly(dry.ElectLeaders(r.ctx, kadm.ElectPreferredReplica, partitionSet("t1", 0))),

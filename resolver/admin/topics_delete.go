@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -44,6 +45,63 @@ func (c *Client) DeleteTopics(ctx context.Context, topics ...string) (kadm.Delet
 		}
 	})
 	return c.confirmDeleted(ctx, out, before.Topics)
+}
+
+// DeleteTopicsByID is [Client.DeleteTopics] for topics that must still have the
+// given ids, so that it cannot delete one that was made again since the caller
+// looked. Such a topic fails with kerr.UnknownTopicID. It needs Kafka 2.8.
+func (c *Client) DeleteTopicsByID(ctx context.Context, ids map[string]kadm.TopicID) (kadm.DeleteTopicResponses, error) {
+	items := keyItems(resolver.KindTopic, ids)
+	if len(items) == 0 {
+		return kadm.DeleteTopicResponses{}, nil
+	}
+	for _, item := range items {
+		if ids[item.Name] == (kadm.TopicID{}) {
+			return nil, resolver.Invalidf("nothing was deleted: the id of %s is not known", item)
+		}
+	}
+	if err := c.refuseInternal("delete", namesOf(items)...); err != nil {
+		return nil, err
+	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	// Kafka goes by the id alone, so first make sure that each belongs to its name.
+	before, _ := c.metadata(ctx, items) // Each topic has its error.
+	out := &outcomes{write: true, items: items, byItem: make(map[resolver.Item]outcome, len(items))}
+	var current []kadm.TopicID
+	for _, item := range items {
+		topic := before.Topics[item.Name]
+		if topic.Err == nil && topic.ID != ids[item.Name] {
+			topic.Err = &explainedError{kerr.UnknownTopicID, "the topic of this name has another id"}
+		}
+		out.byItem[item] = outcome{resolver.NoBroker, topic.Err}
+		if topic.Err == nil {
+			current = append(current, topic.ID)
+		}
+	}
+	sent := c.deleteByID(ctx, current)
+	for _, item := range out.succeeded() {
+		out.byItem[item] = sent.byItem[topicIDItem(ids[item.Name])]
+	}
+	return c.confirmDeleted(ctx, out, before.Topics)
+}
+
+func (c *Client) deleteByID(ctx context.Context, ids []kadm.TopicID) *outcomes {
+	if len(ids) == 0 {
+		return &outcomes{}
+	}
+	req := kmsg.NewPtrDeleteTopicsRequest()
+	req.TimeoutMillis = brokerTimeout(ctx)
+	var items []resolver.Item
+	for _, id := range ids {
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{TopicID: id})
+		items = append(items, topicIDItem(id))
+	}
+	return exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DeleteTopicsResponse) {
+		for _, t := range resp.Topics {
+			out.record(topicIDItem(t.TopicID), t.ErrorCode, t.ErrorMessage)
+		}
+	})
 }
 
 // confirmDeleted waits until no broker shows the topics as they were before.
