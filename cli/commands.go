@@ -5,13 +5,14 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/access"
+	"github.com/kroute/kroute/cli/internal/cmd/oncall"
 	"github.com/kroute/kroute/cli/internal/cmd/undo"
 )
 
 // commands lists every command, in the order that help shows within a category.
 func commands() []*app.Command {
 	return slices.Concat(
-		// oncall
+		oncall.Commands(),
 
 		// consumers
 

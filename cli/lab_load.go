@@ -10,7 +10,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/labhttp"
 	"github.com/kroute/kroute/brokerlab/scenario"
-	"github.com/kroute/kroute/cli/internal/scrape"
+	"github.com/kroute/kroute/cli/internal/metrics"
 	"github.com/kroute/kroute/resolver/diagnose"
 )
 
@@ -100,11 +100,11 @@ func (s *session) sendLoad(load scenario.Load, lab *labhttp.Client, state labhtt
 	if result.Records == 0 || s.untimed.Err() != nil {
 		return loadErr
 	}
-	endpoint, err := scrape.ParseEndpoint(lab.URL())
+	endpoint, err := metrics.ParseEndpoint(lab.URL())
 	if err != nil {
 		return err
 	}
-	brokers, err := sampleLatency(s.startClock(), []scrape.Endpoint{endpoint}, 0)
+	brokers, err := sampleLatency(s.startClock(), []metrics.Endpoint{endpoint}, 0)
 	if err == nil {
 		err = keepRequests(brokers, []string{"Produce"})
 	}

@@ -2,40 +2,22 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
-	"github.com/kroute/kroute/cli/internal/scrape"
+	"github.com/kroute/kroute/cli/internal/metrics"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
 
 	"github.com/kroute/kroute/resolver/human"
 )
 
-func diagnoseLatencyCommand() *command {
-	return &command{
-		name: "diagnose-latency", category: categoryBalance, operands: "[URL…]", offline: true,
-		summary: "Name the stage that makes requests slow, from brokers' Prometheus endpoints",
-		details: "Give the URL of each broker's JMX exporter, or of a running lab, or use --lab. " +
-			"It shows the 99th percentile of TotalTimeMs and of its five parts, and both idle percentages. " +
-			"Percentiles do not add up. Remote time is normal for a long-polling Fetch. " +
-			"A kind of request that a broker has served fewer than 50 times is not judged, and the table leaves it out.",
-		examples: []string{
-			"kroute diagnose-latency --lab --scenario slow-handlers",
-			"kroute diagnose-latency http://broker1:9404/metrics http://broker2:9404/metrics",
-		},
-		flags: []cli.Flag{
-			listFlag("request", "show only this kind of request, by Kafka's `NAME` for it, such as Produce"),
-			durationFlag("slow", diagnose.DefaultSlow, "judge requests whose 99th percentile reaches this `DURATION`"),
-			durationFlag("sample", time.Second, "measure request rates over this `DURATION`; 0 reads once"),
-		},
-		run: runDiagnoseLatency,
-	}
+// This file goes when lab-load has moved: package oncall has all of it.
+
+func gather(ctx context.Context, reads ...func(context.Context) error) error {
+	return reads[0](ctx)
 }
 
 type brokerLatency struct {
@@ -44,52 +26,13 @@ type brokerLatency struct {
 	Findings []diagnose.Finding `json:"findings"`
 }
 
-func runDiagnoseLatency(_ context.Context, s *session) error {
-	if err := s.checkSample(); err != nil {
-		return err
-	}
-	if s.flags.Duration("slow") <= 0 {
-		return usageErrorf("--slow must be above zero, such as 25ms")
-	}
-	urls := s.args
-	switch lab := s.flags.Bool("lab"); {
-	case lab == (len(urls) > 0):
-		return usageErrorf("give either the URL of each broker's Prometheus endpoint, or --lab")
-	case !lab && s.flags.IsSet("scenario"):
-		return usageErrorf("--scenario needs --lab")
-	case lab:
-		url, err := s.serveEmbedded()
-		if err != nil {
-			return err
-		}
-		urls = []string{url}
-	}
-	var endpoints []scrape.Endpoint
-	for i, url := range urls {
-		e, err := scrape.ParseEndpoint(url)
-		if err != nil {
-			return usageErrorf("operand %d: %w", i+1, err)
-		}
-		endpoints = append(endpoints, e)
-	}
-	brokers, err := sampleLatency(s.startClock(), endpoints, s.flags.Duration("sample"))
-	if len(brokers) == 0 {
-		return err
-	}
-	if unknown := keepRequests(brokers, s.flags.StringSlice("request")); unknown != nil {
-		return errors.Join(err, unknown)
-	}
-	judgeLatency(brokers, s.flags.Duration("slow"))
-	return s.print(newReport(brokers, func(p *page) { s.drawLatency(p, brokers, s.flags.Duration("slow")) }), err)
-}
-
 // sampleLatency reads the endpoints in parallel, and returns their brokers in order.
-func sampleLatency(ctx context.Context, endpoints []scrape.Endpoint, interval time.Duration) ([]brokerLatency, error) {
+func sampleLatency(ctx context.Context, endpoints []metrics.Endpoint, interval time.Duration) ([]brokerLatency, error) {
 	samples := make([][]brokerLatency, len(endpoints))
 	reads := make([]func(context.Context) error, len(endpoints))
 	for i, e := range endpoints {
 		reads[i] = func(ctx context.Context) error {
-			brokers, err := scrape.Sample(ctx, http.DefaultClient, e, interval)
+			brokers, err := metrics.Sample(ctx, http.DefaultClient, e, interval)
 			if err != nil {
 				return &resolver.ItemError{Item: resolver.NamedItem(resolver.KindAddress, e.String()), Broker: resolver.NoBroker, Err: err}
 			}
@@ -101,7 +44,7 @@ func sampleLatency(ctx context.Context, endpoints []scrape.Endpoint, interval ti
 	}
 	err := gather(ctx, reads...)
 	all := slices.Concat(samples...)
-	slices.SortStableFunc(all, func(a, b brokerLatency) int { return scrape.CompareNames(a.Broker, b.Broker) })
+	slices.SortStableFunc(all, func(a, b brokerLatency) int { return metrics.CompareNames(a.Broker, b.Broker) })
 	return all, err
 }
 

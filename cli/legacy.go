@@ -38,10 +38,6 @@ func program(dial dialer) app.Program {
 
 func legacyCommands() []*command {
 	return slices.Concat(
-		routingCommands(),
-		doctorCommands(),
-		balanceCommands(),
-
 		[]*command{listGroupsCommand(), describeGroupsCommand(), lagCommand()},
 
 		[]*command{resetOffsetsCommand(), exportOffsetsCommand(), deleteOffsetsCommand(), deleteGroupsCommand(), removeMembersCommand()},

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/scenario"
-	"github.com/kroute/kroute/cli/internal/scrape"
+	"github.com/kroute/kroute/cli/internal/metrics"
 	"github.com/kroute/kroute/resolver/diagnose"
 )
 
@@ -184,8 +184,8 @@ func TestLatencyCauses(t *testing.T) {
 						t.Fatal(err)
 					}
 				}
-				endpoint, _ := scrape.ParseEndpoint("lab.invalid")
-				brokers, err := scrape.Sample(t.Context(), &http.Client{Transport: inProcess{lab.MetricsHandler()}}, endpoint, interval)
+				endpoint, _ := metrics.ParseEndpoint("lab.invalid")
+				brokers, err := metrics.Sample(t.Context(), &http.Client{Transport: inProcess{lab.MetricsHandler()}}, endpoint, interval)
 				if err != nil || len(brokers) != 3 {
 					t.Fatalf("%d brokers, %v", len(brokers), err)
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labhttp"
 	"github.com/kroute/kroute/cli/clitest"
+	"github.com/kroute/kroute/cli/internal/cmd/oncall"
 )
 
 func TestMain(m *testing.M) {
@@ -88,7 +89,7 @@ func (l *scriptLab) start(args []string) (err error) {
 				return err
 			}
 		case "without":
-			api, err := parseAPI(value)
+			api, err := oncall.ParseAPI(value)
 			if err != nil {
 				return err
 			}
@@ -148,7 +149,7 @@ func controlLab(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func scriptFault(api, what string) (brokerlab.Fault, error) {
-	key, err := parseAPI(api)
+	key, err := oncall.ParseAPI(api)
 	fault := brokerlab.Fault{Keys: []kmsg.Key{key}}
 	for code := range int16(256) {
 		if what == strconv.Itoa(int(code)) || code > 0 && what == kerr.TypedErrorForCode(code).Message {

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // Causes that [DescribeBalance] finds.
@@ -70,8 +71,10 @@ func DescribeBalance(c Cluster) Balance {
 			Severity: Critical,
 			Subject:  BrokerSubject(l.Broker),
 			Summary:  "It is down, so it leads nothing and its replicas are not kept up to date.",
-			Evidence: []string{fmt.Sprintf("it is missing from the cluster's metadata and holds %s", plural(l.Replicas, "replica"))},
-			Next:     Command("describe-cluster", nil),
+			Evidence: []string{
+				"it is missing from the cluster's metadata and holds " + human.Count(l.Replicas, "replica"),
+			},
+			Next: Command("describe-cluster", nil),
 		})
 	}
 	b.Findings = append(b.Findings, displacedLeaders(c)...)
@@ -148,9 +151,11 @@ func displacedLeaders(c Cluster) []Finding {
 				Cause:    CauseNotPreferred,
 				Severity: Warning,
 				Subject:  BrokerSubject(id),
-				Summary:  "Other brokers lead partitions that prefer this one; an election returns them and copies nothing.",
-				Evidence: []string{fmt.Sprintf("it is in sync but not the leader on %d of its %s", displaced[id], plural(preferred[id], "preferred partition"))},
-				Next:     Command("elect-leaders", []string{"--all-topic-partitions"}),
+				Summary: "Other brokers lead partitions that prefer this one; " +
+					"an election returns them and copies nothing.",
+				Evidence: []string{fmt.Sprintf("it is in sync but not the leader on %d of its %s",
+					displaced[id], human.Count(preferred[id], "preferred partition"))},
+				Next: Command("elect-leaders", []string{"--all-topic-partitions"}),
 			})
 		}
 	}
@@ -159,20 +164,11 @@ func displacedLeaders(c Cluster) []Finding {
 
 // outliers gives one finding for each broker that is the furthest from the mean on some measure.
 func outliers(c Cluster, live []Load, canPlan bool) []Finding {
-	type faults struct{ more, less, evidence []string }
-	byBroker := map[int32]faults{}
+	type excesses struct{ more, less, evidence []string }
+	byBroker := map[int32]excesses{}
 	for m := range measures {
-		values := make([]float64, len(live))
-		var sum float64
-		for i, l := range live {
-			v, known := l.of(m)
-			if !known {
-				v = math.NaN()
-			}
-			values[i] = v
-			sum += v
-		}
-		if !(sum > 0) { // nothing to compare, or a broker's value is unknown
+		values, sum, known := valuesOf(live, m)
+		if !known || sum == 0 {
 			continue
 		}
 		even := m.around(sum/float64(len(live)), outlierTolerance)
@@ -209,6 +205,19 @@ func outliers(c Cluster, live []Load, canPlan bool) []Finding {
 		found = append(found, f)
 	}
 	return found
+}
+
+// valuesOf gives each broker's amount of m and their sum, unless one of them is not known.
+func valuesOf(loads []Load, m measure) (values []float64, sum float64, known bool) {
+	for _, l := range loads {
+		v, known := l.of(m)
+		if !known {
+			return nil, 0, false
+		}
+		values = append(values, v)
+		sum += v
+	}
+	return values, sum, true
 }
 
 func shares(more, less []string) string {

@@ -32,10 +32,16 @@ func TestDescribeBalance(t *testing.T) {
 	}{
 		{"even", func(*Cluster) {}, nil, ""},
 		{"no partitions", func(c *Cluster) { c.Partitions = nil }, nil, ""},
-		{"one small partition cannot be shared", func(c *Cluster) { c.Partitions = nil; c.place(1, 900, 3, 1) }, nil, ""},
-		{"one busy partition", func(c *Cluster) { c.Partitions[5].Rate = 5000 }, []string{"outlier broker 2"}, "t/5 alone"},
-		{"bytes", func(c *Cluster) { c.place(1, 20*mib, 0, 3) }, []string{"outlier broker 3"}, "bytes: 32.0 MiB against a mean of 18.7 MiB (+71%)"},
-		{"an empty broker", func(c *Cluster) { c.Brokers = brokersIn("", "", "", "") }, []string{"outlier broker 4"}, "replicas: 0"},
+		{"one small partition cannot be shared", func(c *Cluster) {
+			c.Partitions = nil
+			c.place(1, 900, 3, 1)
+		}, nil, ""},
+		{"one busy partition", func(c *Cluster) { c.Partitions[5].Rate = 5000 },
+			[]string{"outlier broker 2"}, "t/5 alone"},
+		{"bytes", func(c *Cluster) { c.place(1, 20*mib, 0, 3) },
+			[]string{"outlier broker 3"}, "bytes: 32.0 MiB against a mean of 18.7 MiB (+71%)"},
+		{"an empty broker", func(c *Cluster) { c.Brokers = brokersIn("", "", "", "") },
+			[]string{"outlier broker 4"}, "replicas: 0"},
 		{"an unknown rate is not zero", func(c *Cluster) {
 			for i := range 4 {
 				c.Partitions[i].Rate = Unknown

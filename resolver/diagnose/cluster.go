@@ -1,16 +1,15 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // Unknown stands for a size, a rate or a count that could not be read.
 const Unknown = -1
 
-// Cluster holds the facts about placement that [DescribeBalance], [PlanBalance] and [CheckStop] need.
+// Cluster holds the facts about placement: which brokers there are, and which partitions they hold.
 type Cluster struct {
 	// Brokers lists the live brokers. One that holds replicas and is not listed is down.
 	Brokers    []Broker
@@ -31,15 +30,29 @@ type Partition struct {
 	Leader    int32   // -1 if it is offline
 	Replicas  []int32 // the first is the preferred leader
 	ISR       []int32
+	// OnFailedDisk lists the replicas on live brokers whose log directory has failed.
+	OnFailedDisk []int32
+	// ELR lists the replicas that have left the ISR and still have every committed record.
+	ELR []int32
+	// LastKnownELR lists those that were in the ELR until they crashed.
+	LastKnownELR []int32
 	// Sizes holds the bytes of each replica, in the order of Replicas, or Unknown for one that did not
 	// answer. Nil means that no size is known.
 	Sizes       []int64
 	Rate        float64 // records appended each second, or Unknown
 	MinISR      int     // min.insync.replicas; below 1 if it is not known
 	Reassigning bool
+	// Adding lists those of Replicas that a reassignment is still filling.
+	Adding []int32
 }
 
 func (p Partition) name() string { return fmt.Sprintf("%s/%d", p.Topic, p.Partition) }
+
+func (p Partition) offline() bool { return p.Leader < 0 }
+
+func comparePartitions(a, b Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+}
 
 // size is what a new replica would have to copy: the largest known replica, or Unknown.
 func (p Partition) size() int64 {
@@ -75,53 +88,18 @@ func (c Cluster) liveBrokers() map[int32]bool {
 
 // checkBrokers rejects ids that the cluster has never heard of, so that a typing mistake is not
 // reported as a broker that is empty or safe to stop.
-func (c Cluster) checkBrokers(ids []int32) error {
-	known := c.downBrokers()
+// others are the ids of nodes that hold no replicas.
+func (c Cluster) checkBrokers(ids []int32, others ...int32) error {
+	known := append(c.downBrokers(), others...)
 	for _, b := range c.Brokers {
 		known = append(known, b.ID)
 	}
 	slices.Sort(known)
+	known = slices.Compact(known)
 	for _, id := range ids {
 		if !slices.Contains(known, id) {
 			return fmt.Errorf("there is no broker %d: the cluster has %s", id, brokerNames(known))
 		}
 	}
 	return nil
-}
-
-// brokerNames spells "broker 2" or "brokers 1, 3".
-func brokerNames(ids []int32) string { return nodeNames("broker", ids) }
-
-func nodeNames(role string, ids []int32) string {
-	if len(ids) == 1 {
-		return role + " " + joinIDs(ids)
-	}
-	return role + "s " + joinIDs(ids)
-}
-
-func joinIDs(ids []int32) string {
-	words := make([]string, len(ids))
-	for i, id := range ids {
-		words[i] = strconv.Itoa(int(id))
-	}
-	return strings.Join(words, ", ")
-}
-
-// plural spells "1 leader" or "3 leaders".
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func byteSize(n float64) string {
-	if n < 1024 {
-		return fmt.Sprintf("%.0f B", n)
-	}
-	unit := 0
-	for n /= 1024; n >= 1024 && unit < 4; n /= 1024 {
-		unit++
-	}
-	return fmt.Sprintf("%.1f %ciB", n, "KMGTP"[unit])
 }

@@ -39,9 +39,9 @@ func ExampleLatency() {
 	}}
 	for _, f := range diagnose.Latency(broker, diagnose.DefaultSlow) {
 		fmt.Println(f.Subject, f.Cause)
-		fmt.Println(f.Summary)
+		fmt.Println(f.Evidence[0])
 	}
 	// Output:
 	// broker 2 handlers-saturated
-	// Requests wait in the request queue because the handlers are saturated: raise num.io.threads, or send larger batches.
+	// Produce p99 48 ms: request queue 31, local 4, remote 11, response queue 0, send 0
 }

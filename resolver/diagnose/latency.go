@@ -78,7 +78,9 @@ func Latency(b BrokerLatency, slow time.Duration) []Finding {
 			causes = append(causes, cause)
 		}
 		affected[cause] = append(affected[cause], r)
-		delaysFollowers = delaysFollowers || r.Request == "FetchFollower" || cause == CauseHandlersSaturated || cause == CauseNetworkSaturated
+		if r.Request == "FetchFollower" || cause == CauseHandlersSaturated || cause == CauseNetworkSaturated {
+			delaysFollowers = true
+		}
 	}
 	var found []Finding
 	for _, cause := range causes {
@@ -98,6 +100,9 @@ func (b BrokerLatency) subject() Subject {
 	}
 	return Subject{Kind: SubjectBrokers, Name: b.Broker}
 }
+
+// Judged says whether the broker has served enough of these requests for a 99th percentile to mean much.
+func (r RequestTimes) Judged() bool { return r.served() >= MinRequests }
 
 func (r RequestTimes) served() int64 {
 	if r.Count == nil {
@@ -137,7 +142,7 @@ func (r RequestTimes) cause(limit float64, networkIdle *float64) Cause {
 		total = first.ms // the total is mostly a wait that the client asked for
 	}
 	switch {
-	case total < limit || r.served() < MinRequests:
+	case total < limit || !r.Judged():
 		return ""
 	case first.ms < total/3 || first.ms < 1.25*second.ms:
 		return CauseLatencyUnclear
@@ -149,38 +154,46 @@ func latencyFinding(b BrokerLatency, cause Cause, requests []RequestTimes) Findi
 	f := Finding{Cause: cause, Severity: Warning, Subject: b.subject()}
 	var stale []string
 	for _, r := range requests[:min(len(requests), 3)] {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s p99 %.0f ms: request queue %.0f, local %.0f, remote %.0f, response queue %.0f, send %.0f",
+		f.Evidence = append(f.Evidence, fmt.Sprintf(
+			"%s p99 %.0f ms: request queue %.0f, local %.0f, remote %.0f, response queue %.0f, send %.0f",
 			r.Request, r.Total, r.RequestQueue, r.Local, r.Remote, r.ResponseQueue, r.Send))
 		if r.Rate != nil && *r.Rate == 0 {
 			stale = append(stale, r.Request)
 		}
 	}
 	if len(stale) > 0 {
-		f.Evidence = append(f.Evidence, "no "+strings.Join(stale, " or ")+" arrived while sampling, so those figures describe earlier traffic")
+		f.Evidence = append(f.Evidence,
+			"no "+strings.Join(stale, " or ")+" arrived while sampling, so those figures describe earlier traffic")
 	}
 	switch cause {
 	case CauseHandlersSaturated:
-		f.Summary = "Requests wait in the request queue because the handlers are saturated: raise num.io.threads, or send larger batches."
+		f.Summary = "Requests wait in the request queue because the handlers are saturated: " +
+			"raise num.io.threads, or send larger batches."
 		f.Evidence = append(f.Evidence, idleEvidence("handlers", b.HandlerIdle)...)
 		if b.HandlerIdle != nil && *b.HandlerIdle >= busyIdle {
-			f.Evidence = append(f.Evidence, "that idleness is an average, usually since the broker started, and hides bursts")
+			f.Evidence = append(f.Evidence,
+				"that idleness is an average, usually since the broker started, and hides bursts")
 		}
 		f.Next = Command("describe-balance", nil)
 	case CauseSlowLocalWork:
-		f.Summary = "Requests spend their time in the handler itself (local time). No setting fixes that: look at the broker's disks, page cache and pauses."
+		f.Summary = "Requests spend their time in the handler itself (local time). " +
+			"No setting fixes that: look at the broker's disks, page cache and pauses."
 		f.Next = Command("describe-log-dirs", nil)
 	case CauseSlowReplication:
-		f.Summary = "Writes wait for followers (remote time). Look for one slow follower; if all of them trail, raise num.replica.fetchers on the followers."
+		f.Summary = "Writes wait for followers (remote time). Look for one slow follower; " +
+			"if all of them trail, raise num.replica.fetchers on the followers."
 		f.Next = Command("describe-topics", []string{"--under-replicated-partitions"})
 	case CauseNetworkSaturated:
 		f.Summary = "Responses wait for a network thread (response queue and send): raise num.network.threads."
 		f.Evidence = append(f.Evidence, idleEvidence("network threads", b.NetworkIdle)...)
 		f.Next = Command("describe-balance", nil)
 	case CauseSlowSend:
-		f.Summary = "Responses are slow to leave (send time), so a client or its link is slow to take them. On a long link, raise socket.send.buffer.bytes."
+		f.Summary = "Responses are slow to leave (send time), so a client or its link is slow to take them. " +
+			"On a long link, raise socket.send.buffer.bytes."
 		f.Evidence = append(f.Evidence, idleEvidence("network threads", b.NetworkIdle)...)
 	default:
-		f.Summary = "Requests are slow, but no one stage accounts for it. A pause of the whole broker, or a lack of CPU, looks like this."
+		f.Summary = "Requests are slow, but no one stage accounts for it. " +
+			"A pause of the whole broker, or a lack of CPU, looks like this."
 	}
 	return f
 }

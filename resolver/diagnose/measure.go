@@ -3,6 +3,8 @@ package diagnose
 import (
 	"fmt"
 	"math"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // A measure is one way in which a broker can carry more than its share.
@@ -32,7 +34,7 @@ func (m measure) String() string {
 func (m measure) format(v float64) string {
 	switch m {
 	case byBytes:
-		return byteSize(v)
+		return human.Size(int64(v))
 	case byTraffic:
 		return fmt.Sprintf("about %.0f records/s", v)
 	}
@@ -52,7 +54,9 @@ func (m measure) around(mean, tolerance float64) band {
 	case byTraffic:
 		slack = max(slack, trafficNoise)
 	default:
-		return band{min(math.Ceil(mean-slack), math.Floor(mean)), mean, max(math.Floor(mean+slack), math.Ceil(mean))}
+		low := min(math.Ceil(mean-slack), math.Floor(mean))
+		high := max(math.Floor(mean+slack), math.Ceil(mean))
+		return band{low, mean, high}
 	}
 	return band{mean - slack, mean, mean + slack}
 }

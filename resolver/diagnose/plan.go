@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // DefaultTolerance is how far from the mean a plan leaves a broker, as a fraction of the mean.
@@ -54,7 +57,7 @@ type Plan struct {
 // The search is greedy, so the plan is a good one and not always the best. It takes time in proportion
 // to partitions times brokers. The error gives the reason why there can be no plan.
 func PlanBalance(c Cluster, opts PlanOptions) (Plan, error) {
-	if !(opts.Tolerance > 0) {
+	if opts.Tolerance <= 0 || math.IsNaN(opts.Tolerance) {
 		opts.Tolerance = DefaultTolerance
 	}
 	if err := refusal(c, opts); err != nil {
@@ -75,7 +78,8 @@ func refusal(c Cluster, opts PlanOptions) error {
 	}
 	drained := func(id int32) bool { return slices.Contains(opts.Drain, id) }
 	if down := slices.DeleteFunc(c.downBrokers(), drained); len(down) > 0 {
-		return fmt.Errorf("replicas are assigned to %s, which the cluster reports as down: start or drain what is down first", brokerNames(down))
+		return fmt.Errorf("replicas are assigned to %s, which the cluster reports as down: "+
+			"start or drain what is down first", brokerNames(down))
 	}
 	var racked, bare []int32
 	for _, b := range c.Brokers {
@@ -92,16 +96,20 @@ func refusal(c Cluster, opts PlanOptions) error {
 		return errors.New("too few brokers: none would be left")
 	}
 	if len(racked) > 0 && len(bare) > 0 && !opts.IgnoreRacks {
-		return fmt.Errorf("some brokers have a rack and some do not: set broker.rack on %s, or ignore racks", brokerNames(bare))
+		return fmt.Errorf("some brokers have a rack and some do not: set broker.rack on %s, or ignore racks",
+			brokerNames(bare))
 	}
 	for _, p := range c.Partitions {
 		switch {
 		case p.Reassigning:
-			return fmt.Errorf("%s is being reassigned, so its replica list is not final: wait for the reassignment or cancel it", p.name())
+			return fmt.Errorf("%s is being reassigned, so its replica list is not final: "+
+				"wait for the reassignment or cancel it", p.name())
 		case len(p.Replicas) > left:
-			return fmt.Errorf("too few brokers: %s has %s and only %s would be left", p.name(), plural(len(p.Replicas), "replica"), plural(left, "broker"))
+			return fmt.Errorf("too few brokers: %s has %s and only %s would be left",
+				p.name(), human.Count(len(p.Replicas), "replica"), human.Count(left, "broker"))
 		case !slices.Contains(p.Replicas, p.Leader) && slices.ContainsFunc(p.Replicas, drained):
-			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s", p.name(), brokerNames(p.Replicas))
+			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s",
+				p.name(), brokerNames(p.Replicas))
 		}
 	}
 	return nil
@@ -117,8 +125,10 @@ func (p *planner) plan(c Cluster) Plan {
 		if to == nil {
 			continue
 		}
-		move := Move{Topic: was.Topic, Partition: was.Partition, From: was.Replicas, To: to, Election: to[0] != was.Leader}
-		now.Replicas, now.Leader, now.Sizes = to, to[0], make([]int64, len(to))
+		move := Move{Topic: was.Topic, Partition: was.Partition, From: was.Replicas, To: to}
+		move.Election = to[0] != was.Leader
+		now.Replicas, now.Leader = to, to[0]
+		now.Sizes = make([]int64, len(to))
 		for slot, id := range to {
 			now.Sizes[slot] = was.size()
 			if old := slices.Index(was.Replicas, id); old < 0 {
@@ -146,7 +156,8 @@ func (p *planner) plan(c Cluster) Plan {
 
 // assignment returns the partition's new replicas with its leader first, or nil if it stays as it is.
 func (p *planner) assignment(t *placement) []int32 {
-	if t.pinned || t.leader == 0 && t.leader == t.firstLeader && slices.Equal(t.on, t.first) {
+	unchanged := t.leader == 0 && t.leader == t.firstLeader && slices.Equal(t.on, t.first)
+	if t.pinned || unchanged {
 		return nil
 	}
 	to := []int32{p.nodes[t.on[t.leader]].id}
@@ -160,9 +171,10 @@ func (p *planner) assignment(t *placement) []int32 {
 
 func (p *planner) notes() []string {
 	var notes []string
+	notef := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	for m := range measures {
 		if p.blind[m] {
-			notes = append(notes, fmt.Sprintf("The plan does not even out %s, which could not be measured for every partition.", m))
+			notef("The plan does not even out %s, which could not be measured for every partition.", m)
 			continue
 		}
 		even := m.around(p.goal[m].mean, p.tolerance)
@@ -179,7 +191,8 @@ func (p *planner) notes() []string {
 		if p.draining {
 			why = "A drain moves no other replicas; plan again once it is done."
 		}
-		notes = append(notes, fmt.Sprintf("By %s, the plan leaves %s more than %.3g%% from the mean. %s", m, brokerNames(uneven), 100*p.tolerance, why))
+		notef("By %s, the plan leaves %s more than %.3g%% from the mean. %s",
+			m, brokerNames(uneven), 100*p.tolerance, why)
 	}
 	pinned, doubtful := 0, 0
 	for i := range p.parts {
@@ -191,10 +204,11 @@ func (p *planner) notes() []string {
 		}
 	}
 	if doubtful > 0 {
-		notes = append(notes, fmt.Sprintf("The rack of a broker that is down is not known, so %s may end up on fewer racks.", plural(doubtful, "partition")))
+		notef("The rack of a broker that is down is not known, so %s may end up on fewer racks.",
+			human.Count(doubtful, "partition"))
 	}
 	if pinned > 0 {
-		notes = append(notes, fmt.Sprintf("The plan does not touch partitions that are offline or have a replica out of sync (%d).", pinned))
+		notef("The plan does not touch partitions that are offline or have a replica out of sync (%d).", pinned)
 	}
 	return notes
 }

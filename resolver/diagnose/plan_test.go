@@ -102,7 +102,8 @@ func TestPlanBalance(t *testing.T) {
 			tc.build(&c)
 			plan := mustPlan(t, c, tc.opts)
 			if got := column(plan.After, tc.measure); !slices.Equal(got, tc.want) || *plan.Bytes != tc.copied {
-				t.Errorf("%s = %v after copying %d bytes, want %v after %d", tc.measure, got, *plan.Bytes, tc.want, tc.copied)
+				t.Errorf("%s = %v after copying %d bytes, want %v after %d",
+					tc.measure, got, *plan.Bytes, tc.want, tc.copied)
 			}
 		})
 	}
@@ -119,7 +120,8 @@ func TestPlanAfterARestartIsOnlyAnElection(t *testing.T) {
 		c.Partitions[i].Leader = 1
 	}
 	plan := mustPlan(t, c, PlanOptions{})
-	if len(plan.Moves) != 4 || slices.ContainsFunc(plan.Moves, func(m Move) bool { return !m.Election || !slices.Equal(m.From, m.To) }) {
+	notJustAnElection := func(m Move) bool { return !m.Election || !slices.Equal(m.From, m.To) }
+	if len(plan.Moves) != 4 || slices.ContainsFunc(plan.Moves, notJustAnElection) {
 		t.Errorf("moves = %+v, want four preferred elections", plan.Moves)
 	}
 }
@@ -135,7 +137,9 @@ func TestPlanSaysWhatItDoesNotKnow(t *testing.T) {
 
 func TestPlanDrainsABrokerThatIsDown(t *testing.T) {
 	c := Cluster{Brokers: brokersIn("a", "a", "b")}
-	c.Partitions = []Partition{{Topic: "t", Leader: 1, Replicas: []int32{9, 1}, ISR: []int32{1}, Sizes: []int64{Unknown, mib}}}
+	c.Partitions = []Partition{
+		{Topic: "t", Leader: 1, Replicas: []int32{9, 1}, ISR: []int32{1}, Sizes: []int64{Unknown, mib}},
+	}
 	plan := mustPlan(t, c, PlanOptions{Drain: []int32{9}})
 	if got := slices.Sorted(slices.Values(plan.Moves[0].To)); !slices.Equal(got, []int32{1, 3}) || *plan.Bytes != mib {
 		t.Errorf("got %+v, want a copy on the other rack", plan)
@@ -190,7 +194,9 @@ func randomCluster(rng *rand.Rand, brokers, racks, partitions int) Cluster {
 		for _, i := range rng.Perm(used)[:1+rng.IntN(min(used, 3))] {
 			replicas = append(replicas, int32(i+1))
 		}
-		c.place(1, int64(rng.ExpFloat64()*rng.ExpFloat64()*100*mib), float64(int(rng.ExpFloat64()*rng.ExpFloat64()*100)), replicas...)
+		bytes := int64(rng.ExpFloat64() * rng.ExpFloat64() * 100 * mib)
+		rate := int(rng.ExpFloat64() * rng.ExpFloat64() * 100)
+		c.place(1, bytes, float64(rate), replicas...)
 	}
 	return c
 }
@@ -207,7 +213,8 @@ func TestPlanProperties(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		brokers := rapid.IntRange(1, 12).Draw(t, "brokers")
-		c := randomCluster(rng, brokers, rapid.IntRange(0, 4).Draw(t, "racks"), rapid.IntRange(0, 120).Draw(t, "partitions"))
+		racks := rapid.IntRange(0, 4).Draw(t, "racks")
+		c := randomCluster(rng, brokers, racks, rapid.IntRange(0, 120).Draw(t, "partitions"))
 		for i := range c.Partitions {
 			switch p := &c.Partitions[i]; rng.IntN(12) {
 			case 0:

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // planner is the model that the search for a plan changes step by step. Its imbalance is the sum, over
@@ -49,10 +51,16 @@ type step struct {
 }
 
 func newPlanner(c Cluster, opts PlanOptions) *planner {
-	p := &planner{tolerance: opts.Tolerance, draining: len(opts.Drain) > 0, parts: make([]placement, len(c.Partitions))}
+	p := &planner{
+		tolerance: opts.Tolerance,
+		draining:  len(opts.Drain) > 0,
+		parts:     make([]placement, len(c.Partitions)),
+	}
 	index := p.addNodes(c, opts)
 	p.blind[byBytes] = slices.ContainsFunc(c.Partitions, func(f Partition) bool { return f.size() < 0 })
-	p.blind[byTraffic] = slices.ContainsFunc(c.Partitions, func(f Partition) bool { return f.Rate < 0 && f.Leader >= 0 })
+	p.blind[byTraffic] = slices.ContainsFunc(c.Partitions, func(f Partition) bool {
+		return f.Rate < 0 && !f.offline()
+	})
 	for i := range c.Partitions {
 		f, t := &c.Partitions[i], &p.parts[i]
 		*t = placement{facts: f, leader: slices.Index(f.Replicas, f.Leader), first: make([]int, len(f.Replicas))}
@@ -119,14 +127,12 @@ func (p *planner) countRacks(on []int, slot, node int) int {
 		return p.nodes[on[i]].rack
 	}
 	count := 0
-next:
 	for i := range on {
+		seen := false
 		for j := range i {
-			if rack(i) == rack(j) {
-				continue next
-			}
+			seen = seen || rack(i) == rack(j)
 		}
-		if rack(i) != noRack {
+		if !seen && rack(i) != noRack {
 			count++
 		}
 	}
@@ -154,11 +160,14 @@ func (w *weight) add(o weight, sign float64) {
 func (p *planner) apply(s step) (undo step, change float64) {
 	t := s.part
 	undo = step{t, s.slot, t.on[s.slot], t.leader}
-	led := t.on[t.leader]
+	oldLeader := t.on[t.leader]
 	t.on[s.slot], t.leader = s.node, s.leader
-	return undo, p.shift(t.weight(true, false), undo.node, s.node) + p.shift(t.weight(false, true), led, t.on[t.leader])
+	change = p.shift(t.weight(true, false), undo.node, s.node)
+	change += p.shift(t.weight(false, true), oldLeader, t.on[t.leader])
+	return undo, change
 }
 
+// shift moves a weight from one node to another, and returns the change in imbalance.
 func (p *planner) shift(w weight, from, to int) (change float64) {
 	if from == to {
 		return 0
@@ -195,7 +204,8 @@ func (p *planner) change(steps ...step) (total float64) {
 			touched = append(touched, saved{n, p.nodes[n].load})
 		}
 		undo, change := p.apply(s)
-		undos, total = append(undos, undo), total+change
+		undos = append(undos, undo)
+		total += change
 	}
 	for _, s := range touched {
 		for m, v := range p.nodes[s.node].load {
@@ -220,7 +230,8 @@ func (p *planner) setLimits() {
 		p.limit[m] = p.goal[m]
 		for _, n := range p.targets {
 			v := p.nodes[n].load[m]
-			p.limit[m].low, p.limit[m].high = min(p.limit[m].low, v), max(p.limit[m].high, v)
+			p.limit[m].low = min(p.limit[m].low, v)
+			p.limit[m].high = max(p.limit[m].high, v)
 		}
 	}
 }
@@ -253,7 +264,7 @@ func (p *planner) drain() error {
 		moved := false
 		for slot, from := range t.on {
 			if p.nodes[from].drained {
-				p.apply(step{t, slot, p.refuge(t, slot), t.leader})
+				p.apply(step{t, slot, p.destination(t, slot), t.leader})
 				moved = true
 			}
 		}
@@ -262,16 +273,17 @@ func (p *planner) drain() error {
 		}
 		racks := p.countRacks(t.on, -1, 0)
 		if racks < t.racks {
-			return fmt.Errorf("too few racks: %s is on %s and would be left on %d; add a broker to the drained rack, or ignore racks",
-				t.facts.name(), plural(t.racks, "rack"), racks)
+			return fmt.Errorf("too few racks: %s is on %s and would be left on %d; "+
+				"add a broker to the drained rack, or ignore racks",
+				t.facts.name(), human.Count(t.racks, "rack"), racks)
 		}
 		t.racks, t.pinned = racks, false
 	}
 	return nil
 }
 
-// refuge picks the new home of a drained replica. There is one, or refusal would have said so.
-func (p *planner) refuge(t *placement, slot int) int {
+// destination picks the new broker of a drained replica. There is one, or refusal would have said so.
+func (p *planner) destination(t *placement, slot int) int {
 	staying := slices.DeleteFunc(slices.Clone(t.on), func(n int) bool { return p.nodes[n].drained })
 	staying = append(staying, 0)
 	w := t.weight(true, slot == t.leader)

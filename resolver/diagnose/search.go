@@ -10,7 +10,8 @@ import (
 const (
 	maxRounds   = 6
 	maxPartners = 24 // how many second steps are tried to make room for a first
-	// Pairs of steps are dear to weigh, so a sweep for them ends after this many partitions in a row that gain nothing.
+	// Pairs of steps are costly to weigh, so a sweep for them ends after this many partitions in a row
+	// that gain nothing.
 	maxFruitless = 2000
 	negligible   = 1e-12
 )
@@ -83,9 +84,11 @@ func (p *planner) elect(byRate []*placement) {
 		}
 		changed, fruitless := false, 0
 		for _, t := range slices.Backward(byRate) {
+			fruitless++
 			if p.electFor(t, partners) {
 				changed, fruitless = true, 0
-			} else if fruitless++; partners != nil && fruitless > maxFruitless {
+			}
+			if partners != nil && fruitless > maxFruitless {
 				break
 			}
 		}
@@ -103,6 +106,8 @@ func (p *planner) elect(byRate []*placement) {
 	}
 }
 
+// electFor takes the best election for one partition, and says whether there was one that helps.
+// partners, if set, lists the partitions that each node leads, from the quietest up.
 func (p *planner) electFor(t *placement, partners [][]*placement) bool {
 	var best choice
 	for slot, to := range t.on {
@@ -113,7 +118,8 @@ func (p *planner) electFor(t *placement, partners [][]*placement) bool {
 		if !p.wanted(byLeaders, from, to) && !p.wanted(byTraffic, from, to) {
 			continue
 		}
-		if best.consider(p, first); best.steps > 0 || partners == nil {
+		best.consider(p, first)
+		if best.steps > 0 || partners == nil {
 			continue
 		}
 		for _, u := range front(&partners[to], func(u *placement) bool { return u.on[u.leader] == to }) {
@@ -150,7 +156,8 @@ type choice struct {
 
 func (c *choice) consider(p *planner, steps ...step) {
 	if change := p.change(steps...); change < c.change-negligible {
-		c.steps, c.change = copy(c.step[:], steps), change
+		c.steps = copy(c.step[:], steps)
+		c.change = change
 	}
 }
 
@@ -183,7 +190,8 @@ func (p *planner) relocate(m measure, order, bySize []*placement) (moved bool) {
 		}
 		fruitless := 0
 		for _, t := range all {
-			if fruitless++; !p.uneven(m) || s.partners != nil && fruitless > maxFruitless {
+			fruitless++
+			if !p.uneven(m) || s.partners != nil && fruitless > maxFruitless {
 				return
 			}
 			for slot := range t.on {
@@ -213,9 +221,11 @@ func (p *planner) relocate(m measure, order, bySize []*placement) (moved bool) {
 	return moved
 }
 
+// relocateReplica takes the best move for one replica, and says whether there was one that helps.
 func (p *planner) relocateReplica(s sweep, t *placement, slot int) bool {
 	m, from := s.measure, t.on[slot]
-	amount, load, goal := t.weight(true, slot == t.leader)[m], p.nodes[from].load[m], p.goal[m]
+	amount := t.weight(true, slot == t.leader)[m]
+	load, goal := p.nodes[from].load[m], p.goal[m]
 	if amount == 0 || !p.movable(t, slot) || load <= goal.mean || load <= goal.high && !s.fill {
 		return false
 	}
@@ -257,7 +267,8 @@ func (p *planner) considerExchanges(best *choice, s sweep, move step, amount flo
 		if net < amount/4 || net >= load-there || s.exact && net > need {
 			continue
 		}
-		if best.consider(p, move, step{u, slot, from, u.leader}); best.steps > 0 {
+		best.consider(p, move, step{u, slot, from, u.leader})
+		if best.steps > 0 {
 			return
 		}
 	}

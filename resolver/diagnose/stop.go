@@ -1,30 +1,30 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+
+	"github.com/kroute/kroute/resolver/human"
+	"github.com/kroute/kroute/routing"
 )
 
-// Causes that [CheckStop] finds. Any of them means that stopping is not known to be safe.
+// Causes that [CheckStop] finds.
 const (
 	CauseOffline       Cause = "would-go-offline"
 	CauseUnderMinISR   Cause = "would-go-under-min-isr"
 	CauseQuorumLost    Cause = "would-lose-quorum"
 	CauseMinISRUnknown Cause = "min-isr-unknown"
+	CauseOneCopy       Cause = "would-leave-one-copy"
 )
 
-// voterLagLimit is how far a voter may trail the leader and still be counted on. A healthy one fetches
-// at least twice a second.
-const voterLagLimit = 5 * time.Second
-
-// Voter is a member of the KRaft quorum.
-type Voter struct {
-	ID int32
-	// Behind is the time since it last caught up with the quorum's leader; negative if it never has.
-	Behind time.Duration
+// StopFacts are what [CheckStop] judges by.
+type StopFacts struct {
+	Condition
+	// Groups are the ids of all groups, to name those whose coordinator moves.
+	Groups []string
+	// Complete says that every fact could be read. Without it, no stop is called safe.
+	Complete bool
 }
 
 // StopEffect is what a stop does to one partition.
@@ -40,93 +40,167 @@ type StopEffect struct {
 	MinISR *int `json:"min_isr"`
 }
 
-// StopCheck predicts what stopping brokers does. Its lists are sorted by topic and partition.
-type StopCheck struct {
-	// Findings holds the reasons not to stop. There are none if it is safe.
-	Findings []Finding
-	// Offline partitions lose their last replica in sync.
-	Offline []StopEffect
-	// UnderMinISR partitions keep a leader and refuse writes with acks=all.
-	UnderMinISR []StopEffect
-	// Coordinators lists the partitions of the coordinators' topics whose leader is stopped.
-	Coordinators []StopEffect
-	// Elections counts all partitions whose leadership passes to another broker.
-	Elections int
+// CoordinatorMove is the effect on a partition whose leader is a coordinator.
+type CoordinatorMove struct {
+	StopEffect
+	// Groups are those that the partition holds. It is empty for the other coordinators' topics.
+	Groups []string `json:"groups"`
 }
 
-// CheckStop predicts what happens if the brokers in stop are stopped together, now. voters is the KRaft
-// quorum, or nil if there is none; a voter with a broker's id stops with that broker. The error names
-// an id that is not a broker.
-func CheckStop(c Cluster, voters []Voter, stop []int32) (StopCheck, error) {
-	if err := c.checkBrokers(stop); err != nil {
+// StopCheck predicts what stopping nodes does. Its lists are sorted by topic and partition, and never nil.
+type StopCheck struct {
+	// Brokers are the nodes to stop. Subject names them as brokers or as controllers.
+	Brokers []int32 `json:"brokers"`
+	Subject Subject `json:"-"`
+	// Safe is Yes if nothing goes offline or under min ISR, and the quorum keeps its majority.
+	Safe Verdict `json:"safe"`
+	// Elections counts all partitions whose leadership passes to another broker.
+	Elections int `json:"elections"`
+	// Offline partitions lose their last replica in sync.
+	Offline []StopEffect `json:"offline"`
+	// UnderMinISR partitions keep a leader and refuse writes with acks=all.
+	UnderMinISR []StopEffect `json:"under_min_isr"`
+	// OneCopy partitions go on serving, from their only replica in sync.
+	OneCopy []StopEffect `json:"one_copy"`
+	// Coordinators lists the partitions of the coordinators' topics whose leader is stopped.
+	Coordinators []CoordinatorMove `json:"coordinators"`
+	// Findings holds the reasons not to stop. There are none if it is safe.
+	Findings []Finding `json:"findings"`
+	// Warnings says what would be left with one copy, and what is wrong already. They do not decide Safe.
+	Warnings []Finding `json:"warnings"`
+}
+
+// CheckStop predicts what happens if the nodes in stop are stopped together, now. A node is a broker, a
+// KRaft voter, or both. The error names an id that is neither.
+func CheckStop(facts StopFacts, stop []int32) (StopCheck, error) {
+	if err := facts.checkBrokers(stop, append(facts.Quorum.ids(), facts.Fenced...)...); err != nil {
 		return StopCheck{}, err
 	}
 	stop = slices.Compact(slices.Sorted(slices.Values(stop)))
-	live := c.liveBrokers()
-	stopping := func(id int32) bool { return live[id] && slices.Contains(stop, id) }
-	gone := func(id int32) bool { return !live[id] || slices.Contains(stop, id) }
-
-	var check StopCheck
-	var unknown []StopEffect
-	for _, p := range c.Partitions {
-		if p.Leader < 0 || !slices.ContainsFunc(p.Replicas, stopping) {
-			continue
-		}
-		e := effectOn(p, gone)
-		switch {
-		case e.NewLeader < 0:
-			check.Offline = append(check.Offline, e)
-		case e.MinISR == nil:
-			unknown = append(unknown, e)
-		case len(e.ISR) < *e.MinISR:
-			check.UnderMinISR = append(check.UnderMinISR, e)
-		}
-		if e.NewLeader != e.Leader && e.NewLeader >= 0 {
-			check.Elections++
-		}
-		if e.NewLeader != e.Leader && coordinatorTopic(p.Topic) {
-			check.Coordinators = append(check.Coordinators, e)
-		}
+	check := StopCheck{
+		Brokers:      stop,
+		Subject:      facts.subjectOf(stop),
+		Offline:      []StopEffect{},
+		UnderMinISR:  []StopEffect{},
+		OneCopy:      []StopEffect{},
+		Coordinators: []CoordinatorMove{},
+		Findings:     []Finding{},
+		Warnings:     []Finding{},
 	}
-	for _, effects := range [][]StopEffect{check.Offline, check.UnderMinISR, check.Coordinators, unknown} {
-		slices.SortFunc(effects, func(a, b StopEffect) int {
-			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-		})
-	}
-	check.Findings = slices.Concat(
-		stopFinding(CauseOffline, stop, check.Offline, "%s would go offline."),
-		stopFinding(CauseUnderMinISR, stop, check.UnderMinISR, "%s would be under min ISR, and refuse writes with acks=all."),
-		stopFinding(CauseMinISRUnknown, stop, unknown, "min.insync.replicas could not be read for %s, so the effect is not known."),
-		quorumFinding(voters, stop, c.downBrokers()),
+	unknown := check.predict(facts)
+	harm := slices.Concat(
+		check.finding(CauseOffline, Critical, check.Offline, "%s would go offline."),
+		check.finding(CauseUnderMinISR, Critical, check.UnderMinISR,
+			"%s would be under min ISR, and refuse writes with acks=all."),
+		facts.quorumLoss(stop, check.Subject),
 	)
+	doubt := check.finding(CauseMinISRUnknown, Warning, unknown,
+		"min.insync.replicas could not be read for %s, so the effect is not known.")
+	oneCopy := check.finding(CauseOneCopy, Warning, check.OneCopy,
+		"%s would be left with one copy in sync, which one more failure would take offline.")
+	check.Findings = append(check.Findings, slices.Concat(harm, doubt)...)
+	check.Warnings = append(check.Warnings, slices.Concat(oneCopy, facts.findings())...)
+
+	// A silent broker is still listed as in sync, so the prediction may count on a replica that is gone.
+	switch {
+	case len(harm) > 0:
+		check.Safe = No
+	case facts.Complete && len(doubt) == 0 && len(facts.Silent) == 0 && !facts.Quorum.Silent:
+		check.Safe = Yes
+	}
 	return check, nil
 }
 
-func coordinatorTopic(topic string) bool {
-	return topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state"
+// subjectOf calls nodes controllers if none of them is a broker.
+func (c Condition) subjectOf(ids []int32) Subject {
+	if slices.ContainsFunc(ids, func(id int32) bool { return c.liveBrokers()[id] || c.brokerIsOut(id) }) {
+		return BrokerSubject(ids...)
+	}
+	return Subject{Kind: SubjectControllers, IDs: ids}
 }
 
-// effectOn follows the controller, which elects the first replica in assignment order that is in sync.
-func effectOn(p Partition, gone func(int32) bool) StopEffect {
-	e := StopEffect{Topic: p.Topic, Partition: p.Partition, Leader: p.Leader, NewLeader: p.Leader, ISR: []int32{}}
-	for _, id := range p.Replicas {
-		if !gone(id) && slices.Contains(p.ISR, id) {
-			e.ISR = append(e.ISR, id)
+// predict fills the lists of partitions, and returns the effects that cannot be judged.
+func (check *StopCheck) predict(facts StopFacts) (unknown []StopEffect) {
+	live, groups := facts.liveBrokers(), facts.groupsByPartition()
+	stopping := func(id int32) bool { return live[id] && slices.Contains(check.Brokers, id) }
+	gone := func(id int32) bool { return !live[id] || stopping(id) }
+	for _, p := range slices.SortedFunc(slices.Values(facts.Partitions), comparePartitions) {
+		if p.offline() || !slices.ContainsFunc(p.Replicas, stopping) {
+			continue
+		}
+		e := effectOn(p, gone)
+		switch under := UnderMinISR(p.MinISR, len(p.Replicas), len(e.ISR)); {
+		case e.NewLeader < 0:
+			check.Offline = append(check.Offline, e)
+		case under == CannotTell:
+			unknown = append(unknown, e)
+		case under == Yes:
+			check.UnderMinISR = append(check.UnderMinISR, e)
+		case len(e.ISR) == 1:
+			check.OneCopy = append(check.OneCopy, e)
+		}
+		if e.NewLeader == e.Leader {
+			continue
+		}
+		if e.NewLeader >= 0 {
+			check.Elections++
+		}
+		if IsCoordinatorTopic(p.Topic) {
+			move := CoordinatorMove{StopEffect: e, Groups: []string{}}
+			if p.Topic == routing.Group.Topic() {
+				move.Groups = append(move.Groups, groups[p.Partition]...)
+			}
+			check.Coordinators = append(check.Coordinators, move)
 		}
 	}
+	return unknown
+}
+
+// groupsByPartition sorts the groups by their partition of the offsets topic.
+func (f StopFacts) groupsByPartition() map[int32][]string {
+	var count int32
+	for _, p := range f.Partitions {
+		if p.Topic == routing.Group.Topic() {
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	groups := map[int32][]string{}
+	for _, group := range f.Groups {
+		partition := routing.CoordinatorPartition(group, count)
+		groups[partition] = append(groups[partition], group)
+	}
+	return groups
+}
+
+// effectOn follows the controller, which elects the first replica in assignment order that is in sync,
+// or else the first that is eligible.
+func effectOn(p Partition, gone func(int32) bool) StopEffect {
+	survivors := func(among []int32) []int32 {
+		return slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool {
+			return gone(id) || slices.Contains(p.OnFailedDisk, id) || !slices.Contains(among, id)
+		})
+	}
+	e := StopEffect{Topic: p.Topic, Partition: p.Partition, Leader: p.Leader, NewLeader: -1, ISR: survivors(p.ISR)}
+	if eligible := survivors(p.ELR); len(e.ISR) == 0 && len(eligible) > 0 {
+		e.ISR = eligible[:1]
+	}
 	switch {
-	case len(e.ISR) == 0:
-		e.NewLeader = -1
-	case gone(p.Leader):
+	case slices.Contains(e.ISR, p.Leader):
+		e.NewLeader = p.Leader
+	case len(e.ISR) > 0:
 		e.NewLeader = e.ISR[0]
 	}
-	if p.MinISR > 0 {
-		e.MinISR = new(EffectiveMinISR(p.MinISR, len(p.Replicas)))
+	if minimum := EffectiveMinISR(p.MinISR, len(p.Replicas)); minimum != Unknown {
+		e.MinISR = &minimum
 	}
 	return e
 }
 
-func stopFinding(cause Cause, stop []int32, effects []StopEffect, summary string) []Finding {
+// finding sums up effects of one kind, if there are any. summary has a %s for their number.
+func (check *StopCheck) finding(cause Cause, severity Severity, effects []StopEffect, summary string) []Finding {
 	if len(effects) == 0 {
 		return nil
 	}
@@ -134,56 +208,23 @@ func stopFinding(cause Cause, stop []int32, effects []StopEffect, summary string
 	for _, e := range effects {
 		byTopic[e.Topic] = append(byTopic[e.Topic], e.Partition)
 	}
-	const mostTopics, mostPartitions = 5, 8
+	const mostPartitions = 8
 	topics := slices.Sorted(maps.Keys(byTopic))
-	shown := topics[:min(len(topics), mostTopics)]
-	f := Finding{
-		Cause:    cause,
-		Severity: Critical,
-		Subject:  BrokerSubject(stop...),
-		Summary:  fmt.Sprintf(summary, plural(len(effects), "partition")),
-		Next:     Command("describe-topics", nil, shown...),
-	}
-	for _, topic := range shown {
+	var lines []string
+	for _, topic := range topics {
 		ids := byTopic[topic]
 		line := topic + ": " + joinIDs(ids[:min(len(ids), mostPartitions)])
 		if len(ids) > mostPartitions {
 			line += fmt.Sprintf(" and %d more", len(ids)-mostPartitions)
 		}
-		f.Evidence = append(f.Evidence, line)
+		lines = append(lines, line)
 	}
-	if len(topics) > mostTopics {
-		f.Evidence = append(f.Evidence, "and "+plural(len(topics)-mostTopics, "more topic"))
-	}
-	return []Finding{f}
-}
-
-// quorumFinding does not count on a voter that is down, though for a moment it still seems caught up.
-func quorumFinding(voters []Voter, stop, down []int32) []Finding {
-	var all, stopped, behind []int32
-	for _, v := range voters {
-		all = append(all, v.ID)
-		switch {
-		case slices.Contains(stop, v.ID):
-			stopped = append(stopped, v.ID)
-		case v.Behind < 0 || v.Behind > voterLagLimit || slices.Contains(down, v.ID):
-			behind = append(behind, v.ID)
-		}
-	}
-	left, needed := len(all)-len(stopped)-len(behind), len(all)/2+1
-	if len(stopped) == 0 || left >= needed {
-		return nil
-	}
-	f := Finding{
-		Cause:    CauseQuorumLost,
-		Severity: Critical,
-		Subject:  BrokerSubject(stop...),
-		Summary:  "The KRaft quorum would lose its majority, so no leader could be elected and no metadata changed.",
-		Evidence: []string{fmt.Sprintf("voters: %s; %d needed, %d would be left", joinIDs(all), needed, left)},
-		Next:     Command("describe-cluster", nil),
-	}
-	if len(behind) > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("down, or not caught up in the last %s: %s", voterLagLimit, joinIDs(behind)))
-	}
-	return []Finding{f}
+	return []Finding{{
+		Cause:    cause,
+		Severity: severity,
+		Subject:  check.Subject,
+		Summary:  fmt.Sprintf(summary, human.Count(len(effects), "partition")),
+		Evidence: firstFew(lines),
+		Next:     Command("describe-topics", nil, topics[:min(len(topics), mostEvidence)]...),
+	}}
 }

@@ -8,55 +8,84 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func ids(brokers ...int32) []int32 { return brokers }
+
+// onePartition is a cluster of three live brokers and a partition that broker 1 leads.
+func onePartition(replicas, isr []int32, minISR int) StopFacts {
+	facts := StopFacts{Complete: true}
+	facts.Brokers = brokersIn("", "", "")
+	facts.Partitions = []Partition{{Topic: "t", Leader: 1, Replicas: replicas, ISR: isr, MinISR: minISR}}
+	return facts
+}
+
+func (f StopFacts) withVoters(voters ...Voter) StopFacts {
+	f.Quorum.Voters = voters
+	return f
+}
+
 func TestCheckStop(t *testing.T) {
-	all := []int32{1, 2, 3}
+	all := ids(1, 2, 3)
+	healthy := onePartition(all, all, 1)
+	incomplete := healthy
+	incomplete.Complete = false
+	eligible := onePartition(all, ids(1), 2)
+	eligible.Partitions[0].ELR = ids(3)
 	for _, tc := range []struct {
-		name          string
-		replicas, isr []int32
-		minISR        int
-		voters        []Voter
-		stop          []int32
-		want          []string
+		name  string
+		facts StopFacts
+		stop  []int32
+		safe  Verdict
+		want  []string
 	}{
-		{name: "one of three", replicas: all, isr: all, minISR: 2, stop: []int32{1}},
-		{name: "two of three", replicas: all, isr: all, minISR: 2, stop: []int32{2, 1, 2}, want: []string{"would-go-under-min-isr brokers 1, 2"}},
-		{name: "a follower is behind", replicas: all, isr: []int32{1, 2}, minISR: 2, stop: []int32{2}, want: []string{"would-go-under-min-isr broker 2"}},
-		{name: "the follower that is behind", replicas: all, isr: []int32{1, 2}, minISR: 2, stop: []int32{3}},
-		{name: "the last in sync", replicas: all, isr: []int32{1}, minISR: 1, stop: []int32{1}, want: []string{"would-go-offline broker 1"}},
-		{name: "someone else's trouble", replicas: []int32{1, 2}, isr: []int32{1}, minISR: 2, stop: []int32{3}},
-		{name: "already down", replicas: []int32{1, 9}, isr: []int32{1}, minISR: 2, stop: []int32{9}},
-		{name: "min ISR unknown", replicas: all, isr: all, minISR: Unknown, stop: []int32{1}, want: []string{"min-isr-unknown broker 1"}},
-		{name: "a majority stays", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 3}}, stop: []int32{1}},
-		{name: "controllers of their own", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 100}}, stop: []int32{1}},
-		{name: "the only voter", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}}, stop: []int32{1}, want: []string{"would-lose-quorum broker 1"}},
-		{name: "another voter has just stopped", replicas: []int32{1, 2, 9}, isr: []int32{1, 2}, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 9, Behind: time.Second}}, stop: []int32{1},
-			want: []string{"would-lose-quorum broker 1"}},
-		{name: "another voter trails", replicas: all, isr: all, minISR: 1, voters: []Voter{{ID: 1}, {ID: 2}, {ID: 3, Behind: time.Minute}}, stop: []int32{1},
-			want: []string{"would-lose-quorum broker 1"}},
+		{"one of three", onePartition(all, all, 2), ids(1), Yes, nil},
+		{"two of three", onePartition(all, all, 2), ids(2, 1, 2), No, []string{"would-go-under-min-isr brokers 1, 2"}},
+		{"a follower is behind", onePartition(all, ids(1, 2), 2), ids(2), No,
+			[]string{"would-go-under-min-isr broker 2"}},
+		{"the follower that is behind", onePartition(all, ids(1, 2), 2), ids(3), Yes, nil},
+		{"the last in sync", onePartition(all, ids(1), 1), ids(1), No, []string{"would-go-offline broker 1"}},
+		{"an eligible replica takes over", eligible, ids(1), No, []string{"would-go-under-min-isr broker 1"}},
+		{"someone else's trouble", onePartition(ids(1, 2), ids(1), 2), ids(3), Yes, nil},
+		{"already down", onePartition(ids(1, 9), ids(1), 2), ids(9), Yes, nil},
+		{"min ISR unknown", onePartition(all, all, Unknown), ids(1), CannotTell, []string{"min-isr-unknown broker 1"}},
+		{"a fact is missing", incomplete, ids(1), CannotTell, nil},
+		{"a majority stays", healthy.withVoters(Voter{ID: 1}, Voter{ID: 2}, Voter{ID: 3}), ids(1), Yes, nil},
+		{"controllers of their own", healthy.withVoters(Voter{ID: 100}), ids(1), Yes, nil},
+		{"the only controller", healthy.withVoters(Voter{ID: 100}), ids(100), No,
+			[]string{"would-lose-quorum controller 100"}},
+		{"the only voter", healthy.withVoters(Voter{ID: 1}), ids(1), No, []string{"would-lose-quorum broker 1"}},
+		{"another voter has just stopped",
+			onePartition(ids(1, 2, 9), ids(1, 2), 1).withVoters(Voter{ID: 1}, Voter{ID: 2}, Voter{9, time.Second}),
+			ids(1), No, []string{"would-lose-quorum broker 1"}},
+		{"another voter trails", healthy.withVoters(Voter{ID: 1}, Voter{ID: 2}, Voter{3, time.Minute}), ids(1), No,
+			[]string{"would-lose-quorum broker 1"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			c := Cluster{Brokers: brokersIn("", "", ""), Partitions: []Partition{{Topic: "t", Leader: 1, Replicas: tc.replicas, ISR: tc.isr, MinISR: tc.minISR}}}
-			check, err := CheckStop(c, tc.voters, tc.stop)
-			if got := verdicts(check.Findings); err != nil || !slices.Equal(got, tc.want) {
-				t.Errorf("got %q, %v; want %q", got, err, tc.want)
+			check, err := CheckStop(tc.facts, tc.stop)
+			if got := verdicts(check.Findings); err != nil || check.Safe != tc.safe || !slices.Equal(got, tc.want) {
+				t.Errorf("got %v with %q, %v; want %v with %q", check.Safe, got, err, tc.safe, tc.want)
 			}
 		})
 	}
 }
 
 func TestCheckStopFollowsAssignmentOrder(t *testing.T) {
-	c := Cluster{Brokers: brokersIn("", "", "", ""), Partitions: []Partition{
-		{Topic: "__consumer_offsets", Partition: 7, Leader: 1, Replicas: []int32{4, 1, 3, 2}, ISR: []int32{1, 2, 3}, MinISR: 2},
-		{Topic: "__consumer_offsets", Partition: 8, Leader: 2, Replicas: []int32{2, 1, 3}, ISR: []int32{1, 2, 3}, MinISR: 2},
-	}}
-	got, err := CheckStop(c, nil, []int32{1})
-	want := StopCheck{Elections: 1, Coordinators: []StopEffect{
-		{Topic: "__consumer_offsets", Partition: 7, Leader: 1, NewLeader: 3, ISR: []int32{3, 2}, MinISR: new(2)},
-	}}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
+	const offsets = "__consumer_offsets"
+	var facts StopFacts
+	facts.Brokers = brokersIn("", "", "", "")
+	facts.Partitions = []Partition{
+		{Topic: offsets, Partition: 0, Leader: 1, Replicas: ids(4, 1, 3, 2), ISR: ids(1, 2, 3), MinISR: 2},
+		{Topic: offsets, Partition: 1, Leader: 2, Replicas: ids(2, 1, 3), ISR: ids(1, 2, 3), MinISR: 2},
 	}
-	if _, err := CheckStop(c, nil, []int32{5}); err == nil {
+	facts.Groups = []string{"a", "b"} // Java hashes them to 97 and 98.
+	got, err := CheckStop(facts, ids(1))
+	want := []CoordinatorMove{{
+		StopEffect: StopEffect{Topic: offsets, Leader: 1, NewLeader: 3, ISR: ids(3, 2), MinISR: new(2)},
+		Groups:     []string{"b"},
+	}}
+	if diff := cmp.Diff(want, got.Coordinators); err != nil || diff != "" || got.Elections != 1 {
+		t.Errorf("%d elections, %v\n%s", got.Elections, err, diff)
+	}
+	if _, err := CheckStop(facts, ids(5)); err == nil {
 		t.Error("a broker that does not exist was checked")
 	}
 }

@@ -1,4 +1,4 @@
-package scrape
+package metrics
 
 import (
 	"bufio"
@@ -29,7 +29,10 @@ const (
 
 // stageNames are the histograms behind diagnose.RequestTimes, in the order of its fields.
 func stageNames() [6]string {
-	return [...]string{"totaltimems", "requestqueuetimems", "localtimems", "remotetimems", "responsequeuetimems", "responsesendtimems"}
+	return [...]string{
+		"totaltimems", "requestqueuetimems", "localtimems", "remotetimems",
+		"responsequeuetimems", "responsesendtimems",
+	}
 }
 
 // A sample is one line of metrics. Its name is in lower case, and has the MBean's name in it, whether
@@ -50,7 +53,11 @@ func parse(body io.Reader, host string) ([]diagnose.BrokerLatency, error) {
 	for _, s := range samples {
 		name := cmp.Or(s.labels["broker"], s.labels["broker_id"], s.labels["instance"], host)
 		if brokers[name] == nil {
-			brokers[name] = &broker{p99: map[string]map[string]float64{}, counts: map[string]*int64{}, gauges: map[string]float64{}}
+			brokers[name] = &broker{
+				p99:    map[string]map[string]float64{},
+				counts: map[string]*int64{},
+				gauges: map[string]float64{},
+			}
 		}
 		brokers[name].add(s)
 	}
@@ -75,7 +82,8 @@ func parse(body io.Reader, host string) ([]diagnose.BrokerLatency, error) {
 func CompareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 func lacking(name string) error {
-	return fmt.Errorf("%w (no 99th percentile of %s); add this to the JMX exporter's rules: %s", ErrNoRequestMetrics, name, Rule)
+	return fmt.Errorf("%w (no 99th percentile of %s); add this to the JMX exporter's rules: %s",
+		ErrNoRequestMetrics, name, Rule)
 }
 
 // readSamples parses the first sample, which shows the format, and the few families that matter: most
@@ -164,8 +172,9 @@ func (b *broker) add(s sample) {
 func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 	const handlers, network = handlerPrefix + "requesthandleravgidle", networkPrefix + "networkprocessoravgidle"
 	result := diagnose.BrokerLatency{
-		Broker:      name,
-		HandlerIdle: b.ratio(handlers+"percent_oneminuterate", handlers+"_percent", handlers+"percent", handlers+"percent_meanrate"),
+		Broker: name,
+		HandlerIdle: b.ratio(handlers+"percent_oneminuterate", handlers+"_percent",
+			handlers+"percent", handlers+"percent_meanrate"),
 		NetworkIdle: b.ratio(network+"percent", network+"_percent", network+"percent_value"),
 		Requests:    []diagnose.RequestTimes{},
 	}
@@ -192,7 +201,9 @@ func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 	if slices.ContainsFunc(result.Requests, func(r diagnose.RequestTimes) bool {
 		return r.Request == "FetchConsumer" || r.Request == "FetchFollower"
 	}) {
-		result.Requests = slices.DeleteFunc(result.Requests, func(r diagnose.RequestTimes) bool { return r.Request == "Fetch" })
+		result.Requests = slices.DeleteFunc(result.Requests, func(r diagnose.RequestTimes) bool {
+			return r.Request == "Fetch"
+		})
 	}
 	return result, nil
 }

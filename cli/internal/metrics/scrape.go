@@ -1,6 +1,4 @@
-// Package scrape reads the request metrics of Kafka brokers from Prometheus endpoints: the lab's, or
-// the JMX exporter's with its sample rules, Strimzi's, or no rules at all.
-package scrape
+package metrics
 
 import (
 	"context"
@@ -8,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kroute/kroute/resolver"
@@ -24,8 +24,9 @@ const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), r
 
 // The ways in which an endpoint that answers can be of no use.
 var (
-	ErrNotPrometheus    = errors.New("not a Prometheus endpoint")
-	ErrTooLarge         = fmt.Errorf("the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
+	ErrNotPrometheus = errors.New("not a Prometheus endpoint")
+	ErrTooLarge      = fmt.Errorf(
+		"the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
 	ErrNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
 )
 
@@ -39,7 +40,8 @@ func ParseEndpoint(s string) (Endpoint, error) {
 	}
 	u, err := url.Parse(s)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return Endpoint{}, errors.New("not an http or https URL, such as http://broker1:9404/metrics") // s may hold a password
+		// The error does not quote s, which may hold a password.
+		return Endpoint{}, errors.New("not an http or https URL, such as http://broker1:9404/metrics")
 	}
 	if u.Path == "" || u.Path == "/" {
 		u.Path = "/metrics"
@@ -52,9 +54,41 @@ func (e Endpoint) String() string {
 	return (&url.URL{Scheme: e.url.Scheme, Host: e.url.Host, Path: e.url.Path}).String()
 }
 
+// Sampled is one broker's metrics, and where they came from.
+type Sampled struct {
+	diagnose.BrokerLatency
+	Endpoint string `json:"endpoint"`
+}
+
+// SampleAll is [Sample] for several endpoints at once. It returns their brokers in order, and a failure
+// for each endpoint that is of no use.
+func SampleAll(
+	ctx context.Context, client *http.Client, endpoints []Endpoint, interval time.Duration,
+) ([]Sampled, error) {
+	samples, errs := make([][]Sampled, len(endpoints)), make([]error, len(endpoints))
+	var reads sync.WaitGroup
+	for i, e := range endpoints {
+		reads.Go(func() {
+			brokers, err := Sample(ctx, client, e, interval)
+			if err != nil {
+				errs[i] = resolver.NamedItem(resolver.KindAddress, e.String()).Failed(err)
+			}
+			for _, b := range brokers {
+				samples[i] = append(samples[i], Sampled{b, e.String()})
+			}
+		})
+	}
+	reads.Wait()
+	all := slices.Concat(samples...)
+	slices.SortStableFunc(all, func(a, b Sampled) int { return CompareNames(a.Broker, b.Broker) })
+	return all, resolver.Join(errs...)
+}
+
 // Sample reads the endpoint, and if interval is above zero reads it again that much later, to learn
 // the request rates. It returns the brokers that the endpoint reports on, in order.
-func Sample(ctx context.Context, client *http.Client, e Endpoint, interval time.Duration) ([]diagnose.BrokerLatency, error) {
+func Sample(
+	ctx context.Context, client *http.Client, e Endpoint, interval time.Duration,
+) ([]diagnose.BrokerLatency, error) {
 	start := time.Now()
 	first, err := read(ctx, client, e)
 	if err != nil || interval <= 0 {

@@ -1,4 +1,4 @@
-package scrape
+package metrics
 
 import (
 	"context"
@@ -21,8 +21,8 @@ import (
 // produceMetrics spells six percentiles with format, which takes the MBean's name and the value.
 func produceMetrics(format string) string {
 	var b strings.Builder
-	for i, name := range []string{"TotalTimeMs", "RequestQueueTimeMs", "LocalTimeMs", "RemoteTimeMs", "ResponseQueueTimeMs", "ResponseSendTimeMs"} {
-		fmt.Fprintf(&b, format+"\n", name, []float64{48, 31, 4, 11, 1, 2}[i])
+	for i, stage := range []string{"Total", "RequestQueue", "Local", "Remote", "ResponseQueue", "ResponseSend"} {
+		fmt.Fprintf(&b, format+"\n", stage+"TimeMs", []float64{48, 31, 4, 11, 1, 2}[i])
 	}
 	return b.String()
 }
@@ -43,7 +43,8 @@ kafka_network_socketserver_networkprocessoravgidlepercent 0.7
 	for name, body := range map[string]string{
 		"sample rules": "jvm_threads 12\n" + sample,
 		"CRLF":         strings.ReplaceAll(sample, "\n", "\r\n"),
-		"Strimzi":      strings.NewReplacer("avgidlepercent", "avgidle_percent", "_count{", "_count_total{").Replace(sample),
+		"Strimzi": strings.NewReplacer("avgidlepercent", "avgidle_percent", "_count{", "_count_total{").
+			Replace(sample),
 		"no rules": produceMetrics(`kafka_network_RequestMetrics_99thPercentile{name=%q,request="Produce"} %g`) +
 			`kafka_network_RequestMetrics_Count{name="TotalTimeMs",request="Produce"} 1000
 kafka_server_KafkaRequestHandlerPool_MeanRate{name="RequestHandlerAvgIdlePercent"} 0.9
@@ -51,9 +52,13 @@ kafka_server_KafkaRequestHandlerPool_OneMinuteRate{name="RequestHandlerAvgIdlePe
 kafka_network_SocketServer_Value{name="NetworkProcessorAvgIdlePercent"} 0.7`,
 	} {
 		got, err := parse(strings.NewReader(body), "b1:9404")
-		want := []diagnose.BrokerLatency{{Broker: "b1:9404", HandlerIdle: new(0.08), NetworkIdle: new(0.7), Requests: []diagnose.RequestTimes{
-			{Request: "Produce", Count: new(int64(1000)), Total: 48, RequestQueue: 31, Local: 4, Remote: 11, ResponseQueue: 1, Send: 2},
-		}}}
+		want := []diagnose.BrokerLatency{{
+			Broker: "b1:9404", HandlerIdle: new(0.08), NetworkIdle: new(0.7),
+			Requests: []diagnose.RequestTimes{{
+				Request: "Produce", Count: new(int64(1000)),
+				Total: 48, RequestQueue: 31, Local: 4, Remote: 11, ResponseQueue: 1, Send: 2,
+			}},
+		}}
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
@@ -66,7 +71,10 @@ func TestParseSplitsBrokersAndDropsWhatIsNotANumber(t *testing.T) {
 		`kafka_server_kafkarequesthandlerpool_requesthandleravgidle_percent{broker="2"} 1.98
 kafka_server_kafkarequesthandlerpool_requesthandleravgidlepercent_meanrate{broker="2"} 0.9`
 	got, err := parse(strings.NewReader(body), "host")
-	if err != nil || len(got) != 2 || got[0].Broker != "2" || len(got[0].Requests) != 0 || got[0].HandlerIdle != nil || len(got[1].Requests) != 1 {
+	if err != nil || len(got) != 2 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	if got[0].Broker != "2" || len(got[0].Requests) != 0 || got[0].HandlerIdle != nil || len(got[1].Requests) != 1 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -103,17 +111,21 @@ func TestSampleNamesWhatIsWrong(t *testing.T) {
 		{"one endless line", 200, endless{"x"}, ErrNotPrometheus, "too large"},
 		{"endless lines", 200, endless{"# " + strings.Repeat("x", 1021) + "\n"}, ErrTooLarge, "128 MiB"},
 		{"another program", 200, strings.NewReader("go_goroutines 7\n"), ErrNoRequestMetrics, Rule},
-		{"only the total", 200, strings.NewReader(strings.ReplaceAll(sampleRules(), "localtimems", "other")), ErrNoRequestMetrics, "localtimems"},
+		{"only the total", 200, strings.NewReader(strings.ReplaceAll(sampleRules(), "localtimems", "other")),
+			ErrNoRequestMetrics, "localtimems"},
 	} {
 		client := &http.Client{Transport: replies(func() (int, io.Reader) { return tc.status, tc.body })}
-		if _, err := Sample(t.Context(), client, endpoint, 0); !errors.Is(err, tc.want) || !strings.Contains(err.Error(), tc.says) {
+		_, err := Sample(t.Context(), client, endpoint, 0)
+		if !errors.Is(err, tc.want) || !strings.Contains(err.Error(), tc.says) {
 			t.Errorf("%s: got %v, want %v with %q", tc.name, err, tc.want, tc.says)
 		}
 	}
 }
 
 func TestSampleKeepsSecretsOutOfErrors(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	defer server.Close()
 	endpoint, err := ParseEndpoint(strings.Replace(server.URL, "//", "//ops:hunter2@", 1) + "?token=hunter2")
 	if err != nil {
@@ -136,7 +148,8 @@ func TestSampleMeasuresRates(t *testing.T) {
 		count := 0
 		client := &http.Client{Transport: replies(func() (int, io.Reader) {
 			count += 500
-			return 200, strings.NewReader(fmt.Sprintf("%s%stotaltimems_count{request=\"Produce\"} %d", sampleRules(), requestPrefix, count))
+			line := fmt.Sprintf(`%stotaltimems_count{request="Produce"} %d`, requestPrefix, count)
+			return 200, strings.NewReader(sampleRules() + line)
 		})}
 		got, err := Sample(t.Context(), client, endpoint, 2*time.Second)
 		if err != nil || *got[0].Requests[0].Rate != 250 {
@@ -151,7 +164,8 @@ func TestSampleMeasuresRates(t *testing.T) {
 }
 
 func TestNoRateWithoutAFirstCount(t *testing.T) {
-	now := []diagnose.BrokerLatency{{Broker: "1", Requests: []diagnose.RequestTimes{{Request: "Produce", Count: new(int64(1e9))}}}}
+	requests := []diagnose.RequestTimes{{Request: "Produce", Count: new(int64(1e9))}}
+	now := []diagnose.BrokerLatency{{Broker: "1", Requests: requests}}
 	addRates(now, []diagnose.BrokerLatency{{Broker: "1"}}, time.Second)
 	if rate := now[0].Requests[0].Rate; rate != nil {
 		t.Errorf("the whole count became a rate of %v", *rate)

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+)
+
+// Broker 3 coordinates nothing, and the cluster still lists it as in sync and as a voter that is caught up.
+func TestCheckStopSeesACrashBeforeTheClusterDoes(t *testing.T) {
+	settings := map[string]string{"offsets.topic.num.partitions": "1", "broker.session.timeout.ms": "600000"}
+	onBench(t, settings, func(t *testing.T, b *bench) {
+		b.check(errors.Join(b.CreateTopic("orders", 1, 3, nil), b.MoveCoordinator("billing", 1), b.MoveController(1)))
+		b.check(b.KillBroker(3))
+		code, stdout, stderr := b.run("check-stop", "2")
+		if code != app.ExitFailed || !strings.Contains(stdout, "lose-quorum") || !strings.Contains(stderr, "broker 3") {
+			t.Errorf("exit %d: %s%s", code, stdout, stderr)
+		}
+	})
+}
+
+func TestPlanBalanceSeesAReassignmentThatBeginsMeanwhile(t *testing.T) {
+	onBench(t, nil, func(t *testing.T, b *bench) {
+		b.check(errors.Join(b.StopBroker(3), b.CreateTopic("audit", 1, 1, nil)))
+		r, err := resolver.New(resolver.Config{Seeds: b.Addrs()[:1], Dial: b.Dial})
+		b.check(err)
+		defer r.Close()
+		remove := b.Inject(brokerlab.Fault{Delay: 2 * time.Second, Match: func(req kmsg.Request) bool {
+			m, ok := req.(*kmsg.MetadataRequest)
+			return ok && m.Topics == nil
+		}})
+		var meanwhile sync.WaitGroup
+		defer meanwhile.Wait()
+		meanwhile.Go(func() {
+			time.Sleep(100 * time.Millisecond)
+			remove()
+			move := kadm.AlterPartitionAssignmentsReq{"audit": {0: {3}}}
+			if _, err := admin.New(r).AlterPartitionAssignments(t.Context(), move); err != nil {
+				t.Error(err)
+			}
+		})
+		code, stdout, stderr := b.run("plan-balance", "--drain", "3", "--sample", "0")
+		if code != app.ExitFailed || !strings.Contains(stderr, "audit/0 is being reassigned") {
+			t.Errorf("exit %d: %s%s", code, stdout, stderr)
+		}
+	})
+}
