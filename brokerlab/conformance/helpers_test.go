@@ -152,10 +152,16 @@ type krouteRun struct {
 // runKroute runs the binary with no terminal and an empty environment.
 func runKroute(t testing.TB, args ...string) krouteRun {
 	t.Helper()
+	return runKrouteWith(t, nil, args...)
+}
+
+// runKrouteWith is runKroute with more variables in the environment.
+func runKrouteWith(t testing.TB, env []string, args ...string) krouteRun {
+	t.Helper()
 	binary := krouteBinary(t)
 	cmd := exec.CommandContext(patientContext(t), binary, args...)
 	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr, cmd.Env = &stdout, &stderr, []string{"HOME=" + suite.dir}
+	cmd.Stdout, cmd.Stderr, cmd.Env = &stdout, &stderr, append([]string{"HOME=" + suite.dir}, env...)
 	var exit *exec.ExitError
 	if err := cmd.Run(); err != nil && !errors.As(err, &exit) {
 		t.Fatal(err)

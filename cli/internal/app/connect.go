@@ -10,6 +10,8 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/clientconfig"
+	"github.com/kroute/kroute/resolver/clientconfig/awsiam"
+	"github.com/kroute/kroute/resolver/clientconfig/kerberos"
 )
 
 // EnvBootstrap is the variable that names a cluster.
@@ -17,7 +19,7 @@ const EnvBootstrap = "KROUTE_BOOTSTRAP_SERVER"
 
 // clusterFlagNames are the flags that say which cluster to use, and how.
 func clusterFlagNames() []string {
-	return []string{"bootstrap-server", "command-config", "profile", "map-address", "lab", "scenario"}
+	return []string{"bootstrap-server", "command-config", "profile", "map-address", "proxy", "lab", "scenario"}
 }
 
 // connect gives the session its client. Only --lab does any work here.
@@ -52,15 +54,24 @@ func (s *Session) connect() error {
 }
 
 func (s *Session) namedCluster() (cfg resolver.Config, err error) {
+	loader := clientconfig.Loader{
+		Mechanisms: []clientconfig.Mechanism{kerberos.Mechanism(), awsiam.Mechanism()},
+		Proxy:      s.proxy,
+	}
 	switch {
 	case s.Given("scenario"):
 		return cfg, Usagef("--scenario needs --lab")
+	case s.Given("proxy") && (s.proxy == "" || strings.Contains(s.proxy, "@")):
+		// Other users can see a command line, and kroute repeats this flag in the commands that it suggests.
+		return cfg, Usagef("--proxy takes socks5://HOST:PORT; a password goes in the file, under kroute.proxy")
 	case s.commandConfig != "" && s.profile != "":
 		return cfg, Usagef("--command-config and --profile both name a file; give one")
 	case s.commandConfig != "":
-		cfg, err = clientconfig.Load(s.commandConfig)
+		cfg, err = loader.Load(s.commandConfig)
 	case s.profile != "":
-		cfg, err = clientconfig.LoadProfile(s.profile)
+		cfg, err = loader.LoadProfile(s.profile)
+	default:
+		cfg, err = loader.FromMap(nil)
 	}
 	if err != nil {
 		return cfg, Usagef("%w", err)
@@ -68,7 +79,9 @@ func (s *Session) namedCluster() (cfg resolver.Config, err error) {
 	if cfg.Seeds, err = s.seeds(cfg.Seeds); err != nil {
 		return cfg, err
 	}
-	cfg.Dial = s.program.Dial
+	if cfg.Dial == nil {
+		cfg.Dial = s.program.Dial
+	}
 	return cfg, nil
 }
 

@@ -18,6 +18,7 @@ type Options struct {
 	Scenario string
 
 	bootstrap, commandConfig, profile string
+	proxy                             string
 	mapAddress                        []string
 	explain, readOnly                 bool
 	yes, allowInternal                bool
@@ -36,6 +37,7 @@ func (o *Options) flags() []cli.Flag {
 		String(&o.commandConfig, "command-config", "Java client properties `FILE`"),
 		String(&o.profile, "profile", "use kroute/`NAME`.properties in the user's config directory"),
 		List(&o.mapAddress, "map-address", "dial another address than a broker advertises, as `ADVERTISED=REACHABLE`"),
+		String(&o.proxy, "proxy", "connect through a SOCKS server, as `socks5://HOST:PORT`"),
 		Bool(&o.Lab, "lab", "run against a throw-away embedded cluster"),
 		String(&o.Scenario, "scenario", "the `NAME` of the lab's scenario"),
 		Alias("o", String(new(string(render.Table)), "output", "the `FORMAT`: table, json or tsv")),

@@ -120,6 +120,5 @@ func TestMissingCredentialsAreNamed(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives %v, want %s", c.options, err, c.want)
 		}
-		t.Log(err)
 	}
 }
