@@ -57,7 +57,10 @@ func (a Attempt) String() string {
 	return b.String()
 }
 
-func (r *Resolver) report(ctx context.Context, a Attempt) {
+// report completes an attempt with its outcome, and shows it to the caller's hooks.
+func (r *Resolver) report(ctx context.Context, a Attempt, out outcome) {
+	a.Broker, a.Err = out.from, out.Err
+	a.Elapsed, a.Throttle = out.elapsed, throttleOf(out.Response)
 	if r.cfg.OnAttempt != nil {
 		r.cfg.OnAttempt(a)
 	}

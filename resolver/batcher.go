@@ -13,8 +13,8 @@ type batcher[K comparable, V any] struct {
 	tasks *tasks
 	fetch fetcher[K, V]
 
-	mu           sync.Mutex
-	flying, next *batch[K, V]
+	mu             sync.Mutex
+	inFlight, next *batch[K, V]
 }
 
 // fetcher looks up a batch. More keys may join until it calls seal for them.
@@ -52,7 +52,7 @@ func (b *batcher[K, V]) get(ctx context.Context, keys []K) (map[K]V, error) {
 func (b *batcher[K, V]) join(keys []K) *batch[K, V] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	joined := b.flying
+	joined := b.inFlight
 	if joined == nil || joined.waiters == 0 || joined.sealed && !joined.covers(keys) {
 		if b.next == nil {
 			b.next = &batch[K, V]{keys: make(map[K]struct{}, len(keys)), done: make(chan struct{})}
@@ -64,7 +64,7 @@ func (b *batcher[K, V]) join(keys []K) *batch[K, V] {
 	for _, key := range keys {
 		joined.keys[key] = struct{}{}
 	}
-	if b.flying == nil {
+	if b.inFlight == nil {
 		b.launch()
 	}
 	return joined
@@ -80,7 +80,8 @@ func (f *batch[K, V]) covers(keys []K) bool {
 func (b *batcher[K, V]) leave(f *batch[K, V]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if f.waiters--; f.waiters == 0 {
+	f.waiters--
+	if f.waiters == 0 {
 		f.cancel()
 		if b.next == f {
 			b.next = nil
@@ -91,7 +92,8 @@ func (b *batcher[K, V]) leave(f *batch[K, V]) {
 // launch sends the next batch, if there is one. The lock is held.
 func (b *batcher[K, V]) launch() {
 	f := b.next
-	if b.flying, b.next = f, nil; f == nil {
+	b.inFlight, b.next = f, nil
+	if f == nil {
 		return
 	}
 	b.tasks.start(func() {

@@ -2,16 +2,16 @@ package resolver
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/resolver/internal/apis"
+	"github.com/kroute/kroute/resolver/internal/transport"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -60,16 +60,6 @@ func (c *cache) change(edit func(*Snapshot)) {
 	c.snapshot.Store(&next)
 }
 
-// checkCluster refuses a reply from another cluster. A broker that is not ready
-// names neither brokers nor a cluster.
-func (s *Snapshot) checkCluster(resp *kmsg.MetadataResponse) error {
-	id := *cmp.Or(resp.ClusterID, new(""))
-	if s.clusterID == "" || id == s.clusterID || id == "" && len(resp.Brokers) == 0 {
-		return nil
-	}
-	return fmt.Errorf("reached cluster %q, expected %q: %w", id, s.clusterID, kerr.InconsistentClusterID)
-}
-
 // learnMetadata takes in a reply, and returns the addresses that fell out of use.
 func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, err error) {
 	brokers := make([]Broker, len(resp.Brokers))
@@ -79,7 +69,8 @@ func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, er
 	slices.SortFunc(brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
 
 	c.change(func(s *Snapshot) {
-		if err = s.checkCluster(resp); err != nil || len(brokers) == 0 {
+		err = transport.CheckCluster(s.clusterID, resp.ClusterID, len(brokers))
+		if err != nil || len(brokers) == 0 {
 			return
 		}
 		if resp.ClusterID != nil {
@@ -141,38 +132,30 @@ func routesOf(t *kmsg.MetadataResponseTopic) *topicRoutes {
 		}
 		r.leaders[p.Partition] = p.Leader
 		if p.Leader == NoBroker && len(p.ISR)+len(p.Replicas) > 0 {
-			if r.homes == nil {
-				r.homes = map[int32]int32{}
+			if r.awaited == nil {
+				r.awaited = map[int32]int32{}
 			}
-			r.homes[p.Partition] = slices.Concat(p.ISR, p.Replicas)[0]
+			r.awaited[p.Partition] = slices.Concat(p.ISR, p.Replicas)[0]
 		}
 	}
 	return r
 }
 
 // learn takes in what a finished reply says about routes.
-func (c *cache) learn(req kmsg.Request, resp kmsg.Response, from Broker) {
-	switch resp := resp.(type) {
-	case *kmsg.ListGroupsResponse:
-		c.learnCoordinators(routing.Group, len(resp.Groups), func(i int) (string, Broker) {
-			return resp.Groups[i].Group, from
-		})
-	case *kmsg.ListTransactionsResponse:
-		c.learnCoordinators(routing.Transaction, len(resp.TransactionStates), func(i int) (string, Broker) {
-			return resp.TransactionStates[i].TransactionalID, from
-		})
-	case *kmsg.CreateTopicsResponse:
-		if create, ok := req.(*kmsg.CreateTopicsRequest); ok && !create.ValidateOnly {
-			c.noteCreated(resp)
-		}
-	case *kmsg.DeleteTopicsResponse:
-		deleted := make(map[string]bool, len(resp.Topics))
-		for _, t := range resp.Topics {
-			if t.Topic != nil {
-				deleted[*t.Topic] = true
-			}
-		}
-		c.forgetTopics(func(name string) bool { return deleted[name] })
+func (c *cache) learn(lesson apis.Lesson, from Broker) {
+	c.learnCoordinated(routing.Group, lesson.Groups, from)
+	c.learnCoordinated(routing.Transaction, lesson.Transactions, from)
+	if len(lesson.Created) > 0 {
+		c.noteCreated(lesson.Created)
+	}
+	if len(lesson.Deleted) > 0 {
+		c.forgetTopics(lesson.Deleted)
+	}
+}
+
+func (c *cache) learnCoordinated(kind routing.CoordinatorKind, ids []string, by Broker) {
+	if len(ids) > 0 {
+		c.learnCoordinators(kind, len(ids), func(i int) (string, Broker) { return ids[i], by })
 	}
 }
 
@@ -189,14 +172,12 @@ func (c *cache) learnCoordinators(kind routing.CoordinatorKind, n int, route fun
 	}
 }
 
-func (c *cache) noteCreated(resp *kmsg.CreateTopicsResponse) {
+func (c *cache) noteCreated(topics []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.created, func(_ string, at time.Time) bool { return time.Since(at) > creationGrace })
-	for _, t := range resp.Topics {
-		if t.ErrorCode == 0 {
-			c.created[t.Topic] = time.Now()
-		}
+	for _, topic := range topics {
+		c.created[topic] = time.Now()
 	}
 }
 
@@ -209,11 +190,13 @@ func (c *cache) justCreated(topic string) bool {
 	return ok && time.Since(at) < creationGrace
 }
 
-func (c *cache) forgetTopics(gone func(name string) bool) {
+func (c *cache) forgetTopics(names []string) {
 	c.change(func(s *Snapshot) {
-		maps.DeleteFunc(c.created, func(name string, _ time.Time) bool { return gone(name) })
 		s.topics = maps.Clone(s.topics)
-		maps.DeleteFunc(s.topics, func(name string, _ *topicRoutes) bool { return gone(name) })
+		for _, name := range names {
+			delete(s.topics, name)
+			delete(c.created, name)
+		}
 	})
 }
 

@@ -6,26 +6,30 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/routing"
 )
 
 // call is one run of the loop, for one request.
 type call struct {
-	r     *Resolver
-	req   kmsg.Request
-	key   kmsg.Key
-	route routing.Route
-	shape shape
+	r    *Resolver
+	req  kmsg.Request
+	key  kmsg.Key
+	spec *apis.Spec
+	// items are the spec's, as callers see them.
+	items []Item
 	opts  options
 	// explain records where items would go in place of sending them.
 	explain bool
 
 	running sync.WaitGroup
+	// lastFailed is the broker of the latest exchange that failed.
+	lastFailed atomic.Pointer[Broker]
 
 	mu     sync.Mutex
 	parts  []Part
@@ -34,26 +38,29 @@ type call struct {
 }
 
 func (r *Resolver) newCall(req kmsg.Request, opts []Option) *call {
-	key := kmsg.Key(req.Key())
-	c := &call{r: r, req: req, key: key, route: routing.Of(key), shape: r.shapeOf(req)}
-	c.opts = options{broker: NoBroker, versions: anyVersion()}
+	c := &call{r: r, req: req, key: kmsg.Key(req.Key()), spec: apis.Of(req)}
+	c.opts = options{broker: NoBroker, versions: apis.AnyVersion()}
 	for _, opt := range opts {
 		opt(&c.opts)
 	}
-	switch q := req.(type) {
-	case *kmsg.InitProducerIDRequest:
-		if q.TransactionalID == nil {
-			c.route = routing.Route{Class: routing.Any, Mutates: true}
-		}
-	case *kmsg.MetadataRequest:
-		c.route.Mutates = q.AllowAutoTopicCreation && len(q.Topics) > 0
-	case *kmsg.DescribeLogDirsRequest:
-		c.route.Spread = routing.AllBrokers
+	if c.pinned() && len(c.spec.Items) == 0 {
+		c.spec.Undivided(req)
 	}
-	if c.pinned() && len(c.shape.items) == 0 {
-		c.shape = whole[kmsg.Response](req, "", nil) // such as a fetch in a session
+	c.items = make([]Item, len(c.spec.Items))
+	for i, item := range c.spec.Items {
+		c.items[i] = itemOf(item)
 	}
 	return c
+}
+
+func itemOf(item apis.Item) Item {
+	kinds := [...]ItemKind{
+		apis.Request: KindRequest, apis.Topic: KindTopic, apis.Partition: KindPartition,
+		apis.Group: KindGroup, apis.Transaction: KindTransaction, apis.Config: KindConfig,
+	}
+	return Item{
+		Kind: kinds[item.Kind], Name: item.Name, Partition: item.Partition, Resource: item.Resource, ByID: item.ByID,
+	}
 }
 
 // pinned reports whether the caller chose the broker.
@@ -64,20 +71,18 @@ func (c *call) run(ctx context.Context) {
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	defer context.AfterFunc(c.r.tasks.ctx, func() { abort(ErrClosed) })()
+	stopWatchingClose := context.AfterFunc(c.r.tasks.ctx, func() { abort(ErrClosed) })
+	defer stopWatchingClose()
 
-	defer c.opts.turn.pass()
-	c.opts.turn.wait(ctx)
+	defer c.opts.place.letNextGo()
+	c.opts.place.wait(ctx)
 
-	all := pending{items: make([]int, len(c.shape.items)), owner: c.opts.broker, broker: Broker{ID: c.opts.broker}}
-	for i := range all.items {
-		all.items[i] = i
-	}
+	all := pending{items: apis.Indexes(len(c.items)), locator: c.locator(), broker: Broker{ID: c.opts.broker}}
 	switch err := c.refusal(); {
 	case err != nil:
 		c.fail(all, err)
 	case len(all.items) == 0:
-	case c.route.Spread == routing.AllBrokers && !c.pinned():
+	case c.spec.Route.Spread == routing.AllBrokers && !c.pinned():
 		c.everyBroker(ctx, all)
 	default:
 		c.dispatch(ctx, all)
@@ -87,61 +92,62 @@ func (c *call) run(ctx context.Context) {
 
 // refusal says why the request may not be sent at all.
 func (c *call) refusal() error {
-	name := routing.Name(c.key)
+	name, route := routing.Name(c.key), c.spec.Route
+	needsBroker := route.Internal || route.Selector == routing.Caller && route.Spread == routing.One
 	switch {
 	case c.r.tasks.ctx.Err() != nil:
 		return ErrClosed
-	case c.r.cfg.ReadOnly && c.route.Mutates && !c.explain:
+	case c.r.cfg.ReadOnly && route.Mutates && !c.explain:
 		return fmt.Errorf("%s: %w", name, ErrReadOnly)
-	case (c.key == kmsg.SASLHandshake || c.key == kmsg.SASLAuthenticate) && !c.explain:
+	case c.spec.OfConnection && !c.explain:
 		return fmt.Errorf("%s belongs to a connection, and is %w as a request: set Config.SASL", name, ErrUnsupported)
+	case needsBroker && !c.pinned():
+		return fmt.Errorf("%s is %w without a broker: name the one to send it to", name, ErrUnsupported)
 	case c.opts.addr != "":
 		return checkAddress(c.opts.addr)
-	case !c.pinned() && (c.route.Internal || c.route.Selector == routing.Caller && c.route.Spread == routing.One):
-		return fmt.Errorf("%s is %w without a broker: name the one to send it to", name, ErrUnsupported)
 	}
 	return nil
 }
+
+// errDeparted ends the wait for a broker that had left before the call began.
+var errDeparted = errors.New("the broker has left the cluster")
 
 // everyBroker sends the request to the brokers that are cached, while it checks
 // that list: a broker that has joined must be asked too, and one that has left
 // is no failure.
 func (c *call) everyBroker(ctx context.Context, all pending) {
-	cancels := map[int32]context.CancelCauseFunc{}
+	asked := map[int32]context.CancelCauseFunc{}
 	ask := func(brokers []Broker) {
 		for _, b := range brokers {
-			if cancels[b.ID] == nil {
-				share := all
-				share.owner, share.broker = b.ID, b
-				ctx, cancel := context.WithCancelCause(ctx)
-				cancels[b.ID] = cancel
-				c.running.Go(func() { c.dispatch(ctx, share) })
+			if asked[b.ID] != nil {
+				continue
 			}
+			share := all
+			share.locator = c.r.inCluster(fixedBroker(b.ID, oneOfAllBrokers))
+			share.broker = b
+			ctx, cancel := context.WithCancelCause(ctx)
+			asked[b.ID] = cancel
+			c.running.Go(func() { c.dispatch(ctx, share) })
 		}
 	}
 	if !c.explain {
 		ask(c.r.Snapshot().brokers)
 	}
-	for {
-		cluster, err := c.r.refreshBrokers(ctx)
-		if err == nil {
-			ask(cluster.brokers)
-			for id, cancel := range cancels {
-				if _, ok := cluster.Broker(id); !ok {
-					cancel(errDeparted)
-				}
-			}
-			return
-		}
+	cluster, err := c.r.refreshBrokers(ctx)
+	for err != nil {
 		var again bool
 		if all, again = c.afterFailedLookup(ctx, all, err); !again {
 			return
 		}
+		cluster, err = c.r.refreshBrokers(ctx)
+	}
+	ask(cluster.brokers)
+	for id, cancel := range asked {
+		if _, live := cluster.Broker(id); !live {
+			cancel(errDeparted)
+		}
 	}
 }
-
-// errDeparted ends the wait for a broker that had left before the call began.
-var errDeparted = errors.New("the broker has left the cluster")
 
 func (c *call) finish(part Part) {
 	c.mu.Lock()
@@ -156,7 +162,10 @@ func (c *call) fail(p pending, err error) {
 	if p.maybeApplied {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
-	failed := convert(p.items, func(i int) *ItemError { return &ItemError{Item: c.shape.items[i], Broker: p.broker.ID, Err: err} })
+	failed := make([]*ItemError, len(p.items))
+	for n, i := range p.items {
+		failed[n] = &ItemError{Item: c.items[i], Broker: p.broker.ID, Err: err}
+	}
 	c.mu.Lock()
 	c.failed = append(c.failed, failed...)
 	c.mu.Unlock()
@@ -165,44 +174,40 @@ func (c *call) fail(p pending, err error) {
 	}
 }
 
-func (c *call) record(leg Leg) {
+// addLeg records, for Explain, that items would go to a broker.
+func (c *call) addLeg(to target, items []Item) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.legs, func(l Leg) bool { return l.Broker == leg.Broker && l.Reason == leg.Reason }); i >= 0 {
-		c.legs[i].Items = slices.Concat(c.legs[i].Items, leg.Items)
-		return
+	i := slices.IndexFunc(c.legs, func(l Leg) bool { return l.Broker == to.Broker && l.Reason == string(to.role) })
+	if i < 0 {
+		i = len(c.legs)
+		c.legs = append(c.legs, Leg{Broker: to.Broker, Reason: string(to.role)})
 	}
-	c.legs = append(c.legs, leg)
+	c.legs[i].Items = append(c.legs[i].Items, items...)
 }
-
-func (c *call) err() error { return Partial(c.failed) }
 
 func (c *call) result() (Result, error) {
 	slices.SortStableFunc(c.parts, func(a, b Part) int { return cmp.Compare(a.Broker, b.Broker) })
-	var merged kmsg.Response
-	switch len(c.parts) {
-	case 0:
-		merged = c.req.ResponseKind()
-	case 1:
-		merged = c.parts[0].Response
-	default:
-		merged = shallowCopy(c.parts[0].Response)
-		c.shape.merge(merged, convert(c.parts, func(p Part) kmsg.Response { return p.Response }))
+	replies := make([]kmsg.Response, len(c.parts))
+	for i, part := range c.parts {
+		replies[i] = part.Response
 	}
-	return Result{Response: merged, Parts: c.parts, Failed: c.failed}, c.err()
+	return Result{Response: c.merge(replies), Parts: c.parts, Failed: c.failed}, Partial(c.failed)
+}
+
+func (c *call) merge(replies []kmsg.Response) kmsg.Response {
+	switch len(replies) {
+	case 0:
+		return c.req.ResponseKind()
+	case 1:
+		return replies[0]
+	}
+	merged := apis.ShallowCopy(replies[0])
+	c.spec.Merge(merged, replies)
+	return merged
 }
 
 func (c *call) plan() (Plan, error) {
 	slices.SortFunc(c.legs, func(a, b Leg) int { return cmp.Compare(a.Broker.ID, b.Broker.ID) })
-	return Plan{Route: c.route, Legs: c.legs, Failed: c.failed}, c.err()
-}
-
-// namedBroker gives the broker that a config resource names, or NoBroker.
-func namedBroker(item Item) int32 {
-	if item.Resource == kmsg.ConfigResourceTypeBroker || item.Resource == kmsg.ConfigResourceTypeBrokerLogger {
-		if id, err := strconv.ParseUint(item.Name, 10, 31); err == nil {
-			return int32(id)
-		}
-	}
-	return NoBroker
+	return Plan{Route: c.spec.Route, Legs: c.legs, Failed: c.failed}, Partial(c.failed)
 }

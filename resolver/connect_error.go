@@ -2,15 +2,14 @@ package resolver
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
 // Step is a stage of talking to a broker.
@@ -18,12 +17,12 @@ type Step string
 
 // The steps, in order.
 const (
-	StepDNS      Step = "DNS"
-	StepTCP      Step = "TCP"
-	StepTLS      Step = "TLS"
-	StepVersions Step = "API versions"
-	StepSASL     Step = "SASL"
-	StepRequest  Step = "request"
+	StepDNS      = Step(transport.StepDNS)
+	StepTCP      = Step(transport.StepTCP)
+	StepTLS      = Step(transport.StepTLS)
+	StepVersions = Step(transport.StepVersions)
+	StepSASL     = Step(transport.StepSASL)
+	StepRequest  = Step(transport.StepRequest)
 )
 
 // ConnectError says at which step the talk with an address failed, and where
@@ -40,19 +39,8 @@ type ConnectError struct {
 	Hint string
 	Err  error
 
-	verdict verdict
+	outlook transport.Outlook
 }
-
-// verdict says whether trying again can help.
-type verdict uint8
-
-const (
-	transient verdict = iota
-	// doubtful is a broker that hangs up on a new connection. One that restarts
-	// does so too, so it takes repeats to put it down to the settings.
-	doubtful
-	permanent
-)
 
 func (e *ConnectError) Error() string {
 	source := "a seed"
@@ -62,14 +50,14 @@ func (e *ConnectError) Error() string {
 	if e.Dialed != e.Addr {
 		source += ", mapped to " + e.Dialed
 	}
-	text := fmt.Sprintf("%s (%s): %s: %v", e.Addr, source, e.Step, e.Err)
-	if e.silent() {
-		text = fmt.Sprintf("%s (%s): %s: no answer in time", e.Addr, source, e.Step)
+	what := "no answer in time"
+	if !e.silent() {
+		what = fmt.Sprint(e.Err)
 	}
 	if e.Hint != "" {
-		text += ": " + e.Hint
+		what += ": " + e.Hint
 	}
-	return text
+	return fmt.Sprintf("%s (%s): %s: %s", e.Addr, source, e.Step, what)
 }
 
 func (e *ConnectError) Unwrap() error { return e.Err }
@@ -81,44 +69,28 @@ func (e *ConnectError) silent() bool {
 	return errors.Is(e.Err, context.DeadlineExceeded) || errors.Is(e.Err, context.Canceled)
 }
 
-// explain fills in the verdict and the hint. firstRequest is set if the
-// connection has answered nothing beyond its handshake.
-func (e *ConnectError) explain(cfg *Config, firstRequest bool) {
-	if closed, ok := errors.AsType[*kgo.ErrFirstReadEOF](e.Err); ok {
-		e.Err = closed.Unwrap() // its text guesses without knowing our settings
+// publicError turns an error of the transport into one that callers can test for.
+func (c *Config) publicError(addr string, err error) error {
+	if failure, ok := errors.AsType[*transport.Failure](err); ok {
+		return &ConnectError{
+			Addr: addr, Dialed: c.Reachable(addr), Advertised: !slices.Contains(c.Seeds, addr),
+			Step: Step(failure.Step), Hint: failure.Hint, Err: failure.Err, outlook: failure.Outlook,
+		}
 	}
-	_, isDNS := errors.AsType[*net.DNSError](e.Err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](e.Err)
-	op, isNet := errors.AsType[*net.OpError](e.Err)
-	alert := isNet && op.Op == "remote error"
-	hungUp := !alert && (isNet || errors.Is(e.Err, io.EOF) || errors.Is(e.Err, io.ErrUnexpectedEOF) ||
-		errors.Is(e.Err, io.ErrClosedPipe) || errors.Is(e.Err, net.ErrClosed))
+	if _, ok := errors.AsType[*transport.VersionError](err); ok {
+		return Refusef(ErrUnsupported, "%w", err)
+	}
+	if errors.Is(err, transport.ErrClosed) {
+		return ErrClosed
+	}
+	return err
+}
 
-	switch {
-	case e.silent():
-	case isDNS && e.Step == StepTCP:
-		e.Step = StepDNS
-	case e.Step == StepTCP:
-	case alert:
-		e.Step, e.verdict, e.Hint = StepTLS, permanent, "the broker refused the handshake; check the client certificate"
-	case e.Step == StepTLS && (notTLS || hungUp):
-		e.verdict, e.Hint = doubtful, "the port does not seem to speak TLS; check security.protocol"
-	case e.Step == StepVersions && cfg.TLS == nil && (hungUp || strings.Contains(e.Err.Error(), "tls alert")):
-		e.verdict, e.Hint = doubtful, "the port seems to need TLS; check security.protocol"
-	case e.Step == StepVersions && hungUp:
-		e.verdict, e.Hint = doubtful, "the broker hung up after the TLS handshake; it may need a client certificate"
-	case errors.Is(e.Err, kerr.SaslAuthenticationFailed):
-		e.Step, e.verdict, e.Hint = StepSASL, permanent, "the broker refused the credentials"
-	case errors.Is(e.Err, kerr.UnsupportedSaslMechanism):
-		e.Step, e.verdict, e.Hint = StepSASL, permanent, "the port does not offer "+cfg.SASL.Name()
-	case errors.Is(e.Err, kerr.IllegalSaslState):
-		e.Step, e.verdict, e.Hint = StepSASL, permanent, "the port does not seem to use SASL; check security.protocol"
-	case e.Step == StepRequest && hungUp && firstRequest && cfg.SASL == nil:
-		e.verdict, e.Hint = doubtful, "if it always hangs up on the first request, the port needs SASL; check security.protocol"
-	case hungUp, kgo.IsRetryableBrokerErr(e.Err), errors.Is(e.Err, kerr.RebootstrapRequired):
-	default: // a bad certificate, or a reply that is malformed or too large
-		e.verdict = permanent
-	}
+// brokerTooOld reports whether a broker has only earlier versions of an API than
+// the request needs.
+func brokerTooOld(err error) bool {
+	version, ok := errors.AsType[*transport.VersionError](err)
+	return ok && version.TooOld()
 }
 
 // addressErrors is the failure of each address that was tried.
@@ -134,20 +106,30 @@ func (e addressErrors) Error() string {
 
 func (e addressErrors) Unwrap() []error { return e }
 
-// verdictOf gives the gravest verdict in a failed exchange.
-func verdictOf(err error) verdict {
+// outlookOf gives the worst outlook in a failed exchange.
+func outlookOf(err error) transport.Outlook {
 	if several, ok := errors.AsType[addressErrors](err); ok {
-		gravest := transient
+		worst := transport.Transient
 		for _, err := range several {
-			gravest = max(gravest, verdictOf(err))
+			worst = max(worst, outlookOf(err))
 		}
-		return gravest
+		return worst
 	}
 	if failure, ok := errors.AsType[*ConnectError](err); ok {
-		return failure.verdict
+		return failure.outlook
 	}
-	if errors.Is(err, ErrUnsupported) || errors.Is(err, ErrClosed) || errors.Is(err, kerr.InconsistentClusterID) {
-		return permanent
+	if sameEverywhere(err) {
+		return transport.Permanent
 	}
-	return transient
+	return transport.Transient
+}
+
+// sameEverywhere reports whether asking another broker would be pointless, or
+// could lock an account.
+func sameEverywhere(err error) bool {
+	return isAny(err, kerr.SaslAuthenticationFailed, kerr.InconsistentClusterID, ErrUnsupported, ErrClosed)
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

@@ -105,15 +105,9 @@ func (i Item) Compare(o Item) int {
 	)
 }
 
-func topicByID(id [16]byte) Item {
-	item := TopicItem(base64.RawURLEncoding.EncodeToString(id[:]))
-	item.ByID = true
-	return item
-}
-
-// topicID is the inverse of topicByID.
+// topicID gives the id of an item that is ByID.
 func (i Item) topicID() (id [16]byte) {
-	raw, _ := base64.RawURLEncoding.DecodeString(i.Name) // topicByID wrote it
+	raw, _ := base64.RawURLEncoding.DecodeString(i.Name) // The resolver wrote it.
 	copy(id[:], raw)
 	return id
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kroute/kroute/resolver/internal/transport"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -24,14 +24,10 @@ const (
 	hangUps = 3
 )
 
-// errNotYetKnown is a broker's ignorance of a topic that this client just created.
-var errNotYetKnown = reworded{kerr.UnknownTopicOrPartition, "created, but the brokers do not show it yet"}
-
 // pending is some items of a call that share a history.
 type pending struct {
-	items []int // ascending indexes into the shape's items
-	// owner is the broker that they must go to whatever their route, or NoBroker.
-	owner int32
+	items   []int // ascending indexes into the call's items
+	locator locator
 
 	retries int
 	broker  Broker // where they last went
@@ -61,7 +57,7 @@ func (c *call) dispatch(ctx context.Context, p pending) {
 	}
 
 	p = p.only(misses)
-	hits, lost, err := c.lookUp(ctx, p)
+	hits, left, err := c.lookUp(ctx, p)
 	if err != nil {
 		if p, again := c.afterFailedLookup(ctx, p, err); again {
 			c.running.Go(func() { c.dispatch(ctx, p) })
@@ -69,12 +65,13 @@ func (c *call) dispatch(ctx context.Context, p pending) {
 		return
 	}
 	c.sendEach(ctx, p, hits)
-	for _, u := range lost {
+	for _, u := range left {
 		p := p.only(u.items)
 		if u.broker != NoBroker {
 			p.broker = Broker{ID: u.broker}
 		}
-		if p.err = u.err; worthWaiting(u.err) {
+		p.err = u.err
+		if worthWaiting(u.err) {
 			c.retry(ctx, p, backoff(p.retries))
 		} else {
 			c.fail(p, u.err)
@@ -91,19 +88,17 @@ func (c *call) sendEach(ctx context.Context, p pending, hits routes) {
 // worthWaiting reports whether an item that a look-up could not place may be
 // placed by a later one.
 func worthWaiting(err error) bool {
-	return slices.ContainsFunc([]error{
+	return isAny(err,
 		errNotYetKnown, errNoController, errNotLive, kerr.LeaderNotAvailable, kerr.ListenerNotFound,
-		kerr.CoordinatorNotAvailable, kerr.CoordinatorLoadInProgress, kerr.NotCoordinator, kerr.RequestTimedOut,
-	}, func(target error) bool { return errors.Is(err, target) })
+		kerr.CoordinatorNotAvailable, kerr.CoordinatorLoadInProgress, kerr.NotCoordinator, kerr.RequestTimedOut)
 }
 
 // outage reports whether err is one that is waited out only briefly.
 func outage(err error) bool {
-	return slices.ContainsFunc([]error{
+	return isAny(err,
 		errNotLive, kerr.LeaderNotAvailable, kerr.ListenerNotFound, kerr.KafkaStorageError,
 		// These stem from what the caller put in the request.
-		kerr.FencedLeaderEpoch, kerr.InconsistentTopicID, kerr.FetchSessionTopicIDError,
-	}, func(target error) bool { return errors.Is(err, target) })
+		kerr.FencedLeaderEpoch, kerr.InconsistentTopicID, kerr.FetchSessionTopicIDError)
 }
 
 // afterFailedLookup fails the items, or waits and says to try them again.
@@ -111,7 +106,7 @@ func (c *call) afterFailedLookup(ctx context.Context, p pending, err error) (pen
 	switch {
 	case ctx.Err() != nil:
 		if p.err == nil {
-			p.err = c.r.pool.silence(c.r.candidates(), ctx.Err())
+			p.err = c.r.silence(ctx.Err())
 		}
 		c.expire(ctx, p)
 		return p, false
@@ -125,8 +120,11 @@ func (c *call) afterFailedLookup(ctx context.Context, p pending, err error) (pen
 
 // hopeless reports whether an exchange failed in a way that no retry would mend.
 func (c *call) hopeless(p pending, err error) bool {
-	v := verdictOf(err)
-	return v == permanent || v == doubtful && p.retries+1 >= hangUps && !c.r.reached.Load()
+	outlook := outlookOf(err)
+	if outlook == transport.Doubtful {
+		return p.retries+1 >= hangUps && !c.r.reached.Load()
+	}
+	return outlook == transport.Permanent
 }
 
 // retry sends items round the loop again, after a delay.
@@ -149,7 +147,20 @@ func (c *call) retry(ctx context.Context, p pending, delay time.Duration) {
 
 // pause waits before a retry, and fails the items if the call ends first.
 func (c *call) pause(ctx context.Context, p pending, delay time.Duration) (pending, bool) {
-	c.opts.turn.forfeit()
+	c.opts.place.giveUp()
+	if !sleep(ctx, delay) {
+		c.expire(ctx, p)
+		return p, false
+	}
+	p.retries++
+	if p.retries > 1 {
+		c.r.preferNext()
+	}
+	return p, true
+}
+
+// sleep waits for a delay, and reports whether ctx has outlasted it.
+func sleep(ctx context.Context, delay time.Duration) bool {
 	if delay > 0 {
 		timer := time.NewTimer(delay)
 		defer timer.Stop()
@@ -158,14 +169,7 @@ func (c *call) pause(ctx context.Context, p pending, delay time.Duration) (pendi
 		case <-ctx.Done():
 		}
 	}
-	if ctx.Err() != nil {
-		c.expire(ctx, p)
-		return p, false
-	}
-	if p.retries++; p.retries > 1 {
-		c.r.rotate()
-	}
-	return p, true
+	return ctx.Err() == nil
 }
 
 // expire fails items whose call has ended, with the last thing that went wrong.

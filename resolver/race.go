@@ -8,54 +8,29 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
 const (
-	anyBrokerReason = "any broker"
 	// hedgeDelay is how long a read waits before a second broker is asked too.
-	hedgeDelay = 250 * time.Millisecond
+	hedgeDelay    = 250 * time.Millisecond
+	maxHedgeDelay = time.Second
 )
 
-// candidates lists the addresses that may serve a read, best first. The seeds
-// come last, which is how a client finds a cluster whose brokers all moved.
-func (r *Resolver) candidates() []string {
-	s := r.Snapshot()
-	addrs := make([]string, 0, 1+len(s.brokers)+len(r.cfg.Seeds))
-	add := func(addr string) {
-		if !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	start := 0
-	if favourite := r.favourite.Load(); favourite != nil {
-		b := s.at(*favourite)
-		if start = max(0, slices.Index(s.brokers, b)); !slices.Contains(s.suspects, b.ID) {
-			add(b.Addr)
-		}
-	}
-	for _, suspect := range []bool{false, true} {
-		for i := range s.brokers {
-			if b := s.brokers[(start+i)%len(s.brokers)]; slices.Contains(s.suspects, b.ID) == suspect {
-				add(b.Addr)
-			}
-		}
-	}
-	for _, seed := range r.cfg.Seeds {
-		add(seed)
-	}
-	return addrs
-}
+// race is one read that any broker can answer, on its way to one or more.
+type race struct {
+	r       *Resolver
+	message transport.Message
+	attempt Attempt
 
-// rotate sends the next look-up to another broker, in case the last one asked
-// has stale metadata.
-func (r *Resolver) rotate() {
-	s, favourite := r.Snapshot(), r.favourite.Load()
-	if favourite != nil && len(s.brokers) > 0 {
-		next := s.brokers[(slices.Index(s.brokers, s.at(*favourite))+1)%len(s.brokers)]
-		r.favourite.CompareAndSwap(favourite, &next.Addr)
-	}
+	// untried and failed are addresses, in the order in which to try them.
+	untried, failed []string
+	errs            map[string]error
+	running         int
+	outcomes        chan outcome
+	exchanges       sync.WaitGroup
+	// taken is set once one of the seeds has the request.
+	taken atomic.Bool
 }
 
 // race sends a read that any broker can answer, and returns the first reply. It
@@ -64,84 +39,94 @@ func (r *Resolver) rotate() {
 // With no address known to work, all seeds are dialled at once and the first to
 // finish its handshake gets the request. Otherwise the best address gets it.
 // Either way the next address is asked too when one fails or is slow.
-func (r *Resolver) race(ctx context.Context, req kmsg.Request, versions versionRange, attempt Attempt) outcome {
-	var racers sync.WaitGroup
-	defer racers.Wait() // a loser may be encoding req, which is the caller's again afterwards
+func (r *Resolver) race(ctx context.Context, m transport.Message, attempt Attempt) outcome {
+	m.Lookup = true
+	all := r.candidates()
+	race := &race{
+		r: r, message: m, attempt: attempt,
+		untried: all, errs: map[string]error{}, outcomes: make(chan outcome, len(all)),
+	}
+	// A loser may be encoding the request, which is the caller's again afterwards.
+	defer race.exchanges.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	all := r.candidates()
-	outcomes := make(chan outcome, len(all))
-	waiting, running := all, 0
-	var failed []string
-	launch := func(admit func() bool) {
-		if len(waiting) == 0 {
-			return
-		}
-		to := r.Snapshot().at(waiting[0])
-		waiting, running = waiting[1:], running+1
-		racers.Go(func() {
-			outcomes <- r.exchange(ctx, to, message{req: req, versions: versions, lane: lookupLane, admit: admit})
-		})
-	}
-	var taken atomic.Bool // by one of the seeds
-	if r.favourite.Load() == nil {
-		for range all {
-			launch(func() bool { return taken.CompareAndSwap(false, true) })
-		}
+	if r.preferred.Load() != nil {
+		race.tryNext(ctx, nil)
 	} else {
-		launch(nil)
+		for range all {
+			race.tryNext(ctx, func() bool { return race.taken.CompareAndSwap(false, true) })
+		}
 	}
 
 	delay := hedgeDelay
 	hedge := time.NewTimer(delay)
 	defer hedge.Stop()
-	errs := map[string]error{}
-	for running > 0 {
+	for race.running > 0 {
 		select {
-		case out := <-outcomes:
-			running--
-			switch {
-			case out.err == nil:
-				r.favourite.Store(&out.from.Addr)
+		case out := <-race.outcomes:
+			if race.decides(ctx, out) {
 				return out
-			case errors.Is(out.err, errWithheld):
-				if waiting = append(slices.Clip(waiting), out.from.Addr); running == 0 && len(errs) > 0 {
-					launch(nil)
-				}
-				continue
-			case errors.Is(out.err, errVersionTooLow), ctx.Err() == nil && sameEverywhere(out.err):
-				return out
-			}
-			r.report(ctx, out.describe(attempt))
-			if errs[out.from.Addr] == nil || ctx.Err() == nil {
-				errs[out.from.Addr] = out.err
-			}
-			failed = append(failed, out.from.Addr)
-			// A seed that fails while another has the request needs no stand-in.
-			if ctx.Err() == nil && (out.sent || running == 0 || !taken.Load()) {
-				launch(nil)
 			}
 		case <-hedge.C:
-			if len(waiting) == 0 {
-				waiting, failed = failed, nil
+			if len(race.untried) == 0 {
+				race.untried, race.failed = race.failed, nil
 			}
-			launch(nil)
-			delay = min(2*delay, 4*hedgeDelay)
+			race.tryNext(ctx, nil)
+			delay = min(2*delay, maxHedgeDelay)
 			hedge.Reset(delay)
 		}
 	}
+	return race.defeat(all)
+}
+
+func (race *race) tryNext(ctx context.Context, admit func() bool) {
+	if len(race.untried) == 0 {
+		return
+	}
+	to := race.r.Snapshot().at(race.untried[0])
+	race.untried = race.untried[1:]
+	race.running++
+	m := race.message
+	m.Admit = admit
+	race.exchanges.Go(func() { race.outcomes <- race.r.exchange(ctx, to, m) })
+}
+
+// decides reports whether an outcome ends the race, and otherwise acts on it.
+func (race *race) decides(ctx context.Context, out outcome) bool {
+	race.running--
+	addr := out.from.Addr
+	switch {
+	case out.Err == nil:
+		race.r.preferred.Store(&addr)
+		return true
+	case errors.Is(out.Err, transport.ErrWithheld):
+		race.untried = append(slices.Clip(race.untried), addr)
+		if race.running == 0 && len(race.errs) > 0 {
+			race.tryNext(ctx, nil)
+		}
+		return false
+	case ctx.Err() == nil && sameEverywhere(out.Err):
+		return true
+	}
+	race.r.report(ctx, race.attempt, out)
+	if race.errs[addr] == nil || ctx.Err() == nil {
+		race.errs[addr] = out.Err
+	}
+	race.failed = append(race.failed, addr)
+	// A seed that fails while another has the request needs no stand-in.
+	if ctx.Err() == nil && (out.Sent || race.running == 0 || !race.taken.Load()) {
+		race.tryNext(ctx, nil)
+	}
+	return false
+}
+
+// defeat is the outcome of a race that nobody won.
+func (race *race) defeat(addrs []string) outcome {
 	var each addressErrors
-	for _, addr := range all {
-		if err := errs[addr]; err != nil {
+	for _, addr := range addrs {
+		if err := race.errs[addr]; err != nil {
 			each = append(each, err)
 		}
 	}
-	return outcome{from: Broker{ID: NoBroker}, err: each}
-}
-
-// sameEverywhere reports whether asking another broker would be pointless, or
-// could lock an account.
-func sameEverywhere(err error) bool {
-	return errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, ErrUnsupported) ||
-		errors.Is(err, kerr.InconsistentClusterID) || errors.Is(err, ErrClosed)
+	return outcome{Outcome: transport.Outcome{Err: each}, from: Broker{ID: NoBroker}}
 }

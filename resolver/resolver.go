@@ -2,25 +2,25 @@ package resolver
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/resolver/internal/transport"
 	"github.com/kroute/kroute/routing"
 )
 
 // Resolver routes requests for one cluster. It is safe for concurrent use.
 type Resolver struct {
 	cfg   Config
-	pool  *pool
+	pool  *transport.Pool
 	cache *cache
 
-	metadata     *batcher[Item, located]
-	coordinators [routing.Transaction + 1]*batcher[string, located]
+	metadata     *batcher[Item, foundTopic]
+	coordinators [routing.Transaction + 1]*batcher[string, foundCoordinator]
 
-	// favourite is the address that last answered a request for any broker.
-	favourite atomic.Pointer[string]
+	// preferred is the address to try first with a request for any broker.
+	preferred atomic.Pointer[string]
 	// reached is set once the cluster has answered, which proves the settings.
 	reached atomic.Bool
 
@@ -34,12 +34,13 @@ func New(cfg Config) (*Resolver, error) {
 		return nil, err
 	}
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
-	r.pool = newPool(&r.cfg, r.tasks)
+	r.pool = transport.NewPool(transport.Config{
+		Dial: cfg.Dial, Reachable: cfg.Reachable, TLS: cfg.TLS, SASL: cfg.SASL, ClientID: cfg.ClientID,
+		AcceptCommonName: cfg.AcceptCommonName, CheckEachWrite: cfg.ClusterID != "",
+	})
 	r.metadata = newBatcher(r.tasks, r.fetchMetadata)
 	for _, kind := range []routing.CoordinatorKind{routing.Group, routing.Transaction} {
-		r.coordinators[kind] = newBatcher(r.tasks, func(ctx context.Context, seal func() []string) (map[string]located, error) {
-			return r.findCoordinators(ctx, kind, seal)
-		})
+		r.coordinators[kind] = newBatcher(r.tasks, coordinatorLocator{r, kind}.fetch)
 	}
 	return r, nil
 }
@@ -48,7 +49,7 @@ func New(cfg Config) (*Resolver, error) {
 // resolver's own goroutines.
 func (r *Resolver) Close() {
 	r.tasks.stop()
-	r.pool.close()
+	r.pool.Close()
 	r.tasks.wait()
 }
 
@@ -94,38 +95,4 @@ func (r *Resolver) Explain(ctx context.Context, req kmsg.Request, opts ...Option
 	c.explain = true
 	c.run(ctx)
 	return c.plan()
-}
-
-// tasks are the goroutines that outlive the call that began them.
-type tasks struct {
-	ctx    context.Context // ends with the resolver
-	cancel context.CancelCauseFunc
-
-	mu      sync.Mutex
-	waiting bool
-	running sync.WaitGroup
-}
-
-func newTasks() *tasks {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	return &tasks{ctx: ctx, cancel: cancel}
-}
-
-func (t *tasks) start(fn func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.waiting {
-		go fn() // its context is over, so it ends at once
-		return
-	}
-	t.running.Go(fn)
-}
-
-func (t *tasks) stop() { t.cancel(ErrClosed) }
-
-func (t *tasks) wait() {
-	t.mu.Lock()
-	t.waiting = true
-	t.mu.Unlock()
-	t.running.Wait()
 }

@@ -3,6 +3,7 @@ package resolver
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -50,11 +51,11 @@ type Option func(*options)
 type options struct {
 	broker   int32
 	addr     string
-	versions versionRange
+	versions apis.Range
 	onPart   func(Part)
 	onFailed func([]*ItemError)
-	decode   decoder
-	turn     *turn
+	decode   func(resp kmsg.Response, body []byte) error
+	place    *place
 }
 
 // ToBroker sends the whole request to one broker, whatever the table says. A
@@ -69,10 +70,10 @@ func ToAddress(addr string) Option { return func(o *options) { o.addr = addr } }
 
 // MinVersion fails the request with [ErrUnsupported], before the wire, at a
 // broker that lacks version v.
-func MinVersion(v int16) Option { return func(o *options) { o.versions.atLeast(v) } }
+func MinVersion(v int16) Option { return func(o *options) { o.versions.Min = max(o.versions.Min, v) } }
 
 // MaxVersion caps the request's version.
-func MaxVersion(v int16) Option { return func(o *options) { o.versions.atMost(v) } }
+func MaxVersion(v int16) Option { return func(o *options) { o.versions.Max = min(o.versions.Max, v) } }
 
 // OnPart hands over each part as it arrives, so that a next step need not wait
 // for the slowest broker. Calls run concurrently, each on a goroutine that fn
@@ -90,5 +91,3 @@ func OnFailed(fn func([]*ItemError)) Option { return func(o *options) { o.onFail
 func Decode(fn func(resp kmsg.Response, body []byte) error) Option {
 	return func(o *options) { o.decode = fn }
 }
-
-type decoder func(resp kmsg.Response, body []byte) error

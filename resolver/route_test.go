@@ -358,8 +358,8 @@ func TestASequenceArrivesInOrderUnlessRetried(t *testing.T) {
 			var order resolver.Sequence
 			var all sync.WaitGroup
 			for _, key := range want {
-				turn := order.Next()
-				all.Go(func() { g.do(sample(key), resolver.ToBroker(2), turn) })
+				place := order.Next()
+				all.Go(func() { g.do(sample(key), resolver.ToBroker(2), place) })
 			}
 			all.Wait()
 			for _, e := range g.lab.Journal() {

@@ -40,8 +40,8 @@ type Snapshot struct {
 type topicRoutes struct {
 	id      [16]byte
 	leaders []int32 // by partition; NoBroker where there is none
-	// homes names a broker to blame for each partition that has no leader.
-	homes map[int32]int32
+	// awaited names, for each partition with no leader, the replica that should lead.
+	awaited map[int32]int32
 }
 
 // ClusterID is the cluster's id, or "" if it is not known.
@@ -80,8 +80,9 @@ func (t *topicRoutes) leader(partition int32) int32 {
 	return t.leaders[partition]
 }
 
-func (t *topicRoutes) home(partition int32) int32 {
-	if id, ok := t.homes[partition]; ok {
+// awaitedLeader is the broker to blame for a partition that has no live leader.
+func (t *topicRoutes) awaitedLeader(partition int32) int32 {
+	if id, ok := t.awaited[partition]; ok {
 		return id
 	}
 	return t.leader(partition)

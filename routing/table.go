@@ -60,7 +60,7 @@ func Lookup(key kmsg.Key) (route Route, known bool) {
 		return Route{Class: Coordinator, Coordinator: Transaction, Mutates: true, ResendSafe: true}, true
 
 	case kmsg.DescribeLogDirs:
-		return Route{Class: Specific, Selector: Caller, ResendSafe: true}, true
+		return Route{Class: Specific, Selector: Caller, Spread: AllBrokers, ResendSafe: true}, true
 	case kmsg.DescribeProducers:
 		return Route{Class: Specific, Selector: Caller, Spread: PerPartition, ResendSafe: true}, true
 	case kmsg.AlterReplicaLogDirs:

@@ -1,4 +1,4 @@
-package resolver
+package apis
 
 import (
 	"bytes"
@@ -54,16 +54,18 @@ func populated[M interface{ Key() int16 }](m M, rng *rand.Rand) M {
 	return m
 }
 
-func sortedItems(items []Item) []Item { return slices.SortedFunc(slices.Values(items), Item.Compare) }
+func sortedItems(items []Item) []string {
+	return slices.Sorted(slices.Values(each(items, func(item *Item) string { return fmt.Sprint(*item) })))
+}
 
 // A split must hand each item to exactly one share, and leave the request as it was.
-func checkSplit(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
+func checkSplit(t *testing.T, key int16, rng *rand.Rand) {
 	req := populated(kmsg.RequestForKey(key), rng)
 	req.SetVersion(req.MaxVersion())
 	before := req.AppendTo(nil)
-	s := r.shapeOf(req)
+	s := Of(req)
 	shares := make([][]int, 3)
-	for i := range s.items {
+	for i := range s.Items {
 		to := rng.IntN(len(shares))
 		shares[to] = append(shares[to], i)
 	}
@@ -71,7 +73,7 @@ func checkSplit(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
 		if len(share) == 0 {
 			continue
 		}
-		if got, want := r.shapeOf(s.build(share)).items, pick(s.items, share); !slices.Equal(got, want) {
+		if got, want := Of(s.Build(share)).Items, Pick(s.Items, share); !slices.Equal(got, want) {
 			t.Errorf("%s: a share holds %v, want %v", kmsg.NameForKey(key), got, want)
 		}
 	}
@@ -81,14 +83,14 @@ func checkSplit(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
 }
 
 // A merge must hold what the parts kept, and leave the parts as they were.
-func checkMerge(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
+func checkMerge(t *testing.T, key int16, rng *rand.Rand) {
 	req := populated(kmsg.RequestForKey(key), rng)
-	s := r.shapeOf(req)
-	if s.merge == nil || s.items[0] == WholeRequest() {
+	s := Of(req)
+	if s.Merge == nil || s.Items[0].Kind == Request {
 		return
 	}
 	entries := func(resp kmsg.Response, keep func() bool) (kept []Item) {
-		s.sift(req, resp, func(item Item, _ int16) bool {
+		s.Sift(req, resp, func(item Item, _ int16) bool {
 			if !keep() {
 				return false
 			}
@@ -106,8 +108,8 @@ func checkMerge(t *testing.T, r *Resolver, key int16, rng *rand.Rand) {
 		want = append(want, entries(resp, func() bool { return rng.IntN(4) > 0 })...)
 		parts, wire = append(parts, resp), append(wire, resp.AppendTo(nil))
 	}
-	merged := shallowCopy(parts[0])
-	s.merge(merged, parts)
+	merged := ShallowCopy(parts[0])
+	s.Merge(merged, parts)
 	for i, part := range parts {
 		if !bytes.Equal(wire[i], part.AppendTo(nil)) {
 			t.Errorf("%s: the merge changed a part", kmsg.NameForKey(key))
@@ -125,8 +127,8 @@ func FuzzSplitAndMerge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		for key := range int16(kmsg.MaxKey + 1) {
-			checkSplit(t, new(Resolver), key, rng)
-			checkMerge(t, new(Resolver), key, rng)
+			checkSplit(t, key, rng)
+			checkMerge(t, key, rng)
 		}
 	})
 }
@@ -137,15 +139,15 @@ func TestEveryRoutedAPIHasAShape(t *testing.T) {
 		if route.Internal {
 			continue
 		}
-		s := new(Resolver).shapeOf(populated(key.Request(), rand.New(rand.NewPCG(1, 0))))
-		if route.Spread != routing.One && s.merge == nil {
+		s := Of(populated(key.Request(), rand.New(rand.NewPCG(1, 0))))
+		if route.Spread != routing.One && s.Merge == nil {
 			t.Errorf("%s is spread over brokers, and its replies cannot be merged", key.Name())
 		}
-		if route.Class == routing.Coordinator && s.items[0].Name == "" {
+		if route.Class == routing.Coordinator && s.Items[0].Name == "" {
 			t.Errorf("%s goes to a coordinator, and has no id", key.Name())
 		}
-		if (route.Spread == routing.PerPartition) != (s.items[0].Partition != NoPartition) {
-			t.Errorf("%s is spread %v, and its items are like %q", key.Name(), route.Spread, s.items[0])
+		if (route.Spread == routing.PerPartition) != (s.Items[0].Partition != NoPartition) {
+			t.Errorf("%s is spread %v, and its items are like %v", key.Name(), route.Spread, s.Items[0])
 		}
 	}
 }

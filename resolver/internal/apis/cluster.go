@@ -1,0 +1,120 @@
+package apis
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func clusterSpec(req kmsg.Request) *Spec {
+	switch q := req.(type) {
+	case *kmsg.ApiVersionsRequest:
+		return apiVersions(q)
+	case *kmsg.FindCoordinatorRequest:
+		return findCoordinator(q)
+	case *kmsg.DescribeClusterRequest:
+		return plain(q).need(q.EndpointType > 1, 1).need(q.IncludeFencedBrokers, 2)
+	case *kmsg.DescribeQuorumRequest:
+		return slowRead(q)
+	case *kmsg.DescribeLogDirsRequest:
+		return describeLogDirs(q)
+	case *kmsg.UpdateFeaturesRequest:
+		return updateFeatures(q)
+	case *kmsg.GetTelemetrySubscriptionsRequest:
+		return getTelemetrySubscriptions(q)
+	case *kmsg.ListConfigResourcesRequest:
+		return listConfigResources(q)
+	case *kmsg.DescribeConfigsRequest:
+		return describeConfigs(q)
+	case *kmsg.AlterConfigsRequest:
+		return alterConfigs(q)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		return incrementalAlterConfigs(q)
+	}
+	return nil
+}
+
+// slowRead is the spec of a read that waits for the controller.
+func slowRead(req kmsg.Request) *Spec {
+	spec := plain(req)
+	spec.Slow = true
+	return spec
+}
+
+func apiVersions(q *kmsg.ApiVersionsRequest) *Spec {
+	// From v3 on, a request with no software name is refused.
+	spec := plain(q)
+	if q.ClientSoftwareName == "" {
+		spec.Versions.Max = 2
+	}
+	return spec
+}
+
+func findCoordinator(q *kmsg.FindCoordinatorRequest) *Spec {
+	spec := plain(q).need(q.CoordinatorType != 0, 1)
+	if len(q.CoordinatorKeys) == 1 && q.CoordinatorKeys[0] == q.CoordinatorKey {
+		return spec // Both forms are filled in.
+	}
+	return spec.switchAt(4, len(q.CoordinatorKeys) > 0)
+}
+
+func describeLogDirs(q *kmsg.DescribeLogDirsRequest) *Spec {
+	dirs := func(r *kmsg.DescribeLogDirsResponse) *[]kmsg.DescribeLogDirsResponseDir { return &r.Dirs }
+	spec := newSpec(q, gathered(q, dirs))
+	spec.Slow = true
+	return spec
+}
+
+func updateFeatures(q *kmsg.UpdateFeaturesRequest) *Spec {
+	spec := newSpec(q, whole(q, "", func(r *kmsg.UpdateFeaturesResponse, see func(int16)) {
+		for _, entry := range r.Results {
+			see(entry.ErrorCode)
+		}
+	}))
+	return spec.need(q.ValidateOnly, 1)
+}
+
+func getTelemetrySubscriptions(q *kmsg.GetTelemetrySubscriptionsRequest) *Spec {
+	spec := plain(q)
+	spec.Sticky = true // The broker that answers remembers the client.
+	return spec
+}
+
+func listConfigResources(q *kmsg.ListConfigResourcesRequest) *Spec {
+	// Version 0 lists client metrics, whatever was asked for.
+	onlyMetrics := slices.Equal(q.ResourceTypes, []int8{int8(kmsg.ConfigResourceTypeClientMetrics)})
+	return plain(q).need(!onlyMetrics, 1)
+}
+
+func describeConfigs(q *kmsg.DescribeConfigsRequest) *Spec {
+	type asked = kmsg.DescribeConfigsRequestResource
+	type answered = kmsg.DescribeConfigsResponseResource
+	return newSpec(q, flat(q,
+		func(q *kmsg.DescribeConfigsRequest) *[]asked { return &q.Resources },
+		func(a *asked) Item { return resource(a.ResourceType, a.ResourceName) },
+		func(r *kmsg.DescribeConfigsResponse) *[]answered { return &r.Resources },
+		func(a *answered) (Item, int16) { return resource(a.ResourceType, a.ResourceName), a.ErrorCode },
+	))
+}
+
+func alterConfigs(q *kmsg.AlterConfigsRequest) *Spec {
+	type asked = kmsg.AlterConfigsRequestResource
+	type answered = kmsg.AlterConfigsResponseResource
+	return newSpec(q, flat(q,
+		func(q *kmsg.AlterConfigsRequest) *[]asked { return &q.Resources },
+		func(a *asked) Item { return resource(a.ResourceType, a.ResourceName) },
+		func(r *kmsg.AlterConfigsResponse) *[]answered { return &r.Resources },
+		func(a *answered) (Item, int16) { return resource(a.ResourceType, a.ResourceName), a.ErrorCode },
+	))
+}
+
+func incrementalAlterConfigs(q *kmsg.IncrementalAlterConfigsRequest) *Spec {
+	type asked = kmsg.IncrementalAlterConfigsRequestResource
+	type answered = kmsg.IncrementalAlterConfigsResponseResource
+	return newSpec(q, flat(q,
+		func(q *kmsg.IncrementalAlterConfigsRequest) *[]asked { return &q.Resources },
+		func(a *asked) Item { return resource(a.ResourceType, a.ResourceName) },
+		func(r *kmsg.IncrementalAlterConfigsResponse) *[]answered { return &r.Resources },
+		func(a *answered) (Item, int16) { return resource(a.ResourceType, a.ResourceName), a.ErrorCode },
+	))
+}

@@ -1,0 +1,39 @@
+package apis
+
+import (
+	"reflect"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ShallowCopy copies the struct behind a request or response.
+func ShallowCopy[M interface{ Key() int16 }](m M) M {
+	original := reflect.ValueOf(m)
+	if original.Kind() != reflect.Pointer {
+		return m
+	}
+	copied := reflect.New(original.Type().Elem())
+	copied.Elem().Set(original.Elem())
+	return copied.Interface().(M)
+}
+
+// TopCode gives a reply's top-level error code, which kmsg has no method for.
+func TopCode(resp kmsg.Response) int16 {
+	if v := reflect.Indirect(reflect.ValueOf(resp)); v.Kind() == reflect.Struct {
+		if code := v.FieldByName("ErrorCode"); code.CanInt() {
+			return int16(code.Int())
+		}
+	}
+	return 0
+}
+
+// NewMetadata gives a request for the brokers and the named topics, which
+// creates none of them.
+func NewMetadata(topics ...string) *kmsg.MetadataRequest {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
+	for i := range topics {
+		req.Topics[i].Topic = &topics[i]
+	}
+	return req
+}

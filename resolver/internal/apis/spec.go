@@ -1,0 +1,78 @@
+package apis
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/routing"
+)
+
+// Spec is what is known about one request.
+type Spec struct {
+	Shape
+	// Route is the API's row in the table, unless the request's content changes it.
+	Route routing.Route
+	// Versions are those that carry what the request means.
+	Versions Range
+	// BatchFrom is the first version at which a request may hold several items.
+	BatchFrom int16
+	// Teaches, if set, reads what a reply says about routes.
+	Teaches func(kmsg.Response) Lesson
+
+	// Slow is set for a read that a broker may rightly take long over.
+	Slow bool
+	// NoReply is set if the broker sends no reply.
+	NoReply bool
+	// Sticky is set for a read that any broker serves, but only one may get.
+	Sticky bool
+	// OfConnection is set if the request is part of opening a connection.
+	OfConnection bool
+	// Sparse is set if an item that a reply leaves out is finished all the same.
+	Sparse bool
+	// Session is set if a reply uses up the request's session epoch, so that a
+	// repeat could only fail and hide the first error.
+	Session bool
+	// CopiesTopCode is set if Sift copies a reply's top-level code into its items.
+	CopiesTopCode bool
+}
+
+// Lesson is what a reply says about routes.
+type Lesson struct {
+	// Groups and Transactions are ids that the sender coordinates.
+	Groups, Transactions []string
+	// Created and Deleted are topics.
+	Created, Deleted []string
+	// Unknown are topics that the sender has not heard of.
+	Unknown []string
+}
+
+// Of gives the spec of a request.
+func Of(req kmsg.Request) *Spec {
+	for _, family := range []func(kmsg.Request) *Spec{
+		groupSpec, memberSpec, offsetSpec, transactionSpec, partitionSpec, topicSpec, clusterSpec, accessSpec,
+	} {
+		if spec := family(req); spec != nil {
+			return spec
+		}
+	}
+	return plain(req)
+}
+
+func newSpec(req kmsg.Request, shape Shape) *Spec {
+	return &Spec{Shape: shape, Route: routing.Of(kmsg.Key(req.Key())), Versions: AnyVersion()}
+}
+
+// plain is the spec of a request that does not divide and names no id.
+func plain(req kmsg.Request) *Spec { return keyed(req, "") }
+
+// keyed is the spec of a request that goes whole to the coordinator of id.
+func keyed(req kmsg.Request, id string) *Spec {
+	return newSpec(req, whole[kmsg.Response](req, id, nil))
+}
+
+// Undivided makes req one item. It serves a request that names no item and
+// still has a meaning at one broker, such as a fetch in a session.
+func (s *Spec) Undivided(req kmsg.Request) { s.Shape = whole[kmsg.Response](req, "", nil) }
+
+// Quick reports whether the request is a read that a broker answers at once,
+// and that may be repeated.
+func (s *Spec) Quick() bool { return !s.Slow && !s.Route.Mutates && s.Route.ResendSafe }

@@ -1,0 +1,174 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/kroute/kroute/resolver/internal/apis"
+	"github.com/kroute/kroute/resolver/internal/commonname"
+)
+
+const (
+	// maxReplyBytes is the largest reply that is read.
+	maxReplyBytes = 256 << 20
+	// kgoTimeout puts kgo's own timers out of the way of the call's deadline.
+	kgoTimeout = 15 * time.Minute
+	// idleTimeout is shorter than the idle limits of brokers and load balancers.
+	idleTimeout = 3 * time.Minute
+)
+
+// conn is one socket to one address. Its kgo.Client has that address as its only
+// seed, and never routes or retries.
+type conn struct {
+	cfg    *Config
+	addr   string
+	client *kgo.Client
+
+	socket atomic.Pointer[socket]
+	step   atomic.Pointer[Step]
+	// offered is set when the handshake is over, and never changes afterwards.
+	offered atomic.Pointer[offeredAPIs]
+	// answered is set by the first reply that needed a login.
+	answered atomic.Bool
+	// checked is set once the socket is known to lead to the right cluster.
+	checked atomic.Bool
+
+	// The pool's lock guards these.
+	endpoint *endpoint
+	lane     lane
+	users    int
+	retired  bool
+}
+
+// sharedMechanism hides a mechanism's Close, which kgo would call whenever one
+// of the many connections ends.
+type sharedMechanism struct{ sasl.Mechanism }
+
+func newConn(cfg *Config, addr string, handshake *kversion.Versions) (*conn, error) {
+	c := &conn{cfg: cfg, addr: addr}
+	c.reach(StepTCP)
+	opts := []kgo.Opt{
+		kgo.SeedBrokers(addr),
+		kgo.Dialer(c.dial),
+		kgo.ClientID(cfg.ClientID),
+		kgo.MaxVersions(handshake),
+		kgo.RequestRetries(0),
+		kgo.DisableClientMetrics(),
+		kgo.RequestTimeoutOverhead(kgoTimeout),
+		kgo.ConnIdleTimeout(idleTimeout),
+		kgo.BrokerMaxReadBytes(maxReplyBytes),
+		kgo.MetadataMaxAge(time.Hour), // kgo's own refresh cannot be turned off, and this is its rarest.
+	}
+	if cfg.SASL != nil {
+		opts = append(opts, kgo.SASL(sharedMechanism{cfg.SASL}))
+	}
+	var err error
+	c.client, err = kgo.NewClient(opts...)
+	if err != nil {
+		return nil, c.failure(StepDNS, err)
+	}
+	return c, nil
+}
+
+func (c *conn) reach(step Step)   { c.step.Store(&step) }
+func (c *conn) currentStep() Step { return *c.step.Load() }
+
+// ready reports whether the handshake is over.
+func (c *conn) ready() bool { return c.offered.Load() != nil }
+
+// dial is kgo's dialer. kgo may repeat a handshake that fails, but a second
+// socket in place of one that has been used could lead anywhere.
+func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
+	if c.ready() {
+		return nil, errSocketClosed
+	}
+	c.reach(StepTCP)
+	dial := c.cfg.Dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	plain, err := dial(ctx, network, c.cfg.Reachable(c.addr))
+	if err != nil {
+		return nil, dialError{StepTCP, err}
+	}
+	s := &socket{Conn: plain, plain: plain, owner: c}
+	if c.cfg.TLS != nil {
+		c.reach(StepTLS)
+		settings := c.cfg.TLS.Clone()
+		settings.ServerName = c.cfg.serverName(c.addr)
+		if c.cfg.AcceptCommonName {
+			commonname.Accept(settings)
+		}
+		secure := tls.Client(plain, settings)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			plain.Close()
+			return nil, dialError{StepTLS, err}
+		}
+		s.Conn = secure
+	}
+	c.reach(StepVersions)
+	c.socket.Store(s)
+	return s, nil
+}
+
+// serverName is the name that TLS asks an address for, or "" without TLS.
+func (cfg *Config) serverName(addr string) string {
+	if cfg.TLS == nil {
+		return ""
+	}
+	if cfg.TLS.ServerName != "" {
+		return cfg.TLS.ServerName
+	}
+	host, _, _ := net.SplitHostPort(addr) // A malformed address fails at the dial.
+	return host
+}
+
+// dialError carries a dial's failure through kgo. It hides the cause, which kgo
+// would otherwise rewrite.
+type dialError struct {
+	step  Step
+	cause error
+}
+
+func (e dialError) Error() string { return e.cause.Error() }
+
+// roundTrip sends a message and reads its reply.
+func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
+	g := &gate{Request: apis.ShallowCopy(m.Request), message: &m, conn: c}
+	resp, err := c.client.SeedBrokers()[0].Request(ctx, g)
+	if err == nil {
+		if m.Request.Key() != kmsg.ApiVersions.Int16() {
+			c.answered.Store(true)
+		}
+		return Outcome{Response: resp.(*reply).Response, Sent: true}
+	}
+
+	step := c.currentStep()
+	dial, inDial := errors.AsType[dialError](err)
+	switch {
+	case g.refusal != nil:
+		return Outcome{Err: g.refusal}
+	case errors.Is(err, errSocketClosed):
+		// kgo dials again only if it has written no byte of the request.
+		return Outcome{Err: errSocketClosed, Reordered: g.sent}
+	case errors.Is(err, kgo.ErrClientClosed):
+		return Outcome{Err: ErrClosed, Sent: g.sent}
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case inDial:
+		step, err = dial.step, dial.cause
+	}
+	if g.sent {
+		step = StepRequest
+	}
+	return Outcome{Err: c.failure(step, err), Sent: g.sent}
+}

@@ -1,0 +1,49 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver/internal/apis"
+	"github.com/kroute/kroute/routing"
+)
+
+var (
+	// ErrWithheld marks a request that Message.Admit did not let out.
+	ErrWithheld = errors.New("request withheld")
+	// ErrClosed marks an exchange on a closed pool.
+	ErrClosed = errors.New("pool closed")
+
+	errSocketClosed = errors.New("the connection's socket is closed")
+)
+
+// VersionError says that a server has no version that the request can be sent at.
+type VersionError struct {
+	Key    kmsg.Key
+	Needed apis.Range
+	// Served is false if the server lacks the API altogether.
+	Served  bool
+	Offered apis.Range
+}
+
+func (e *VersionError) Error() string {
+	if !e.Served {
+		return routing.Name(e.Key) + " is unsupported by this broker"
+	}
+	return fmt.Sprintf("%s %v is unsupported by this broker, which offers %v", routing.Name(e.Key), e.Needed, e.Offered)
+}
+
+// TooOld reports whether the server has the API, but only at earlier versions.
+func (e *VersionError) TooOld() bool { return e.Served && e.Offered.Max < e.Needed.Min }
+
+// WrongClusterError says that an address leads to another cluster.
+type WrongClusterError struct{ Reached, Expected string }
+
+func (e *WrongClusterError) Error() string {
+	return fmt.Sprintf("reached cluster %q, expected %q: %v", e.Reached, e.Expected, kerr.InconsistentClusterID)
+}
+
+func (e *WrongClusterError) Unwrap() error { return kerr.InconsistentClusterID }

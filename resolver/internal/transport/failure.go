@@ -1,0 +1,132 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Step is a stage of talking to a server.
+type Step string
+
+// The steps, in order.
+const (
+	StepDNS      Step = "DNS"
+	StepTCP      Step = "TCP"
+	StepTLS      Step = "TLS"
+	StepVersions Step = "API versions"
+	StepSASL     Step = "SASL"
+	StepRequest  Step = "request"
+)
+
+// Outlook says whether trying again can help.
+type Outlook uint8
+
+// The outlooks, from best to worst.
+const (
+	Transient Outlook = iota
+	// Doubtful is a broker that hangs up on a new connection. One that restarts
+	// does so too, so it takes repeats to put it down to the settings.
+	Doubtful
+	Permanent
+)
+
+// Failure says at which step the talk with an address failed.
+type Failure struct {
+	Step Step
+	// Hint is the likely cause, where the failure points at one.
+	Hint    string
+	Outlook Outlook
+	Err     error
+}
+
+func (f *Failure) Error() string { return string(f.Step) + ": " + f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Silent reports whether nothing went wrong but that the caller stopped waiting.
+func (f *Failure) Silent() bool {
+	return errors.Is(f.Err, context.DeadlineExceeded) || errors.Is(f.Err, context.Canceled)
+}
+
+// failure works out what an error at a step most likely means.
+func (c *conn) failure(step Step, err error) *Failure {
+	if closed, ok := errors.AsType[*kgo.ErrFirstReadEOF](err); ok {
+		err = closed.Unwrap() // Its text guesses without knowing our settings.
+	}
+	f := &Failure{Step: step, Err: err}
+	_, isDNS := errors.AsType[*net.DNSError](err)
+	switch {
+	case f.Silent():
+	case step == StepTCP && isDNS:
+		f.Step = StepDNS
+	case step == StepTCP:
+	case isTLSAlert(err):
+		f.conclude(StepTLS, Permanent, "the broker refused the handshake; check the client certificate")
+	case isHangUp(err):
+		c.explainHangUp(f)
+	default:
+		c.explainReply(f)
+	}
+	return f
+}
+
+func (f *Failure) conclude(step Step, outlook Outlook, hint string) {
+	f.Step, f.Outlook, f.Hint = step, outlook, hint
+}
+
+const (
+	hintNoTLS    = "the port does not seem to speak TLS; check security.protocol"
+	hintNeedsTLS = "the port seems to need TLS; check security.protocol"
+)
+
+// explainHangUp is for a server that closed the connection without a word.
+func (c *conn) explainHangUp(f *Failure) {
+	switch {
+	case f.Step == StepTLS:
+		f.conclude(f.Step, Doubtful, hintNoTLS)
+	case f.Step == StepVersions && c.cfg.TLS == nil:
+		f.conclude(f.Step, Doubtful, hintNeedsTLS)
+	case f.Step == StepVersions:
+		f.conclude(f.Step, Doubtful, "the broker hung up after the TLS handshake; it may need a client certificate")
+	case f.Step == StepRequest && !c.answered.Load() && c.cfg.SASL == nil:
+		f.conclude(f.Step, Doubtful,
+			"if it always hangs up on the first request, the port needs SASL; check security.protocol")
+	}
+}
+
+// explainReply is for a server that said something unexpected.
+func (c *conn) explainReply(f *Failure) {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](f.Err)
+	switch {
+	case f.Step == StepTLS && notTLS:
+		f.conclude(f.Step, Doubtful, hintNoTLS)
+	case f.Step == StepVersions && c.cfg.TLS == nil && strings.Contains(f.Err.Error(), "tls alert"):
+		f.conclude(f.Step, Doubtful, hintNeedsTLS) // kgo has no type for this error.
+	case errors.Is(f.Err, kerr.SaslAuthenticationFailed):
+		f.conclude(StepSASL, Permanent, "the broker refused the credentials")
+	case errors.Is(f.Err, kerr.UnsupportedSaslMechanism):
+		f.conclude(StepSASL, Permanent, "the port does not offer "+c.cfg.SASL.Name())
+	case errors.Is(f.Err, kerr.IllegalSaslState):
+		f.conclude(StepSASL, Permanent, "the port does not seem to use SASL; check security.protocol")
+	case kgo.IsRetryableBrokerErr(f.Err), errors.Is(f.Err, kerr.RebootstrapRequired):
+	default:
+		f.Outlook = Permanent // It is a bad certificate, or a reply that is malformed or too large.
+	}
+}
+
+func isTLSAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error"
+}
+
+func isHangUp(err error) bool {
+	_, isNet := errors.AsType[*net.OpError](err)
+	return isNet || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, io.ErrClosedPipe) || errors.Is(err, net.ErrClosed)
+}

@@ -1,0 +1,64 @@
+package transport
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/resolver/internal/apis"
+)
+
+// Message is a request on its way to one address.
+type Message struct {
+	Request kmsg.Request
+	// Spec is that of the call, of which Request may be a share.
+	Spec     *apis.Spec
+	Versions apis.Range
+	// Lookup is set for a read that any broker can answer.
+	Lookup bool
+	// Expect is where the address should lead.
+	Expect Identity
+
+	// Admit, if set, is asked just before the request leaves whether it may.
+	Admit func() bool
+	// OnLeave, if set, is called once no later request can overtake this one on
+	// its connection.
+	OnLeave func()
+	// Decode, if set, reads the reply in place of its ReadFrom.
+	Decode func(resp kmsg.Response, body []byte) error
+}
+
+// NewMessage gives the message for a whole request.
+func NewMessage(req kmsg.Request) Message {
+	spec := apis.Of(req)
+	return Message{Request: req, Spec: spec, Versions: spec.Versions}
+}
+
+// Outcome is what came of sending a message.
+type Outcome struct {
+	Response kmsg.Response
+	Err      error
+	// Sent is set if the request may have reached the server.
+	Sent bool
+	// Reordered is set if the request left again after OnLeave was called.
+	Reordered bool
+}
+
+// lane is a class of traffic with connections of its own. A broker serves a
+// connection's requests one at a time, so a slow one delays all behind it.
+type lane uint8
+
+const (
+	lookupLane lane = iota // reads for any broker, pipelined on one connection
+	readLane               // other quick reads, pipelined on one connection
+	soloLane               // writes and slow reads, a connection each
+)
+
+func (m *Message) lane() lane {
+	switch {
+	case !m.Spec.Quick():
+		return soloLane
+	case m.Lookup:
+		return lookupLane
+	default:
+		return readLane
+	}
+}

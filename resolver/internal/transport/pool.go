@@ -1,0 +1,197 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+	"github.com/twmb/franz-go/pkg/sasl"
+)
+
+// maxSolo bounds the unshared connections in use to one address.
+const maxSolo = 64
+
+// Config says how to open a connection.
+type Config struct {
+	// Dial opens a plain connection. The default is a net.Dialer.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Reachable gives the address to dial for an advertised one.
+	Reachable func(advertised string) string
+	TLS       *tls.Config
+	// AcceptCommonName checks the host name against the common name of a
+	// certificate that lists no DNS names.
+	AcceptCommonName bool
+	SASL             sasl.Mechanism
+	ClientID         string
+	// CheckEachWrite has the cluster's id checked before every write, and not
+	// only once on each connection.
+	CheckEachWrite bool
+}
+
+// Pool owns the connections. It is safe for concurrent use.
+type Pool struct {
+	cfg Config
+	// handshake caps the versions that kgo uses to open a connection.
+	handshake *kversion.Versions
+	closing   sync.WaitGroup
+
+	mu        sync.Mutex
+	closed    bool
+	endpoints map[string]*endpoint
+	// open also has the retired connections that are still in use.
+	open map[*conn]struct{}
+}
+
+// endpoint is what is kept for one address.
+type endpoint struct {
+	conns []*conn
+	// solo holds a token for each unshared connection in use.
+	solo        chan struct{}
+	lastFailure *Failure
+}
+
+// NewPool returns an empty pool.
+func NewPool(cfg Config) *Pool {
+	// Opening with a newer ApiVersions would cost most brokers a second round trip.
+	handshake := kversion.Tip()
+	handshake.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), 4)
+	return &Pool{cfg: cfg, handshake: handshake, endpoints: map[string]*endpoint{}, open: map[*conn]struct{}{}}
+}
+
+func (p *Pool) endpoint(addr string) *endpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.endpoints[addr] == nil {
+		p.endpoints[addr] = &endpoint{solo: make(chan struct{}, maxSolo)}
+	}
+	return p.endpoints[addr]
+}
+
+// acquire returns a connection, which the caller must release. It may not have
+// been dialled yet.
+func (p *Pool) acquire(ctx context.Context, addr string, l lane) (*conn, error) {
+	e := p.endpoint(addr)
+	if l != soloLane {
+		return p.take(e, addr, l)
+	}
+	select {
+	case e.solo <- struct{}{}:
+	case <-ctx.Done():
+		return nil, &Failure{Step: StepRequest, Err: ctx.Err()}
+	}
+	c, err := p.take(e, addr, l)
+	if err != nil {
+		<-e.solo
+	}
+	return c, err
+}
+
+func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, ErrClosed
+	}
+	for _, c := range e.conns {
+		if c.lane == l && (l != soloLane || c.users == 0) {
+			c.users++
+			return c, nil
+		}
+	}
+	c, err := newConn(&p.cfg, addr, p.handshake)
+	if err != nil {
+		return nil, err
+	}
+	c.endpoint, c.lane, c.users = e, l, 1
+	e.conns = append(e.conns, c)
+	p.open[c] = struct{}{}
+	return c, nil
+}
+
+// release gives a connection back. One that failed, or that still owes a reply
+// to a caller who left, takes no more requests.
+func (p *Pool) release(c *conn, err error) {
+	if c.lane == soloLane {
+		defer func() { <-c.endpoint.solo }()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.users--
+	failure, failed := errors.AsType[*Failure](err)
+	if !failed {
+		c.endpoint.lastFailure = nil
+	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
+		c.endpoint.lastFailure = failure
+	}
+	if failed || c.retired || errors.Is(err, errSocketClosed) {
+		p.retire(c)
+	}
+}
+
+// retire closes a connection as soon as nobody uses it. The lock is held.
+func (p *Pool) retire(c *conn) {
+	c.retired = true
+	c.endpoint.conns = slices.DeleteFunc(c.endpoint.conns, func(other *conn) bool { return other == c })
+	if _, open := p.open[c]; open && c.users == 0 {
+		delete(p.open, c)
+		p.closing.Go(c.client.Close)
+	}
+}
+
+func (p *Pool) retireIf(match func(*conn) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.open {
+		if match(c) {
+			p.retire(c)
+		}
+	}
+}
+
+// Retire closes the connections to some addresses, as soon as nobody uses them.
+func (p *Pool) Retire(addrs ...string) {
+	if len(addrs) > 0 {
+		p.retireIf(func(c *conn) bool { return slices.Contains(addrs, c.addr) })
+	}
+}
+
+// RetireAll is [Pool.Retire] for every address.
+func (p *Pool) RetireAll() { p.retireIf(func(*conn) bool { return true }) }
+
+// Trouble says why look-ups get no answer from an address: its last failure, or
+// the step at which one is waiting, with the given error. It is nil if neither
+// is the case.
+func (p *Pool) Trouble(addr string, waiting error) *Failure {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := p.endpoints[addr]
+	if e == nil {
+		return nil
+	}
+	if e.lastFailure != nil {
+		return e.lastFailure
+	}
+	for _, c := range e.conns {
+		if c.lane == lookupLane && c.users > 0 {
+			return &Failure{Step: c.currentStep(), Err: waiting}
+		}
+	}
+	return nil
+}
+
+// Close fails the exchanges in flight, and returns once every connection is closed.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	for c := range p.open {
+		p.closing.Go(c.client.Close)
+	}
+	clear(p.open)
+	p.mu.Unlock()
+	p.closing.Wait()
+}
