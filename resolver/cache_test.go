@@ -34,6 +34,7 @@ func cacheWithOwner(t *testing.T) (c *cache, other, owner Broker) {
 func TestARouteIsEvictedOnlyIfItStillNamesTheBroker(t *testing.T) {
 	partition, id := []Item{{Name: "t"}}, []Item{{Name: "id"}}
 	hasLeader := func(c *cache) bool { return c.snapshot.Load().Partitions("t") == 1 }
+	hasController := func(c *cache) bool { return c.snapshot.Load().controller == 2 }
 	hasCoordinator := func(kind routing.CoordinatorKind) func(*cache) bool {
 		return func(c *cache) bool { return len(c.coordinators[kind]) == 1 }
 	}
@@ -49,7 +50,7 @@ func TestARouteIsEvictedOnlyIfItStillNamesTheBroker(t *testing.T) {
 			func(c *cache, b Broker) { c.evictCoordinators(routing.Transaction, b, id) },
 			hasCoordinator(routing.Transaction),
 		},
-		"controller":                     {(*cache).evictController, func(c *cache) bool { return c.snapshot.Load().controller == 2 }},
+		"controller":                     {(*cache).evictController, hasController},
 		"leader on a failed broker":      {(*cache).evictBroker, hasLeader},
 		"coordinator on a failed broker": {(*cache).evictBroker, hasCoordinator(routing.Group)},
 	} {
@@ -67,7 +68,8 @@ func TestAFailureAtABrokersOldAddressEvictsNothing(t *testing.T) {
 	c, _, owner := cacheWithOwner(t)
 	c.evictBroker(Broker{ID: owner.ID, Addr: "old:1"})
 	s := c.snapshot.Load()
-	if _, trusted := s.trusted(owner.ID); !trusted || s.Partitions("t") != 1 || len(c.coordinators[routing.Group]) != 1 {
+	_, trusted := s.trusted(owner.ID)
+	if !trusted || s.Partitions("t") != 1 || len(c.coordinators[routing.Group]) != 1 {
 		t.Errorf("left %+v and %v", s, c.coordinators)
 	}
 }

@@ -20,8 +20,11 @@ import (
 )
 
 func TestNewRefusesMalformedAddresses(t *testing.T) {
-	for _, seed := range []string{"", "host", ":9092", "host:", "host:0", "host:65536", "host:x", "::1:9092", "a:1,b:2", "tcp://a:1"} {
-		if _, err := resolver.New(resolver.Config{Seeds: []string{seed}}); err == nil || !strings.Contains(err.Error(), "malformed address") {
+	for _, seed := range []string{
+		"", "host", ":9092", "host:", "host:0", "host:65536", "host:x", "::1:9092", "a:1,b:2", "tcp://a:1",
+	} {
+		_, err := resolver.New(resolver.Config{Seeds: []string{seed}})
+		if err == nil || !strings.Contains(err.Error(), "malformed address") {
 			t.Errorf("%q: got %v", seed, err)
 		}
 	}
@@ -43,12 +46,13 @@ func TestASeedThatRefusesLateCausesNoSecondRequest(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.must(g.lab.KillBroker(1))
 		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: 100 * time.Millisecond})
-		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 			if addr == g.lab.Addr(1) {
 				time.Sleep(10 * time.Millisecond)
 			}
 			return g.lab.Dial(ctx, network, addr)
-		}})
+		}
+		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: dial})
 		g.do(metadata())
 		time.Sleep(time.Second)
 		if asked := g.asked(kmsg.Metadata); len(asked) != 1 {
@@ -90,7 +94,9 @@ func TestAnUnreachableClusterNamesEachAddress(t *testing.T) {
 			g.connect(resolver.Config{Seeds: g.lab.Addrs()[:2]})
 			var err error
 			d := took(func() { err = g.failure(g.within(time.Second), resolver.ErrUnreachable, req) })
-			for _, want := range []string{g.lab.Addr(1) + " (a seed): TCP", "refused", g.lab.Addr(2) + " (a seed): API versions: no answer"} {
+			for _, want := range []string{
+				g.lab.Addr(1) + " (a seed): TCP", "refused", g.lab.Addr(2) + " (a seed): API versions: no answer",
+			} {
 				if d != time.Second || !strings.Contains(err.Error(), want) {
 					g.Errorf("after %v: %q lacks %q", d, err, want)
 				}
@@ -105,7 +111,8 @@ func TestAnAdvertisedAddressIsBlamedAndCanBeMapped(t *testing.T) {
 		g.spread("t", 1)
 		reachable := g.lab.Addr(2)
 		g.must(g.lab.Advertise(2, advertised))
-		if err := g.failure(g.within(time.Second), resolver.ErrUnreachable, endOffsets("t", 1)); !strings.Contains(err.Error(), "advertised.listeners") {
+		err := g.failure(g.within(time.Second), resolver.ErrUnreachable, endOffsets("t", 1))
+		if !strings.Contains(err.Error(), "advertised.listeners") {
 			g.Errorf("got %v", err)
 		}
 		g.connect(resolver.Config{AddressMap: map[string]string{advertised: reachable}})
@@ -149,12 +156,13 @@ func TestRebootstrapDialsTheSeedAfresh(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		const seed = "kafka.test:9092"
 		var seedDials atomic.Int32
-		g.connect(resolver.Config{Seeds: []string{seed}, Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 			if addr == seed {
 				addr = g.lab.Addr(seedDials.Add(1))
 			}
 			return g.lab.Dial(ctx, network, addr)
-		}})
+		}
+		g.connect(resolver.Config{Seeds: []string{seed}, Dial: dial})
 		g.spread("t", 1)
 		g.do(endOffsets("t", 0))
 		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Broker: 1, Code: kerr.RebootstrapRequired.Code})
@@ -192,7 +200,8 @@ func TestNoWriteReachesAChangedCluster(t *testing.T) {
 		"after a read": func(g *rig, first *brokerlab.Lab) {
 			first.Close()
 			for range 2 { // the first may only find the old connection dead
-				_, _ = g.r.Do(g.Context(), kmsg.NewPtrListPartitionReassignmentsRequest(), resolver.ToAddress(first.Addr(1)))
+				read := kmsg.NewPtrListPartitionReassignmentsRequest()
+				_, _ = g.r.Do(g.Context(), read, resolver.ToAddress(first.Addr(1)))
 			}
 		},
 		"after idling": func(*rig, *brokerlab.Lab) { time.Sleep(4 * time.Minute) },
@@ -220,7 +229,10 @@ func TestNoWriteReachesAChangedCluster(t *testing.T) {
 }
 
 func TestRotatedCredentialsGetANewConnection(t *testing.T) {
-	cfg := brokerlab.Config{Users: map[string]string{"old": "pw", "new": "pw"}, Settings: map[string]string{"connections.max.reauth.ms": "1000"}}
+	cfg := brokerlab.Config{
+		Users:    map[string]string{"old": "pw", "new": "pw"},
+		Settings: map[string]string{"connections.max.reauth.ms": "1000"},
+	}
 	onLab(t, cfg, func(g *rig) {
 		var user atomic.Pointer[string]
 		g.connect(resolver.Config{SASL: plain.Plain(func(context.Context) (plain.Auth, error) {

@@ -222,7 +222,8 @@ func (g *rig) wantOffsets(groups ...string) {
 func createTopics(names ...string) *kmsg.CreateTopicsRequest {
 	req := kmsg.NewPtrCreateTopicsRequest()
 	for _, name := range names {
-		req.Topics = append(req.Topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: 1, ReplicationFactor: 1})
+		topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: 1, ReplicationFactor: 1}
+		req.Topics = append(req.Topics, topic)
 	}
 	return req
 }

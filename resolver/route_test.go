@@ -31,7 +31,8 @@ func TestAnySeedGivesTheSameAnswer(t *testing.T) {
 		for _, seed := range g.lab.Addrs() {
 			g.connect(resolver.Config{Seeds: []string{seed}})
 			resp := g.do(endOffsets("t", 0, 1, 2)).Response
-			if got := answeredPartitions(resp); !slices.Equal(got, []int32{0, 1, 2}) || len(resp.(*kmsg.ListOffsetsResponse).Topics) != 1 {
+			topics := resp.(*kmsg.ListOffsetsResponse).Topics
+			if !slices.Equal(answeredPartitions(resp), []int32{0, 1, 2}) || len(topics) != 1 {
 				g.Errorf("got %+v", resp)
 			}
 			g.wantOffsets("g1", "g2", "g3")
@@ -58,11 +59,15 @@ func TestControllerRequestsGoToTheController(t *testing.T) {
 }
 
 func TestBrokerConfigsGoToTheBrokerThatTheyName(t *testing.T) {
-	settings := map[int32]map[string]string{1: {"num.io.threads": "1"}, 2: {"num.io.threads": "2"}, 3: {"num.io.threads": "3"}}
+	settings := map[int32]map[string]string{
+		1: {"num.io.threads": "1"}, 2: {"num.io.threads": "2"}, 3: {"num.io.threads": "3"},
+	}
 	onLab(t, brokerlab.Config{BrokerSettings: settings}, func(g *rig) {
 		g.spread("t", 1)
 		req := kmsg.NewPtrDescribeConfigsRequest()
-		req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t"}}
+		req.Resources = []kmsg.DescribeConfigsRequestResource{
+			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t"},
+		}
 		for _, id := range []string{"1", "2", "3"} {
 			req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
 				ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: id, ConfigNames: []string{"num.io.threads"},
@@ -85,7 +90,8 @@ func TestAListingAsksEveryBrokerAndTeachesRoutes(t *testing.T) {
 		g.threeGroups()
 		g.connect(resolver.Config{})
 		g.forget()
-		if got := listedGroups(g.do(kmsg.NewPtrListGroupsRequest()).Response); !slices.Equal(got, []string{"g1", "g2", "g3"}) {
+		got := listedGroups(g.do(kmsg.NewPtrListGroupsRequest()).Response)
+		if !slices.Equal(got, []string{"g1", "g2", "g3"}) {
 			g.Errorf("listed %v", got)
 		}
 		g.wantOffsets("g1", "g2", "g3")
@@ -133,7 +139,9 @@ func TestAMovedOwnerCostsThreeRequestsAndNoSleep(t *testing.T) {
 		}
 		g.wantAsked(kmsg.OffsetFetch, 1, 2)
 		g.wantAsked(kmsg.ListOffsets, 1, 2)
-		if attempts := g.seen(); len(attempts) != 6 || !errors.Is(attempts[0].Err, kerr.NotCoordinator) || !attempts[1].Lookup || attempts[2].Retry != 1 {
+		attempts := g.seen()
+		if len(attempts) != 6 || !errors.Is(attempts[0].Err, kerr.NotCoordinator) ||
+			!attempts[1].Lookup || attempts[2].Retry != 1 {
 			g.Errorf("attempts: %v", attempts)
 		}
 	})
@@ -150,7 +158,8 @@ func TestAFinishedItemIsNeverSentAgain(t *testing.T) {
 		if got := answeredPartitions(result.Response); !slices.Equal(got, []int32{0, 1}) {
 			g.Errorf("answered %v", got)
 		}
-		if attempts := g.seen(); len(attempts) != 3 || !slices.Equal(attempts[2].Items, []resolver.Item{resolver.PartitionItem("t", 1)}) {
+		attempts := g.seen()
+		if len(attempts) != 3 || !slices.Equal(attempts[2].Items, []resolver.Item{resolver.PartitionItem("t", 1)}) {
 			g.Errorf("attempts: %v", attempts)
 		}
 	})
@@ -171,7 +180,9 @@ func TestALoadingCoordinatorKeepsItsRoute(t *testing.T) {
 
 func TestRoutesLeaveABrokerThatIsLost(t *testing.T) {
 	for name, lose := range map[string]func(*brokerlab.Lab, int32) error{
-		"stopped": (*brokerlab.Lab).StopBroker, "killed": (*brokerlab.Lab).KillBroker, "hung": (*brokerlab.Lab).HangBroker,
+		"stopped": (*brokerlab.Lab).StopBroker,
+		"killed":  (*brokerlab.Lab).KillBroker,
+		"hung":    (*brokerlab.Lab).HangBroker,
 	} {
 		t.Run(name, func(t *testing.T) {
 			onLab(t, brokerlab.Config{}, func(g *rig) {
@@ -207,7 +218,8 @@ func TestASickBrokerDelaysOnlyItsOwnItems(t *testing.T) {
 				g.Errorf("broker %d's part came after %v", p.Broker, d)
 			}
 		}))
-		if !slices.Equal(answeredPartitions(result.Response), []int32{0, 1}) || len(result.Failed) != 1 || result.Failed[0].Broker != 3 ||
+		if !slices.Equal(answeredPartitions(result.Response), []int32{0, 1}) ||
+			len(result.Failed) != 1 || result.Failed[0].Broker != 3 ||
 			resolver.Code(err) != "TIMEOUT" || time.Since(start) != 2*time.Second {
 			g.Errorf("after %v: %v", time.Since(start), err)
 		}
@@ -229,7 +241,8 @@ func TestItemsWithNoOwnerFailWithoutWaitingOutTheDeadline(t *testing.T) {
 		g.must(g.lab.StopBroker(3))
 		d := took(func() {
 			result, err := g.r.Do(g.Context(), endOffsets("t", 0, 2))
-			if !errors.Is(err, kerr.LeaderNotAvailable) || result.Failed[0].Broker != 3 || !slices.Equal(answeredPartitions(result.Response), []int32{0}) {
+			if !errors.Is(err, kerr.LeaderNotAvailable) || result.Failed[0].Broker != 3 ||
+				!slices.Equal(answeredPartitions(result.Response), []int32{0}) {
 				g.Errorf("got %v", err)
 			}
 			g.fails(g.Context(), resolver.ErrUnreachable, kmsg.NewPtrDescribeLogDirsRequest(), resolver.ToBroker(3))
@@ -343,7 +356,8 @@ func TestTopicsMayBeNamedByID(t *testing.T) {
 		g.do(fetch)
 		g.wantAsked(kmsg.Fetch, 3)
 
-		g.do(&kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: state.ID}}, TimeoutMillis: 1000})
+		byID := []kmsg.DeleteTopicsRequestTopic{{TopicID: state.ID}}
+		g.do(&kmsg.DeleteTopicsRequest{Topics: byID, TimeoutMillis: 1000})
 		g.lab.Settle()
 		g.fails(g.Context(), kerr.UnknownTopicID, fetch)
 	})

@@ -41,6 +41,7 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 	server, client := selfSigned(t)
 	mutual := server.Clone()
 	mutual.ClientAuth = tls.RequireAnyClientCert
+	trustsNobody := &tls.Config{RootCAs: x509.NewCertPool()}
 	users := map[string]string{"app": "s3cret"}
 	wrong := plain.Auth{User: "app", Pass: "wr0ng"}.AsMechanism()
 	for want, c := range map[string]struct {
@@ -49,7 +50,7 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 	}{
 		"seems to need TLS":          {brokerlab.Config{TLS: server}, resolver.Config{}},
 		"does not seem to speak TLS": {brokerlab.Config{}, resolver.Config{TLS: client}},
-		"unknown authority":          {brokerlab.Config{TLS: server}, resolver.Config{TLS: &tls.Config{RootCAs: x509.NewCertPool()}}},
+		"unknown authority":          {brokerlab.Config{TLS: server}, resolver.Config{TLS: trustsNobody}},
 		"client certificate":         {brokerlab.Config{TLS: mutual}, resolver.Config{TLS: client}},
 		"the port needs SASL":        {brokerlab.Config{Users: users}, resolver.Config{}},
 		"refused the credentials":    {brokerlab.Config{Users: users}, resolver.Config{SASL: wrong}},

@@ -32,10 +32,13 @@ func aim(v reflect.Value) {
 	if defaulted, ok := v.Addr().Interface().(interface{ Default() }); ok {
 		defaulted.Default()
 	}
-	names := map[string]string{"Group": "g", "Groups": "g", "TransactionalID": "x", "TransactionalIDs": "x", "Topic": "t", "MemberID": "m"}
+	names := map[string]string{
+		"Group": "g", "Groups": "g", "TransactionalID": "x", "TransactionalIDs": "x", "Topic": "t", "MemberID": "m",
+	}
+	lists := []string{"Groups", "TransactionalIDs", "Topics", "Partitions", "Markers", "Protocols", "Deletions"}
 	for i := range v.NumField() {
 		field, name := v.Field(i), v.Type().Field(i).Name
-		if field.Kind() == reflect.Slice && slices.Contains([]string{"Groups", "TransactionalIDs", "Topics", "Partitions", "Markers", "Protocols", "Deletions"}, name) {
+		if field.Kind() == reflect.Slice && slices.Contains(lists, name) {
 			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
 			if field = field.Index(0); field.Kind() == reflect.Struct {
 				aim(field)
@@ -75,11 +78,17 @@ func sample(key kmsg.Key) kmsg.Request {
 // the class.
 func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 	const controller, groups, transactions, leader = 1, 2, 3, 4
-	classes := map[int32]string{controller: "controller", groups: "coordinator(group)", transactions: "coordinator(txn)", leader: "specific(leader)"}
-	settings := map[string]string{"offsets.topic.replication.factor": "4", "transaction.state.log.replication.factor": "4"}
+	classes := map[int32]string{
+		controller: "controller", groups: "coordinator(group)",
+		transactions: "coordinator(txn)", leader: "specific(leader)",
+	}
+	settings := map[string]string{
+		"offsets.topic.replication.factor": "4", "transaction.state.log.replication.factor": "4",
+	}
 	onLab(t, brokerlab.Config{Brokers: 4, Settings: settings}, func(g *rig) {
-		g.must(g.lab.CreateTopic("filler", 3, 1, nil), g.lab.CreateTopic("t", 1, 1, nil), g.lab.MoveController(controller),
-			g.lab.MoveCoordinator("g", groups), g.lab.MoveTransactionCoordinator("x", transactions))
+		g.must(g.lab.CreateTopic("filler", 3, 1, nil), g.lab.CreateTopic("t", 1, 1, nil))
+		g.must(g.lab.MoveController(controller))
+		g.must(g.lab.MoveCoordinator("g", groups), g.lab.MoveTransactionCoordinator("x", transactions))
 		if state, _ := g.lab.Topic("t"); state.Partitions[0].Leader != leader {
 			g.Fatalf("t is on %v", state.Partitions[0].Replicas)
 		}
@@ -129,7 +138,8 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 func TestAGroupNameIsNoShareCoordinatorKey(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		req := &kmsg.FindCoordinatorRequest{CoordinatorType: routing.Share.KeyType(), CoordinatorKeys: []string{"s1"}}
-		if found := g.do(req).Response.(*kmsg.FindCoordinatorResponse).Coordinators; found[0].ErrorCode != kerr.InvalidRequest.Code {
+		found := g.do(req).Response.(*kmsg.FindCoordinatorResponse).Coordinators
+		if found[0].ErrorCode != kerr.InvalidRequest.Code {
 			g.Errorf("got %+v", found)
 		}
 	})

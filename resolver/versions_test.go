@@ -19,7 +19,8 @@ func TestOldBrokersGetOneGroupARequest(t *testing.T) {
 		g.group("g4", 1)
 		g.forget()
 		g.wantOffsets("g1", "g2", "g3", "g4")
-		if lookups, fetches := len(g.asked(kmsg.FindCoordinator)), len(g.asked(kmsg.OffsetFetch)); lookups != 4 || fetches != 4 {
+		lookups, fetches := len(g.asked(kmsg.FindCoordinator)), len(g.asked(kmsg.OffsetFetch))
+		if lookups != 4 || fetches != 4 {
 			g.Errorf("%d look-ups and %d fetches", lookups, fetches)
 		}
 	})
@@ -49,9 +50,14 @@ func TestAFieldIsNeverDroppedForAnOldBroker(t *testing.T) {
 		committed := endOffsets("t", 0)
 		committed.IsolationLevel = 1
 		for _, req := range []kmsg.Request{
-			&kmsg.UpdateFeaturesRequest{ValidateOnly: true}, &kmsg.ElectLeadersRequest{ElectionType: 1}, &kmsg.ListTransactionsRequest{DurationFilterMillis: 1}, committed,
-			&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}}, &kmsg.ListGroupsRequest{TypesFilter: []string{"share"}},
-			&kmsg.AlterPartitionAssignmentsRequest{AllowReplicationFactorChange: false}, &kmsg.DescribeClusterRequest{IncludeFencedBrokers: true},
+			&kmsg.UpdateFeaturesRequest{ValidateOnly: true},
+			&kmsg.ElectLeadersRequest{ElectionType: 1},
+			&kmsg.ListTransactionsRequest{DurationFilterMillis: 1},
+			committed,
+			&kmsg.ListGroupsRequest{StatesFilter: []string{"Empty"}},
+			&kmsg.ListGroupsRequest{TypesFilter: []string{"share"}},
+			&kmsg.AlterPartitionAssignmentsRequest{AllowReplicationFactorChange: false},
+			&kmsg.DescribeClusterRequest{IncludeFencedBrokers: true},
 			&kmsg.InitProducerIDRequest{ProducerID: 7},
 		} {
 			g.fails(g.Context(), resolver.ErrUnsupported, req)

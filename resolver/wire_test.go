@@ -94,7 +94,9 @@ func TestABrokenReplyFailsItsItemsAtOnce(t *testing.T) {
 		"truncated": func(_ int16, frame []byte) []byte { return sized(frame[:len(frame)-9]) },
 		"oversized": func(int16, []byte) []byte { return []byte{0x7f, 0xff, 0xff, 0xff} },
 		"negative":  func(int16, []byte) []byte { return []byte{0xff, 0xff, 0xff, 0xff} },
-		"huge list": func(_ int16, frame []byte) []byte { return sized(append(frame[:13], 0xff, 0xff, 0xff, 0xff, 0x07)) },
+		"huge list": func(_ int16, frame []byte) []byte {
+			return sized(append(frame[:13], 0xff, 0xff, 0xff, 0xff, 0x07))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onLab(t, brokerlab.Config{}, func(g *rig) {
@@ -108,7 +110,8 @@ func TestABrokenReplyFailsItsItemsAtOnce(t *testing.T) {
 				}})
 				var result resolver.Result
 				d := took(func() { result, _ = g.r.Do(g.Context(), endOffsets("t", 0, 1, 2)) })
-				if d != 0 || !slices.Equal(answeredPartitions(result.Response), []int32{0, 2}) || len(result.Failed) != 1 {
+				answered := answeredPartitions(result.Response)
+				if d != 0 || !slices.Equal(answered, []int32{0, 2}) || len(result.Failed) != 1 {
 					g.Errorf("after %v: %v", d, result.Failed)
 				}
 			})
@@ -125,7 +128,8 @@ func TestAnItemLeftOutOfAReplyIsAnError(t *testing.T) {
 			}
 		})})
 		result, err := g.r.Do(g.Context(), endOffsets("t", 0, 1))
-		if !errors.Is(err, resolver.ErrMissing) || result.Failed[0].Item.String() != "t/1" || !slices.Equal(answeredPartitions(result.Response), []int32{0}) {
+		if !errors.Is(err, resolver.ErrMissing) || result.Failed[0].Item.String() != "t/1" ||
+			!slices.Equal(answeredPartitions(result.Response), []int32{0}) {
 			g.Errorf("got %v, %v", answeredPartitions(result.Response), err)
 		}
 	})
@@ -135,13 +139,16 @@ func TestOnlyRefusedTopicsAreResent(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.connect(resolver.Config{Dial: g.rewriting(kmsg.CreateTopics, func(resp kmsg.Response) {
 			if topics := resp.(*kmsg.CreateTopicsResponse).Topics; len(topics) == 2 {
-				topics[slices.IndexFunc(topics, func(t kmsg.CreateTopicsResponseTopic) bool { return t.Topic == "b" })].ErrorCode = kerr.NotController.Code
+				b := slices.IndexFunc(topics, func(t kmsg.CreateTopicsResponseTopic) bool { return t.Topic == "b" })
+				topics[b].ErrorCode = kerr.NotController.Code
 			}
 		})})
 		req := createTopics("a", "b")
 		req.ValidateOnly = true
 		topics := g.do(req).Response.(*kmsg.CreateTopicsResponse).Topics
-		if attempts := g.seen(); len(topics) != 2 || len(attempts) != 4 || !slices.Equal(attempts[3].Items, []resolver.Item{resolver.TopicItem("b")}) {
+		attempts := g.seen()
+		if len(topics) != 2 || len(attempts) != 4 ||
+			!slices.Equal(attempts[3].Items, []resolver.Item{resolver.TopicItem("b")}) {
 			g.Errorf("got %+v after %v", topics, attempts)
 		}
 	})

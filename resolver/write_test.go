@@ -23,7 +23,8 @@ func TestAnUnsafeWriteIsNotRepeated(t *testing.T) {
 			onLab(t, brokerlab.Config{}, func(g *rig) {
 				fault.Keys, fault.AfterApply, fault.Count = []kmsg.Key{kmsg.CreateTopics}, true, 1
 				g.lab.Inject(fault)
-				if err := g.failure(g.Context(), resolver.ErrOutcomeUnknown, createTopics("t")); resolver.Code(err) != "OUTCOME_UNKNOWN" {
+				err := g.failure(g.Context(), resolver.ErrOutcomeUnknown, createTopics("t"))
+				if resolver.Code(err) != "OUTCOME_UNKNOWN" {
 					g.Errorf("code %s", resolver.Code(err))
 				}
 				g.wantAsked(kmsg.CreateTopics, 1)
@@ -36,7 +37,9 @@ func TestARepeatedWriteSaysSo(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.threeGroups()
 		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Drop: true, AfterApply: true, Count: 1})
-		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DeleteGroups}, Code: kerr.NotCoordinator.Code, AfterApply: true, Count: 1})
+		g.lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.DeleteGroups}, Code: kerr.NotCoordinator.Code, AfterApply: true, Count: 1,
+		})
 		for _, req := range []kmsg.Request{commit("g1", 9), &kmsg.DeleteGroupsRequest{Groups: []string{"g2"}}} {
 			if parts := g.do(req).Parts; !parts[0].Repeated {
 				g.Errorf("got %+v", parts)
@@ -53,7 +56,8 @@ func TestAWriteThatNeverLeftIsNotUnknown(t *testing.T) {
 		g.must(g.lab.MoveController(2))
 		g.do(createTopics("a"))
 		g.must(g.lab.HangBroker(2))
-		if _, err := g.r.Do(g.within(time.Second), createTopics("b")); err == nil || errors.Is(err, resolver.ErrOutcomeUnknown) {
+		_, err := g.r.Do(g.within(time.Second), createTopics("b"))
+		if err == nil || errors.Is(err, resolver.ErrOutcomeUnknown) {
 			g.Errorf("got %v", err)
 		}
 		g.do(createTopics("b")) // once another broker has taken over
@@ -95,7 +99,9 @@ func (futureRequest) Key() int16 { return kmsg.MaxKey + 1 }
 
 func TestRequestsThatNeedABrokerAreRefusedWithoutOne(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
-		for _, key := range []kmsg.Key{kmsg.AlterReplicaLogDirs, kmsg.AlterPartition, kmsg.ReadShareGroupState, kmsg.SASLAuthenticate} {
+		for _, key := range []kmsg.Key{
+			kmsg.AlterReplicaLogDirs, kmsg.AlterPartition, kmsg.ReadShareGroupState, kmsg.SASLAuthenticate,
+		} {
 			g.fails(g.Context(), resolver.ErrUnsupported, key.Request())
 		}
 	})
@@ -103,7 +109,9 @@ func TestRequestsThatNeedABrokerAreRefusedWithoutOne(t *testing.T) {
 
 func TestThrottledItemsWaitAndAreResent(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
-		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Code: kerr.ThrottlingQuotaExceeded.Code, Count: 1})
+		g.lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.CreateTopics}, Code: kerr.ThrottlingQuotaExceeded.Code, Count: 1,
+		})
 		g.connect(resolver.Config{Dial: g.rewriting(kmsg.CreateTopics, func(reply kmsg.Response) {
 			if resp := reply.(*kmsg.CreateTopicsResponse); resp.Topics[0].ErrorCode != 0 {
 				resp.ThrottleMillis = 3000

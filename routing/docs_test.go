@@ -23,7 +23,9 @@ func TestDocsHoldTheTable(t *testing.T) {
 	prose, _, _ := strings.Cut(string(page), marker)
 
 	var want strings.Builder
-	want.WriteString(prose + marker + "\n| Key | API | Class | Spread | Mutates | Resend-safe | Internal |\n|---|---|---|---|---|---|---|\n")
+	want.WriteString(prose + marker + "\n")
+	want.WriteString("| Key | API | Class | Spread | Mutates | Resend-safe | Internal |\n")
+	want.WriteString("|---|---|---|---|---|---|---|\n")
 	mark := map[bool]string{true: "yes"}
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
 		r := routing.Of(key)

@@ -15,7 +15,8 @@ func TestEveryKeyOfKmsgHasARow(t *testing.T) {
 		if !known {
 			t.Errorf("%s (%d) has no row", key.Name(), key)
 		}
-		if (route.Class == routing.Coordinator) != (route.Coordinator != 0) || (route.Class == routing.Specific) != (route.Selector != 0) {
+		if (route.Class == routing.Coordinator) != (route.Coordinator != 0) ||
+			(route.Class == routing.Specific) != (route.Selector != 0) {
 			t.Errorf("%s: the qualifier does not fit the class: %+v", key.Name(), route)
 		}
 	}

@@ -79,11 +79,16 @@ func Lookup(key kmsg.Key) (route Route, known bool) {
 		kmsg.AssignReplicasToDirs, kmsg.UpdateRaftVoter:
 		return Route{Class: Controller, Mutates: true, Internal: true}, true
 	case kmsg.ReadShareGroupStateSummary:
-		return Route{Class: Coordinator, Coordinator: Share, Spread: PerPartition, ResendSafe: true, Internal: true}, true
+		return Route{
+			Class: Coordinator, Coordinator: Share, Spread: PerPartition, ResendSafe: true, Internal: true,
+		}, true
 	case kmsg.InitializeShareGroupState, kmsg.WriteShareGroupState, kmsg.DeleteShareGroupState:
 		return Route{Class: Coordinator, Coordinator: Share, Spread: PerPartition, Mutates: true, Internal: true}, true
 	case kmsg.ReadShareGroupState:
-		return Route{Class: Coordinator, Coordinator: Share, Spread: PerPartition, Mutates: true, ResendSafe: true, Internal: true}, true
+		return Route{
+			Class: Coordinator, Coordinator: Share, Spread: PerPartition,
+			Mutates: true, ResendSafe: true, Internal: true,
+		}, true
 	case kmsg.LeaderAndISR, kmsg.StopReplica, kmsg.UpdateMetadata, kmsg.Vote, kmsg.BeginQuorumEpoch,
 		kmsg.EndQuorumEpoch:
 		return Route{Class: Specific, Selector: Caller, Mutates: true, Internal: true}, true

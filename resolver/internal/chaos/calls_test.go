@@ -71,7 +71,8 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 			topics, err := s.ListTopics(ctx, steadyTopics()...)
 			got := map[string]int{}
 			for name, topic := range topics {
-				if err = cmp.Or(err, topic.Err); topic.Err == nil {
+				err = cmp.Or(err, topic.Err)
+				if topic.Err == nil {
 					got[name] = len(topic.Partitions)
 				}
 			}
@@ -83,7 +84,8 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 			groups, err := s.ListGroups(ctx)
 			got, want := map[string]string{}, map[string]string{}
 			for name := range w.commits {
-				if want[name] = "Empty"; groups[name].Group != "" {
+				want[name] = "Empty"
+				if groups[name].Group != "" {
 					got[name] = groups[name].State
 				}
 			}
@@ -95,7 +97,8 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 			listed, err := s.ListEndOffsets(ctx, steadyTopics()...)
 			got := map[partition]int64{}
 			listed.Each(func(o kadm.ListedOffset) {
-				if err = cmp.Or(err, o.Err); o.Err == nil {
+				err = cmp.Or(err, o.Err)
+				if o.Err == nil {
 					got[partition{o.Topic, o.Partition}] = o.Offset
 				}
 			})
@@ -107,7 +110,8 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 			fetched, err := s.FetchOffsets(ctx, group)
 			got := map[partition]int64{}
 			fetched.Each(func(o kadm.OffsetResponse) {
-				if err = cmp.Or(err, o.Err); o.Err == nil {
+				err = cmp.Or(err, o.Err)
+				if o.Err == nil {
 					got[partition{o.Topic, o.Partition}] = o.At
 				}
 			})
@@ -120,7 +124,8 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 			got := map[string]string{}
 			for _, r := range resources {
 				err = cmp.Or(err, r.Err)
-				if i := slices.IndexFunc(r.Configs, func(c kadm.Config) bool { return c.Key == "num.io.threads" }); i >= 0 {
+				i := slices.IndexFunc(r.Configs, func(c kadm.Config) bool { return c.Key == "num.io.threads" })
+				if i >= 0 {
 					got[r.Name] = r.Configs[i].MaybeValue()
 				}
 			}
@@ -214,7 +219,10 @@ func (w *world) judgeWrite(c *call, s subject) {
 		case *kmsg.DeleteGroupsRequest:
 			named = req.Groups[0]
 		}
-		notOwner := []int16{kerr.NotController.Code, kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.CoordinatorLoadInProgress.Code}
+		notOwner := []int16{
+			kerr.NotController.Code, kerr.NotCoordinator.Code,
+			kerr.CoordinatorNotAvailable.Code, kerr.CoordinatorLoadInProgress.Code,
+		}
 		if named == c.target && !slices.Contains(notOwner, e.Code) {
 			executions++
 		}

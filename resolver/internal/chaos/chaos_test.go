@@ -102,7 +102,8 @@ func score(t *testing.T, connect func(*world) subject, onFault func(seed int, c 
 					}()
 					mu.Lock()
 					for _, c := range calls {
-						if total++; len(c.faults) > 0 {
+						total++
+						if len(c.faults) > 0 {
 							badSeeds[seed] = true
 							onFault(seed, c)
 						} else if c.err == nil {

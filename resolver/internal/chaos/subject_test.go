@@ -72,9 +72,11 @@ func kadmSubject(w *world) subject {
 			found, err := c.Lag(ctx, groups...)
 			known := lags{}
 			for name, g := range found {
-				known[name], err = map[partition]int64{}, cmp.Or(err, g.Error())
+				known[name] = map[partition]int64{}
+				err = cmp.Or(err, g.Error())
 				for _, p := range g.Lag.Sorted() {
-					if err = cmp.Or(err, p.Err); p.Err == nil && p.Commit.At >= 0 {
+					err = cmp.Or(err, p.Err)
+					if p.Err == nil && p.Commit.At >= 0 {
 						known[name][partition{p.Topic, p.Partition}] = p.Lag
 					}
 				}
@@ -83,7 +85,8 @@ func kadmSubject(w *world) subject {
 		},
 		// kadm makes no promise about its errors, so only a plain refusal is held against it.
 		refused: func(err error) bool {
-			return errors.Is(err, kerr.TopicAlreadyExists) || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.GroupIDNotFound)
+			return errors.Is(err, kerr.TopicAlreadyExists) || errors.Is(err, kerr.UnknownTopicOrPartition) ||
+				errors.Is(err, kerr.GroupIDNotFound)
 		},
 	}
 }

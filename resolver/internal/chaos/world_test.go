@@ -65,11 +65,14 @@ func newWorld(t *testing.T, rng *rand.Rand) *world {
 	for id := int32(1); id <= brokers; id++ {
 		cfg.BrokerSettings[id] = map[string]string{"num.io.threads": strconv.Itoa(int(id))}
 	}
-	w := &world{T: t, lab: labtest.Start(t, cfg), ends: map[partition]int64{}, commits: map[string]map[partition]int64{}}
+	w := &world{
+		T: t, lab: labtest.Start(t, cfg), ends: map[partition]int64{}, commits: map[string]map[partition]int64{},
+	}
 	w.referee = w.kroute("referee")
 	w.must(w.lab.CreateTopic("replicated", partitions, 3, nil), w.lab.CreateTopic("single", partitions, 1, nil))
 
-	producer, err := kgo.NewClient(kgo.SeedBrokers(w.lab.Addrs()...), kgo.Dialer(w.lab.Dial), kgo.DisableIdempotentWrite(),
+	producer, err := kgo.NewClient(
+		kgo.SeedBrokers(w.lab.Addrs()...), kgo.Dialer(w.lab.Dial), kgo.DisableIdempotentWrite(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	w.must(err)
 	defer producer.Close()
