@@ -19,7 +19,8 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/replica"
 )
 
-// broker is one run of a broker, from a start to the next stop.
+// broker is one run of a broker, from a start to the next stop. A dedicated
+// controller is a broker without a data plane or coordinators.
 type broker struct {
 	id       int32
 	lab      *Lab
@@ -81,13 +82,15 @@ func newBroker(n *node) (*broker, error) {
 		b.server.SetHandlers(int(image.BrokerConfig(b.id, b.settings).Int("num.io.threads")))
 	})
 	b.wireControlPlane()
-	b.data = &dataplane.Handlers{
-		Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize,
-		FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
-	}
-	b.data.Register(b.mux)
 	api.Handle(b.mux, 0, 5, b.apiVersions)
-	b.wireCoordinators()
+	if !n.isVoter() {
+		b.data = &dataplane.Handlers{
+			Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize,
+			FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
+		}
+		b.data.Register(b.mux)
+		b.wireCoordinators()
+	}
 	if err := b.chooseAPIs(); err != nil {
 		b.close()
 		return nil, err

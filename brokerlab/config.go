@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -30,10 +32,18 @@ type Config struct {
 	InMemory bool
 	// Port is the port of broker 1, with the others following. Zero picks free ports.
 	Port int
+	// Listen is the IPv4 address that the brokers listen on, 127.0.0.1 by default. Any other
+	// than loopback opens the lab to the network.
+	Listen netip.Addr
+	// Advertise is the host that the brokers tell clients, where that is not the one they listen on.
+	Advertise string
 	// KRaft makes every broker forward controller requests and name a random
 	// broker as the controller. Otherwise all but the controller answer
 	// NOT_CONTROLLER, as in a cluster with ZooKeeper.
 	KRaft bool
+	// Controllers is the number of dedicated controllers, at most 9, with ids from
+	// [FirstController]. They listen on free ports, and need KRaft.
+	Controllers int
 	// Features sets the levels at which features start, by Kafka's names. By default each
 	// is at its highest, but eligible.leader.replicas.version is 0 without KRaft.
 	Features map[string]int16
@@ -72,11 +82,22 @@ func (c Config) checked() (Config, error) {
 	c.MaxLogBytes = cmp.Or(c.MaxLogBytes, defaultMaxLogBytes)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Settings, c.Users = maps.Clone(c.Settings), maps.Clone(c.Users)
+	c.Listen = cmp.Or(c.Listen, loopback(0).Addr())
 	switch {
 	case c.Brokers < 1 || c.Brokers > maxBrokers:
 		return c, fmt.Errorf("a lab has 1 to %d brokers, not %d", maxBrokers, c.Brokers)
 	case c.Port < 0 || c.Port > math.MaxUint16-c.Brokers+1:
 		return c, fmt.Errorf("%d brokers do not fit in the ports from %d to %d", c.Brokers, c.Port, math.MaxUint16)
+	case c.Controllers < 0 || c.Controllers > maxControllers:
+		return c, fmt.Errorf("a lab has 0 to %d dedicated controllers, not %d", maxControllers, c.Controllers)
+	case c.Controllers > 0 && !c.KRaft:
+		return c, errors.New("dedicated controllers need KRaft")
+	case !c.Listen.Is4():
+		return c, fmt.Errorf("a lab listens on an IPv4 address, not on %s", c.Listen)
+	case c.InMemory && c.Listen != loopback(0).Addr():
+		return c, errors.New("a lab in memory has no address to choose with Listen")
+	case strings.ContainsAny(c.Advertise, ":/ "):
+		return c, fmt.Errorf("the host to advertise is a name or an IPv4 address without a port, not %q", c.Advertise)
 	case c.MaxLogBytes < 0:
 		return c, errors.New("MaxLogBytes is negative")
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
@@ -107,6 +128,26 @@ func checkSettings(settings map[string]string) error {
 	return metadata.CheckCordon(settings, settings[metadata.CordonedDirs])
 }
 
+// dialAddr returns where this machine reaches the brokers.
+func (c Config) dialAddr() netip.Addr {
+	if c.Listen.IsUnspecified() {
+		return loopback(0).Addr()
+	}
+	return c.Listen
+}
+
+// securityProtocol returns Kafka's name for how clients connect.
+func (c Config) securityProtocol() string {
+	protocol := "PLAINTEXT"
+	if c.TLS != nil {
+		protocol = "SSL"
+	}
+	if len(c.Users) > 0 {
+		protocol = "SASL_" + protocol
+	}
+	return protocol
+}
+
 // features returns the levels that differ from a new controller's.
 func (c Config) features() map[string]int16 {
 	levels := map[string]int16{}
@@ -121,7 +162,7 @@ func (c Config) features() map[string]int16 {
 // zero of those that all share.
 func (c Config) settingsOf(id int32) map[string]string {
 	settings := map[string]string{"log.dirs": "/brokerlab/data"}
-	if len(c.Racks) > 0 && id > 0 {
+	if len(c.Racks) > 0 && id > 0 && id < FirstController {
 		settings["broker.rack"] = c.Racks[int(id-1)%len(c.Racks)]
 	}
 	maps.Copy(settings, c.Settings)

@@ -25,8 +25,9 @@ func (b *broker) wireControlPlane() {
 	handlers := admin.Register(b.mux, admin.Broker{
 		ID: b.id, Statics: b.settings, Image: b.image, Controller: b.lab.ctl,
 		Authorize: b.authorize, KRaft: b.lab.cfg.KRaft, Settle: b.lab.Settle,
+		Voter: b.node.isVoter(), Listeners: b.node.listenerConfigs,
 	})
-	b.onStop(handlers.Wait)
+	b.onStop(handlers.Close)
 	sasl.Register(b.mux, sasl.Listener{Passwords: b.lab.cfg.Users, Config: static, Image: b.image})
 }
 

@@ -42,6 +42,29 @@ func (l *Lab) controlNode(id int32, change func(*node) error) error {
 	})
 }
 
+// AddBroker starts one more broker, with the lab's settings, and returns its id.
+// As on Kafka, no replica moves to it by itself.
+func (l *Lab) AddBroker() (id int32, err error) {
+	err = l.control(func() error {
+		nodes := l.brokerNodes()
+		grown := l.cfg
+		grown.Brokers = len(nodes) + 1
+		if _, err := grown.checked(); err != nil {
+			return err
+		}
+		n := newNode(l, int32(grown.Brokers))
+		// The other brokers must be able to find it by the time that it registers.
+		l.nodes.Store(new(append(slices.Clone(nodes), n)))
+		if err := n.start(); err != nil {
+			l.nodes.Store(&nodes)
+			return err
+		}
+		id = n.id
+		return nil
+	})
+	return id, err
+}
+
 // StopBroker shuts a broker down in good order: its partitions and its role as
 // controller move first. Its logs stay. Stopping a stopped broker is no error.
 func (l *Lab) StopBroker(id int32) error {
@@ -143,12 +166,12 @@ func (l *Lab) MoveLeader(topic string, partition, to int32) error {
 	return l.control(func() error { return l.ctl.MoveLeader(topic, partition, to) })
 }
 
-// MoveController gives the controller's role to a live broker.
+// MoveController gives the controller's role to a live broker, or to a dedicated controller.
 func (l *Lab) MoveController(to int32) error {
 	return l.control(func() error { return l.ctl.MoveController(to) })
 }
 
-// Controller returns the broker that is the controller, or -1 if none is left.
+// Controller returns the node that is the active controller, or -1 if there is none.
 func (l *Lab) Controller() int32 { return l.ctl.Image().Controller }
 
 // CreateTopic creates a topic without a client. A count of -1 takes the

@@ -44,7 +44,7 @@ type Entry struct {
 	ClientID  string
 	Principal string
 	// Request is the decoded request, which must not be changed. It is nil for
-	// requests with records or SASL credentials, in [Lab.Misroutes], and for all
+	// requests with records or credentials, in [Lab.Misroutes], and for all
 	// but the last 4 MiB of requests.
 	Request kmsg.Request
 	// Injected says that a [Fault] struck the request.
@@ -115,7 +115,10 @@ func (j *journal) received(broker int32, c *network.Call) {
 		Time: time.Now(), Broker: broker, Key: c.Key, Version: c.Version,
 		ClientID: c.ClientID, Principal: c.Session.Principal,
 	}
-	if c.Key != kmsg.Produce && c.Key != kmsg.SASLAuthenticate && c.Key != kmsg.AlterUserSCRAMCredentials {
+	switch c.Key {
+	case kmsg.Produce, kmsg.SASLAuthenticate, kmsg.AlterUserSCRAMCredentials,
+		kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken:
+	default:
 		e.Request, e.size = c.Body, c.Size
 	}
 	j.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kroute/kroute/brokerlab/internal/codes"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
@@ -20,10 +21,11 @@ var ErrClosed = errors.New("the lab is closed")
 
 // Lab is a running cluster. Its methods are safe for concurrent use.
 type Lab struct {
-	cfg   Config
-	ctl   *controller.Controller
-	nodes []*node
-	space replica.Space
+	cfg    Config
+	ctl    *controller.Controller
+	nodes  atomic.Pointer[[]*node] // the brokers; copied on write
+	voters []*node                 // the dedicated controllers
+	space  replica.Space
 
 	memory memnet.Network
 
@@ -56,10 +58,15 @@ func Start(cfg Config) (*Lab, error) {
 	if err := errors.Join(l.ctl.Format(cfg.features()), l.enrollUsers()); err != nil {
 		return nil, fmt.Errorf("configuring the lab: %w", err)
 	}
-	for id := range int32(cfg.Brokers) {
-		l.nodes = append(l.nodes, newNode(l, id+1))
+	var brokers []*node
+	for i := range int32(cfg.Brokers) {
+		brokers = append(brokers, newNode(l, i+1))
 	}
-	for _, n := range l.nodes {
+	l.nodes.Store(&brokers)
+	for i := range int32(cfg.Controllers) {
+		l.voters = append(l.voters, newNode(l, FirstController+i))
+	}
+	for _, n := range l.allNodes() {
 		if err := n.start(); err != nil {
 			l.Close()
 			return nil, err
@@ -76,7 +83,7 @@ func (l *Lab) Close() {
 	defer func() { <-l.turn }()
 	l.closed = true
 	l.ctl.Close()
-	for _, n := range l.nodes {
+	for _, n := range l.allNodes() {
 		n.cancelFence()
 		n.stop()
 	}
@@ -87,15 +94,17 @@ func (l *Lab) Close() {
 
 // Addrs returns the host:port of each broker, in order of id. A stopped broker
 // keeps its address.
-func (l *Lab) Addrs() []string {
-	addrs := make([]string, len(l.nodes))
-	for i, n := range l.nodes {
+func (l *Lab) Addrs() []string { return addrsOf(l.brokerNodes()) }
+
+func addrsOf(nodes []*node) []string {
+	addrs := make([]string, len(nodes))
+	for i, n := range nodes {
 		addrs[i] = n.address().String()
 	}
 	return addrs
 }
 
-// Addr returns the host:port of one broker, or "" if there is no such broker.
+// Addr returns the host:port of one broker or controller, or "" if there is none with this id.
 func (l *Lab) Addr(id int32) string {
 	n, err := l.node(id)
 	if err != nil {
@@ -117,16 +126,27 @@ func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, erro
 // committed so far. It skips brokers that hang or whose metadata is delayed.
 func (l *Lab) Settle() {
 	offset := l.ctl.Image().Offset
-	for _, b := range l.running() {
-		b.updates.await(offset)
+	for _, n := range l.allNodes() {
+		if b := n.run.Load(); b != nil {
+			b.updates.await(offset)
+		}
 	}
 }
 
+func (l *Lab) brokerNodes() []*node { return *l.nodes.Load() }
+
+// allNodes returns the controllers and then the brokers, which is the order in which they start.
+func (l *Lab) allNodes() []*node { return slices.Concat(l.voters, l.brokerNodes()) }
+
 func (l *Lab) node(id int32) (*node, error) {
-	if id < 1 || int(id) > len(l.nodes) {
-		return nil, fmt.Errorf("there is no broker %d: the lab has brokers 1 to %d", id, len(l.nodes))
+	if i := int(id) - int(FirstController); i >= 0 && i < len(l.voters) {
+		return l.voters[i], nil
 	}
-	return l.nodes[id-1], nil
+	nodes := l.brokerNodes()
+	if id < 1 || int(id) > len(nodes) {
+		return nil, fmt.Errorf("there is no broker %d: the lab has brokers 1 to %d", id, len(nodes))
+	}
+	return nodes[id-1], nil
 }
 
 // broker returns the current run of a broker.
@@ -140,8 +160,9 @@ func (l *Lab) broker(id int32) (*broker, error) {
 
 // running returns the brokers that are not stopped, in order of id.
 func (l *Lab) running() []*broker {
-	brokers := make([]*broker, len(l.nodes))
-	for i, n := range l.nodes {
+	nodes := l.brokerNodes()
+	brokers := make([]*broker, len(nodes))
+	for i, n := range nodes {
 		brokers[i] = n.run.Load()
 	}
 	return slices.DeleteFunc(brokers, func(b *broker) bool { return b == nil })

@@ -1,6 +1,7 @@
 package brokerlab
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -35,7 +36,7 @@ type node struct {
 
 func newNode(l *Lab, id int32) *node {
 	n := &node{id: id, lab: l, settings: l.cfg.settingsOf(id)}
-	if l.cfg.Port != 0 {
+	if l.cfg.Port != 0 && !n.isVoter() {
 		n.port = uint16(l.cfg.Port + int(id) - 1)
 	}
 	n.disk = replica.NewDisk(&l.space, metadata.StaticConfig(n.settings).List("log.dirs"), n.diskFull)
@@ -45,7 +46,7 @@ func newNode(l *Lab, id int32) *node {
 func (n *node) address() netip.AddrPort {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return loopback(n.port)
+	return netip.AddrPortFrom(n.lab.cfg.dialAddr(), n.port)
 }
 
 func (n *node) broker() (*broker, error) {
@@ -101,16 +102,42 @@ func (n *node) kill() {
 	n.fenceLater()
 }
 
-// register tells the controller that the broker is alive, and where.
+// endpoint returns the address that the node tells clients. The caller holds the lock.
+func (n *node) endpoint() metadata.Broker {
+	if n.advertised != nil {
+		return *n.advertised
+	}
+	return metadata.Broker{Host: cmp.Or(n.lab.cfg.Advertise, n.lab.cfg.dialAddr().String()), Port: int32(n.port)}
+}
+
+// register tells the controller that the node is alive, and where.
 func (n *node) register() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	b := metadata.Broker{Host: loopback(0).Addr().String(), Port: int32(n.port)}
-	if n.advertised != nil {
-		b = *n.advertised
-	}
+	b := n.endpoint()
 	b.ID, b.Rack = n.id, n.settings["broker.rack"]
-	n.lab.ctl.Register(b)
+	if n.isVoter() {
+		n.lab.ctl.RegisterVoter(b)
+	} else {
+		n.lab.ctl.Register(b)
+	}
+}
+
+// listenerConfigs describes the node's listener as Kafka's configs would.
+func (n *node) listenerConfigs() metadata.Settings {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	protocol := n.lab.cfg.securityProtocol()
+	name := protocol
+	if n.isVoter() {
+		name = "CONTROLLER"
+	}
+	advertised := n.endpoint()
+	return metadata.Settings{
+		"listeners":                      name + "://" + netip.AddrPortFrom(n.lab.cfg.Listen, n.port).String(),
+		"advertised.listeners":           name + "://" + net.JoinHostPort(advertised.Host, fmt.Sprint(advertised.Port)),
+		"listener.security.protocol.map": name + ":" + protocol,
+	}
 }
 
 // fenceLater stands in for heartbeats that have stopped: the controller fences

@@ -22,7 +22,7 @@ func (l *Lab) listen(port uint16) (net.Listener, error) {
 		}
 		return l.memory.Listen(loopback(port))
 	}
-	listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(loopback(port)))
+	listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(l.cfg.Listen, port)))
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,8 @@ func (l *Lab) listen(port uint16) (net.Listener, error) {
 // dials are refused, but the system does not hand the port out as a free one.
 // Otherwise the clients of a stopped broker could reach some other server.
 func (l *Lab) reserve(listener *net.TCPListener) error {
-	out, err := net.DialTCP("tcp4", nil, listener.Addr().(*net.TCPAddr))
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	out, err := net.DialTCP("tcp4", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(l.cfg.dialAddr(), port)))
 	if err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (c replicaCluster) AlterISR(proposals []replica.Proposal) []bool {
 
 func (c replicaCluster) ThrottleRates(follower int32) (send, fetch int64) {
 	rate := func(id int32, name string) int64 {
-		config := c.image().BrokerConfig(id, c.lab.nodes[id-1].settings)
+		config := c.image().BrokerConfig(id, c.lab.brokerNodes()[id-1].settings)
 		if _, _, set := config.Lookup(name); !set {
 			return math.MaxInt64
 		}

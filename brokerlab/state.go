@@ -12,7 +12,7 @@ import (
 // one after another while the lab runs.
 type State struct {
 	ClusterID string
-	// Controller is -1 when no broker is left.
+	// Controller is -1 when there is none.
 	Controller int32
 	Brokers    []BrokerState
 	Topics     []TopicState
@@ -81,8 +81,9 @@ func (l *Lab) State() State {
 // Brokers returns the brokers' part of [Lab.State], whose cost does not grow
 // with the number of partitions.
 func (l *Lab) Brokers() []BrokerState {
-	image, states := l.ctl.Image(), make([]BrokerState, len(l.nodes))
-	for i, n := range l.nodes {
+	image, nodes := l.ctl.Image(), l.brokerNodes()
+	states := make([]BrokerState, len(nodes))
+	for i, n := range nodes {
 		static := metadata.StaticConfig(n.settings)
 		s := &states[i]
 		*s = BrokerState{

@@ -46,4 +46,7 @@ func playOutage(s *side) {
 	s.compare("cancel", 1, reassignRequest(moving, 0, nil), "Partition")
 	s.compare("cancelled", 2, listReassignmentsRequest(moving, 0), fields...)
 	s.awaitPartitions(moving, "Replicas:[2 1]", 1)
+
+	playUnregister(s)
+	s.noteEligible(lone, -1)
 }

@@ -37,6 +37,8 @@ func parityScenarios() []parityScenario {
 		accessScenarios(),
 		dataScenarios(),
 		coordinatorScenarios(),
+		tokenScenarios(),
+		controllerScenarios(),
 		diskScenarios(),
 		// The last one leaves a broker stopped.
 		outageScenarios(),
@@ -55,6 +57,7 @@ func paritySettings() map[string]string {
 		"allow.everyone.if.no.acl.found":   "false",
 		"auto.leader.rebalance.enable":     "false",
 		"broker.session.timeout.ms":        "60000",
+		"delegation.token.secret.key":      "for-tests-only",
 		"group.initial.rebalance.delay.ms": "0",
 		"group.min.session.timeout.ms":     "1000",
 		"log.index.size.max.bytes":         "262144",

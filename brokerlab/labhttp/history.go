@@ -42,9 +42,9 @@ func (h *history) record(ctx context.Context, lab *brokerlab.Lab) {
 func (h *history) add(brokers []brokerlab.BrokerState) {
 	var point ProducePoint
 	for i, now := range brokers {
-		then := h.last[i]
-		if now.Produces < then.Produces { // it has stopped, and counts from zero
-			then = brokerlab.BrokerState{}
+		var then brokerlab.BrokerState // a broker that is new, or has stopped, counts from zero
+		if i < len(h.last) && h.last[i].Produces <= now.Produces {
+			then = h.last[i]
 		}
 		point.Requests += now.Produces - then.Produces
 		before := parts(then.ProduceTime)

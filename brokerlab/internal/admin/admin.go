@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/codes"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
@@ -24,6 +25,10 @@ type Broker struct {
 	// KRaft makes every broker accept what only the controller would, and
 	// name a random broker as the controller.
 	KRaft bool
+	// Voter makes it a dedicated controller, which serves fewer APIs and forwards none.
+	Voter bool
+	// Listeners returns the configs that say where the broker listens.
+	Listeners func() metadata.Settings
 	// Settle runs between a change and its reply. It may block, but must
 	// return when the broker stops.
 	Settle func()
@@ -34,48 +39,72 @@ type Handlers struct {
 	broker  Broker
 	loggers *loggers
 	edits   sync.WaitGroup
+	closed  chan struct{}
 }
 
 // Register adds the admin APIs to mux, at the versions that Kafka 4 serves.
 func Register(mux *api.Mux, b Broker) *Handlers {
-	h := &Handlers{broker: b, loggers: newLoggers()}
+	h := &Handlers{broker: b, loggers: newLoggers(), closed: make(chan struct{})}
+	api.Handle(mux, 0, 2, h.describeCluster)
+	api.Handle(mux, 0, 2, atController(h, h.describeQuorum))
+	api.Handle(mux, 0, 2, atController(h, h.updateFeatures))
+	api.Handle(mux, 2, 7, atController(h, h.createTopics))
+	api.Handle(mux, 1, 6, atController(h, h.deleteTopics))
+	api.Handle(mux, 0, 3, atController(h, h.createPartitions))
+	api.Handle(mux, 0, 2, atController(h, h.electLeaders))
+	api.Handle(mux, 0, 1, atController(h, h.alterReassignments))
+	api.Handle(mux, 0, 0, atController(h, h.listReassignments))
+	api.Handle(mux, 1, 4, h.describeConfigs)
+	api.Handle(mux, 0, 2, atController(h, h.alterConfigs))
+	api.Handle(mux, 0, 1, atController(h, h.incrementalAlterConfigs))
+	api.Handle(mux, 1, 3, h.describeACLs)
+	api.Handle(mux, 1, 3, atController(h, h.createACLs))
+	api.Handle(mux, 1, 3, atController(h, h.deleteACLs))
+	api.Handle(mux, 0, 1, atController(h, h.alterQuotas))
+	api.Handle(mux, 0, 0, atController(h, h.alterCredentials))
+	api.Handle(mux, 1, 3, atController(h, h.createToken))
+	api.Handle(mux, 1, 2, atController(h, h.renewToken))
+	api.Handle(mux, 1, 2, atController(h, h.expireToken))
+	if b.KRaft {
+		api.Handle(mux, 0, 0, atController(h, h.unregisterBroker))
+	}
+	if b.Voter {
+		return h
+	}
 	api.Handle(mux, 0, 13, h.metadata)
 	api.Handle(mux, 0, 0, h.describeTopicPartitions)
-	api.Handle(mux, 0, 2, h.describeCluster)
-	api.Handle(mux, 0, 2, h.describeQuorum)
-	api.Handle(mux, 0, 2, h.updateFeatures)
-	api.Handle(mux, 2, 7, h.createTopics)
-	api.Handle(mux, 1, 6, h.deleteTopics)
-	api.Handle(mux, 0, 3, h.createPartitions)
-	api.Handle(mux, 0, 2, h.electLeaders)
-	api.Handle(mux, 0, 1, h.alterReassignments)
-	api.Handle(mux, 0, 0, h.listReassignments)
-	api.Handle(mux, 1, 4, h.describeConfigs)
 	api.Handle(mux, 0, 1, h.listConfigResources)
-	api.Handle(mux, 0, 2, h.alterConfigs)
-	api.Handle(mux, 0, 1, h.incrementalAlterConfigs)
-	api.Handle(mux, 1, 3, h.describeACLs)
-	api.Handle(mux, 1, 3, h.createACLs)
-	api.Handle(mux, 1, 3, h.deleteACLs)
 	api.Handle(mux, 0, 1, h.describeQuotas)
-	api.Handle(mux, 0, 1, h.alterQuotas)
 	api.Handle(mux, 0, 0, h.describeCredentials)
-	api.Handle(mux, 0, 0, h.alterCredentials)
+	api.Handle(mux, 1, 3, h.describeTokens)
 	return h
 }
 
-// Wait returns when no change is in flight. Call it once the handler threads
+// Close returns when no change is in flight. Call it once the handler threads
 // have stopped.
-func (h *Handlers) Wait() { h.edits.Wait() }
+func (h *Handlers) Close() {
+	close(h.closed)
+	h.edits.Wait()
+}
 
 // edit runs change in the controller, off the handler thread, and then replies
 // with resp, which change fills in.
 func (h *Handlers) edit(r *api.Request, resp kmsg.Response, validateOnly bool, change func(*controller.Edit)) {
+	limited := func(e *controller.Edit) {
+		change(e)
+		if !h.broker.KRaft {
+			return
+		}
+		// Metadata never tells how the creation of its topics went.
+		if err := e.Limit(); err != nil && r.Key != kmsg.Metadata {
+			resp = codes.Refuse(r.Body, metadata.Code(err))
+		}
+	}
 	h.edits.Go(func() {
 		if validateOnly {
-			h.broker.Controller.Validate(change)
+			h.broker.Controller.Validate(limited)
 		} else {
-			h.broker.Controller.Commit(change)
+			h.broker.Controller.Commit(limited)
 			h.broker.Settle()
 		}
 		r.Reply(resp)

@@ -42,7 +42,12 @@ func (h *Handlers) checkAlterations(r *api.Request, alterations []alteration) []
 				a.malformed = metadata.Refuse(kerr.InvalidRequest, "config %q is named twice", change.Name)
 			}
 		}
-		errs[i] = cmp.Or(repeated[a.resource], a.malformed, h.checkOwnBroker(r, a.resource),
+		var misrouted error
+		// A controller changes the configs of any broker, but only its own loggers.
+		if !h.broker.Voter || a.resource.Kind == kmsg.ConfigResourceTypeBrokerLogger {
+			misrouted = h.checkOwnBroker(r, a.resource)
+		}
+		errs[i] = cmp.Or(repeated[a.resource], a.malformed, misrouted,
 			h.checkConfigAccess(r, kmsg.ACLOperationAlterConfigs, a.resource), h.checkCordon(a))
 	}
 	return errs
@@ -58,7 +63,13 @@ func (h *Handlers) checkCordon(a alteration) error {
 		if a.resource.Name == "" {
 			return metadata.Refuse(kerr.InvalidRequest, "%s is set for one broker at a time", change.Name)
 		}
-		if err := metadata.CheckCordon(h.broker.Statics, change.Value); err != nil {
+		if h.broker.Voter {
+			// A controller does not know the broker's directories, so it can only lift a cordon.
+			cordoned := h.broker.Image().Overrides[a.resource][change.Name]
+			if metadata.Subtract(change.Value, cordoned) != "" {
+				return metadata.Refuse(kerr.InvalidConfig, "only the broker itself can add to its %s", change.Name)
+			}
+		} else if err := metadata.CheckCordon(h.broker.Statics, change.Value); err != nil {
 			return metadata.Refuse(kerr.InvalidRequest, "%v", err)
 		}
 	}

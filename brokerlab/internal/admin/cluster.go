@@ -20,17 +20,15 @@ const (
 func (h *Handlers) describeCluster(r *api.Request, req *kmsg.DescribeClusterRequest) {
 	resp, image := kmsg.NewPtrDescribeClusterResponse(), h.broker.Image()
 	defer r.Reply(resp)
-	if r.Version > 0 && req.EndpointType != brokerEndpoint {
-		code := kerr.UnsupportedEndpointType
-		if req.EndpointType == controllerEndpoint {
-			code = kerr.MismatchedEndpointType
-		}
-		err := metadata.Refuse(code, "this is a broker's endpoint, not one of type %d", req.EndpointType)
-		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(err)
+	own, nodes, active := int8(brokerEndpoint), image.Brokers, h.advertisedController(image)
+	if h.broker.Voter {
+		own, nodes, active = controllerEndpoint, image.Voters, image.Controller
+	}
+	if resp.ErrorCode, resp.ErrorMessage = metadata.Wire(h.checkEndpoint(r, req, own)); resp.ErrorCode != 0 {
 		return
 	}
-	resp.ClusterID, resp.ControllerID = image.ClusterID, h.advertisedController(image)
-	for _, b := range image.Brokers {
+	resp.ClusterID, resp.ControllerID, resp.EndpointType = image.ClusterID, active, own
+	for _, b := range nodes {
 		if !b.Fenced || req.IncludeFencedBrokers {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
 				NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: nullable(b.Rack), IsFenced: b.Fenced,
@@ -42,11 +40,43 @@ func (h *Handlers) describeCluster(r *api.Request, req *kmsg.DescribeClusterRequ
 	}
 }
 
+// checkEndpoint refuses a client that expects another kind of node. Only
+// administrators may learn of the controllers.
+func (h *Handlers) checkEndpoint(r *api.Request, req *kmsg.DescribeClusterRequest, own int8) error {
+	if h.broker.Voter {
+		if err := h.checkCluster(r, kmsg.ACLOperationAlter); err != nil {
+			return err
+		}
+	}
+	wanted, code := req.EndpointType, kerr.UnsupportedEndpointType
+	switch {
+	case r.Version == 0:
+		wanted, code = brokerEndpoint, kerr.InvalidRequest
+	case wanted == brokerEndpoint || wanted == controllerEndpoint:
+		code = kerr.MismatchedEndpointType
+	}
+	if wanted == own {
+		return nil
+	}
+	return metadata.Refuse(code, "this endpoint is of type %d, not %d", own, wanted)
+}
+
+func (h *Handlers) unregisterBroker(r *api.Request, req *kmsg.UnregisterBrokerRequest) {
+	resp := kmsg.NewPtrUnregisterBrokerResponse()
+	err := h.checkCluster(r, kmsg.ACLOperationAlter)
+	h.edit(r, resp, false, func(e *controller.Edit) {
+		if err == nil {
+			err = e.Unregister(req.BrokerID)
+		}
+		resp.ErrorCode, resp.ErrorMessage = metadata.Wire(err)
+	})
+}
+
 // metadataTopic is the name under which Kafka keeps its metadata log.
 const metadataTopic = "__cluster_metadata"
 
-// describeQuorum presents every broker as a voter and the controller as their
-// leader. A voter stays at the offset and time at which it stopped or hung.
+// describeQuorum presents the dedicated controllers as voters and the brokers as
+// observers. Without dedicated controllers, every broker is a voter.
 func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumRequest) {
 	resp, image := kmsg.NewPtrDescribeQuorumResponse(), h.broker.Controller.Image()
 	defer r.Reply(resp)
@@ -63,7 +93,7 @@ func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumReques
 				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code,
 			}
 			if valid {
-				partition, resp.Nodes = quorumOf(image)
+				partition, resp.Nodes = quorumOf(image), quorumNodes(image)
 			}
 			topic.Partitions = append(topic.Partitions, partition)
 		}
@@ -71,27 +101,48 @@ func (h *Handlers) describeQuorum(r *api.Request, req *kmsg.DescribeQuorumReques
 	}
 }
 
-func quorumOf(
-	image *metadata.Image,
-) (quorum kmsg.DescribeQuorumResponseTopicPartition, nodes []kmsg.DescribeQuorumResponseNode) {
-	quorum.LeaderID, quorum.LeaderEpoch, quorum.HighWatermark = image.Controller, image.ControllerEpoch, image.Offset
-	for _, b := range image.Brokers {
+// quorumRoles returns the nodes that vote and those that only follow the metadata log.
+func quorumRoles(image *metadata.Image) (voters, observers []metadata.Broker) {
+	if len(image.Voters) == 0 {
+		return image.Brokers, nil
+	}
+	return image.Voters, image.Brokers
+}
+
+func quorumOf(image *metadata.Image) kmsg.DescribeQuorumResponseTopicPartition {
+	voters, observers := quorumRoles(image)
+	return kmsg.DescribeQuorumResponseTopicPartition{
+		LeaderID: image.Controller, LeaderEpoch: image.ControllerEpoch, HighWatermark: image.Offset,
+		CurrentVoters: fetchStates(image, voters), Observers: fetchStates(image, observers),
+	}
+}
+
+// fetchStates leaves each node at the offset and time at which it stopped or hung.
+func fetchStates(
+	image *metadata.Image, nodes []metadata.Broker,
+) (states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState) {
+	for _, node := range nodes {
 		offset, seen := image.Offset, time.Now()
-		if !b.SilentSince.IsZero() {
-			offset, seen = b.SilentOffset, b.SilentSince
+		if node.Silent() {
+			offset, seen = node.SilentOffset, node.SilentSince
 		}
-		quorum.CurrentVoters = append(quorum.CurrentVoters, kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
-			ReplicaID: b.ID, LogEndOffset: offset, LastFetchTimestamp: seen.UnixMilli(),
-			LastCaughtUpTimestamp: seen.UnixMilli(),
-		})
-		nodes = append(nodes, kmsg.DescribeQuorumResponseNode{
-			NodeID: b.ID,
-			Listeners: []kmsg.DescribeQuorumResponseNodeListener{{
-				Name: "CONTROLLER", Host: b.Host, Port: uint16(b.Port),
-			}},
+		states = append(states, kmsg.DescribeQuorumResponseTopicPartitionReplicaState{
+			ReplicaID: node.ID, LogEndOffset: offset,
+			LastFetchTimestamp: seen.UnixMilli(), LastCaughtUpTimestamp: seen.UnixMilli(),
 		})
 	}
-	return quorum, nodes
+	return states
+}
+
+func quorumNodes(image *metadata.Image) (nodes []kmsg.DescribeQuorumResponseNode) {
+	voters, _ := quorumRoles(image)
+	for _, v := range voters {
+		listener := kmsg.DescribeQuorumResponseNodeListener{Name: "CONTROLLER", Host: v.Host, Port: uint16(v.Port)}
+		nodes = append(nodes, kmsg.DescribeQuorumResponseNode{
+			NodeID: v.ID, Listeners: []kmsg.DescribeQuorumResponseNodeListener{listener},
+		})
+	}
+	return nodes
 }
 
 // The upgrade types of UpdateFeatures.

@@ -23,6 +23,11 @@ func TestOnlyTheControllerServesItsAPIs(t *testing.T) {
 		&kmsg.UpdateFeaturesRequest{},
 		&kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("t")}}},
 	}
+	for _, req := range requests {
+		if timed, ok := req.(kmsg.SetTimeoutRequest); ok {
+			timed.SetTimeout(1000)
+		}
+	}
 	for _, kraft := range []bool{false, true} {
 		withLab(t, brokerlab.Config{KRaft: kraft}, func(f fixture) {
 			f.must(f.lab.CreateTopic("t", 1, 1, nil), f.lab.MoveController(3))

@@ -90,11 +90,12 @@ func (h *Handlers) checkOwnBroker(r *api.Request, resource metadata.Resource) er
 		h.broker.ID, resource.Name)
 }
 
-// describeBroker adds the broker's id to its static settings.
+// describeBroker adds the broker's id and listeners to its static settings.
 func (h *Handlers) describeBroker(image *metadata.Image, selected func(string) bool) []configEntry {
 	own := metadata.BrokerResource(h.broker.ID)
 	statics := metadata.Settings{}
 	maps.Copy(statics, h.broker.Statics)
+	maps.Copy(statics, h.broker.Listeners())
 	statics["broker.id"], statics["node.id"] = own.Name, own.Name
 	config := image.BrokerConfig(h.broker.ID, statics)
 	entries := describeAll(config, selected)

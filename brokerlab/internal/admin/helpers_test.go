@@ -87,6 +87,9 @@ func (f fixture) topic(broker int32, name string) kmsg.MetadataResponseTopic {
 
 func createRequest(name string, partitions int32, replicas int16) *kmsg.CreateTopicsRequest {
 	return &kmsg.CreateTopicsRequest{
-		Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}},
+		TimeoutMillis: 1000,
+		Topics: []kmsg.CreateTopicsRequestTopic{{
+			Topic: name, NumPartitions: partitions, ReplicationFactor: replicas,
+		}},
 	}
 }

@@ -17,6 +17,8 @@ type Session struct {
 	// Principal is [Anonymous], or the subject of the client's certificate,
 	// until a SASL exchange replaces it.
 	Principal string
+	// ByToken says that the client logged in with a delegation token of the principal.
+	ByToken bool
 	// Internal marks a connection from another broker. It is authenticated
 	// from the start and passes every ACL.
 	Internal bool

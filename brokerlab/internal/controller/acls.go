@@ -22,6 +22,7 @@ func (e *Edit) CreateACL(a metadata.ACL) error {
 	}
 	if e.ownACLs(); !e.acls[a] {
 		e.next.ACLs, e.acls[a], e.changed = append(e.next.ACLs, a), true, true
+		e.records++
 	}
 	return nil
 }
@@ -63,6 +64,9 @@ func (e *Edit) DeleteACLs(filter metadata.ACLFilter) (matches []metadata.ACL) {
 	for _, a := range e.base.ACLs {
 		if filter.Matches(a) {
 			matches = append(matches, a)
+			if e.acls[a] {
+				e.records++
+			}
 			delete(e.acls, a)
 		}
 	}

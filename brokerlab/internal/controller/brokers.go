@@ -2,9 +2,9 @@ package controller
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
@@ -16,26 +16,10 @@ func (c *Controller) Register(b metadata.Broker) {
 		known, _ := e.next.Broker(b.ID)
 		e.setBroker(metadata.Broker{ID: b.ID, Host: b.Host, Port: b.Port, Rack: b.Rack, Cordoned: known.Cordoned})
 		if e.next.Controller == metadata.NoBroker {
-			e.setController(b.ID)
+			e.setController(e.successor(metadata.NoBroker))
 		}
 		e.eachPartition(e.retryElection)
 	})
-}
-
-// Silence records that a broker has hung or died, and so no longer fetches the
-// metadata log. With elect, the others choose a new controller in its place.
-func (c *Controller) Silence(id int32, elect bool) {
-	c.Commit(func(e *Edit) { e.silence(id, elect) })
-}
-
-func (e *Edit) silence(id int32, elect bool) {
-	if b, ok := e.next.Broker(id); ok && b.SilentSince.IsZero() {
-		b.SilentSince, b.SilentOffset = time.Now(), e.base.Offset
-		e.setBroker(b)
-	}
-	if elect && e.next.Controller == id {
-		e.setController(e.successor(id))
-	}
 }
 
 // Fence takes a broker out of service. It leaves every ISR, and its partitions
@@ -45,6 +29,7 @@ func (c *Controller) Fence(id int32) { c.Commit(func(e *Edit) { e.fence(id) }) }
 func (e *Edit) fence(id int32) {
 	b, ok := e.next.Broker(id)
 	if !ok || b.Fenced {
+		e.silence(id, true) // it may be a dedicated controller
 		return
 	}
 	b.Fenced = true
@@ -92,43 +77,31 @@ func (c *Controller) SetFailedLogs(id int32, failed map[metadata.TopicID][]int32
 	})
 }
 
-// MoveController gives the controller's role to a live broker.
-func (c *Controller) MoveController(to int32) (err error) {
-	c.Commit(func(e *Edit) {
-		switch {
-		case !e.next.Alive(to):
-			err = fmt.Errorf("broker %d cannot become the controller: it is not a live broker", to)
-		case e.next.Controller != to:
-			e.setController(to)
-		}
-	})
-	return err
+// Unregister forgets a broker. Its replicas stay assigned to it, and are offline.
+func (e *Edit) Unregister(id int32) error {
+	if _, ok := e.next.Broker(id); !ok {
+		return metadata.Refuse(kerr.BrokerIDNotRegistered, "broker %d is not registered", id)
+	}
+	e.fence(id)
+	e.next.Brokers, e.changed = withoutNode(e.next.Brokers, id), true
+	return nil
 }
 
 func (e *Edit) setBroker(b metadata.Broker) {
-	brokers := slices.DeleteFunc(slices.Clone(e.next.Brokers), func(other metadata.Broker) bool {
-		return other.ID == b.ID
-	})
-	brokers = append(brokers, b)
-	slices.SortFunc(brokers, func(a, b metadata.Broker) int { return cmp.Compare(a.ID, b.ID) })
-	e.next.Brokers, e.changed = brokers, true
+	e.next.Brokers, e.changed = withNode(e.next.Brokers, b), true
 }
 
-func (e *Edit) setController(id int32) {
-	e.next.Controller, e.changed = id, true
-	e.next.ControllerEpoch++
+// withNode returns a new sorted list in which node replaces any other with its id.
+func withNode(nodes []metadata.Broker, node metadata.Broker) []metadata.Broker {
+	nodes = append(withoutNode(nodes, node.ID), node)
+	slices.SortFunc(nodes, func(a, b metadata.Broker) int { return cmp.Compare(a.ID, b.ID) })
+	return nodes
 }
 
-// successor returns the next live broker after id, going round, and passes over
-// those that are silent unless all are.
-func (e *Edit) successor(id int32) int32 {
-	live := e.next.Live()
-	silent := func(b metadata.Broker) bool { return !b.SilentSince.IsZero() }
-	if working := slices.DeleteFunc(slices.Clone(live), silent); len(working) > 0 {
-		live = working
-	}
-	if len(live) == 0 {
-		return metadata.NoBroker
-	}
-	return live[max(0, slices.IndexFunc(live, func(b metadata.Broker) bool { return b.ID > id }))].ID
+func withoutNode(nodes []metadata.Broker, id int32) []metadata.Broker {
+	return slices.DeleteFunc(slices.Clone(nodes), func(b metadata.Broker) bool { return b.ID == id })
+}
+
+func hasNode(nodes []metadata.Broker, id int32) bool {
+	return slices.ContainsFunc(nodes, func(b metadata.Broker) bool { return b.ID == id })
 }

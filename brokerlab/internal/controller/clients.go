@@ -39,6 +39,7 @@ func (e *Edit) AlterQuotas(entity metadata.QuotaEntity, changes []QuotaChange) e
 		quotas[change.Key] = change.Value
 	}
 	if !maps.Equal(quotas, e.next.Quotas[entity]) {
+		e.records += differences(quotas, e.next.Quotas[entity])
 		put(&e.next.Quotas, &e.copied.quotas, entity, quotas, len(quotas) > 0)
 		e.changed = true
 	}

@@ -69,6 +69,7 @@ func (e *Edit) ReplaceConfigs(resource metadata.Resource, settings metadata.Sett
 	if maps.Equal(settings, e.overrides(resource)) {
 		return nil
 	}
+	e.records += differences(settings, e.overrides(resource))
 	// The new configs may allow an unclean election, or outdate the eligible replicas.
 	newMinimum := settings[minISRConfig] != e.overrides(resource)[minISRConfig]
 	if resource.Kind == kmsg.ConfigResourceTypeTopic {

@@ -17,7 +17,7 @@ type Edit struct {
 	// next holds everything but the topics. It shares its slices and maps with
 	// base, so each is copied before its first change.
 	next   metadata.Image
-	copied struct{ overrides, quotas, credentials bool }
+	copied struct{ overrides, quotas, credentials, tokens bool }
 	// acls is nil, or the set of next.ACLs once those are a copy.
 	acls map[metadata.ACL]bool
 	// topics holds this edit's own copy of each changed topic, and nil for a
@@ -28,6 +28,9 @@ type Edit struct {
 	// added counts the new partitions.
 	added  int
 	placed int
+
+	// records counts what Kafka would write to its metadata log for the operations asked for.
+	records int
 
 	changed bool
 	// imbalanced records that a partition is led by another than its first replica.
@@ -43,6 +46,19 @@ func (c *Controller) edit() *Edit {
 
 // Base returns the image that the edit started from.
 func (e *Edit) Base() *metadata.Image { return e.base }
+
+// maxRecords is the most records that a KRaft controller writes for one request.
+const maxRecords = 10_000
+
+// Limit discards the edit, and says why, if it is more than a KRaft controller takes at once.
+func (e *Edit) Limit() error {
+	if e.records <= maxRecords {
+		return nil
+	}
+	e.changed = false
+	return metadata.Refuse(kerr.PolicyViolation, "one request may write at most %d metadata records, not %d",
+		maxRecords, e.records)
+}
 
 // Config returns the broker config under which the controller works.
 func (e *Edit) Config() metadata.Config { return e.next.BrokerConfig(e.next.Controller, e.statics) }
@@ -93,6 +109,15 @@ func (e *Edit) eachPartitionOf(topic string, visit func(topic string, index int3
 		for i, p := range t.Partitions {
 			visit(topic, int32(i), p)
 		}
+	}
+}
+
+// request is update for a change that a client asked for.
+func (e *Edit) request(topic string, index int32, p metadata.Partition) {
+	old := e.topic(topic).Partition(index)
+	e.update(topic, index, p)
+	if e.topic(topic).Partition(index) != old {
+		e.records++
 	}
 }
 
@@ -153,4 +178,19 @@ func without(list []int32, unwanted ...int32) []int32 {
 // among returns a new list of the brokers in list that are in wanted too.
 func among(list, wanted []int32) []int32 {
 	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return !slices.Contains(wanted, id) })
+}
+
+// differences counts the keys that two maps do not give the same value.
+func differences[V comparable](a, b map[string]V) (count int) {
+	for key, value := range a {
+		if other, ok := b[key]; !ok || other != value {
+			count++
+		}
+	}
+	for key := range b {
+		if _, ok := a[key]; !ok {
+			count++
+		}
+	}
+	return count
 }

@@ -59,7 +59,7 @@ func (e *Edit) retryElection(topic string, index int32, p *metadata.Partition) {
 
 func (e *Edit) setLeader(topic string, index int32, p metadata.Partition, to int32) {
 	p.Leader = to
-	e.update(topic, index, p)
+	e.request(topic, index, p)
 }
 
 // ElectPreferred makes a partition's first replica its leader.
@@ -98,7 +98,7 @@ func (e *Edit) ElectUnclean(topic string, index int32) error {
 	if e.elect(&next, true); next.Leader == metadata.NoBroker {
 		return metadata.Refuse(kerr.EligibleLeadersNotAvailable, "none of the replicas %v is alive", p.Replicas)
 	}
-	e.update(topic, index, next)
+	e.request(topic, index, next)
 	return nil
 }
 

@@ -31,7 +31,7 @@ func (e *Edit) Reassign(topic string, index int32, target []int32, allowResize b
 	// cancel still restores the original set.
 	next.Adding = without(next.Replicas, original...)
 	slices.Sort(next.Adding)
-	e.update(topic, index, next)
+	e.request(topic, index, next)
 	return nil
 }
 
@@ -54,7 +54,7 @@ func (e *Edit) CancelReassignment(topic string, index int32) error {
 		}
 		next.ISR = []int32{next.Replicas[0]}
 	}
-	e.update(topic, index, next)
+	e.request(topic, index, next)
 	return nil
 }
 

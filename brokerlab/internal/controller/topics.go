@@ -48,6 +48,7 @@ func (e *Edit) CreateTopic(spec NewTopic) (*metadata.Topic, error) {
 	t := &metadata.Topic{Name: spec.Name, ID: newID(), Partitions: partitions, Overrides: maps.Clone(spec.Configs)}
 	e.topics[t.Name], e.created[metadata.MetricName(t.Name)] = t, t.Name
 	e.added += len(partitions)
+	e.records += 1 + len(partitions) + len(spec.Configs)
 	e.changed = true
 	return t, nil
 }
@@ -131,6 +132,7 @@ func (e *Edit) DeleteTopic(name string) error {
 		return unknownTopic(name)
 	}
 	e.topics[name], e.changed = nil, true
+	e.records++
 	return nil
 }
 
@@ -165,5 +167,6 @@ func (e *Edit) GrowTopic(name string, total int32, assignment [][]int32) error {
 	t = e.own(name)
 	t.Partitions = append(t.Partitions, partitions...)
 	e.added += more
+	e.records += more
 	return nil
 }

@@ -109,6 +109,7 @@ func dynamicBrokerDefs() []Def {
 		throttle("replica.alter.log.dirs.io.max.bytes.per.second"),
 		long("log.cleaner.backoff.ms", 15000, 0),
 		integer("log.cleaner.threads", 1, 0),
+		list("listeners", "").unset().obeying(addressedByLab),
 		integer("max.connections", math.MaxInt32, 0),
 		integer("max.connections.per.ip", math.MaxInt32, 0),
 		integer("num.io.threads", 8, 1).upTo(maxThreads),
@@ -131,6 +132,8 @@ func serverDefs() []Def {
 		boolean("delete.topic.enable", true),
 		integer("fetch.max.bytes", 55*mebibyte, 1024),
 		long("leader.imbalance.check.interval.seconds", 300, 1),
+		list("advertised.listeners", "").unset().obeying(addressedByLab),
+		text("listener.security.protocol.map", "").unset().obeying(addressedByLab),
 		list("log.dirs", "").unset(),
 		long("log.retention.check.interval.ms", 300000, 1),
 		integer("max.incremental.fetch.session.cache.slots", 1000, 0),
@@ -192,6 +195,9 @@ func securityDefs() []Def {
 		boolean("allow.everyone.if.no.acl.found", true),
 		text("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
 		long("connections.max.reauth.ms", 0, 0),
+		long("delegation.token.expiry.time.ms", day, 1),
+		long("delegation.token.max.lifetime.ms", 7*day, 1),
+		password(TokenSecret),
 		list("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
 		password("sasl.jaas.config"),
 		password("ssl.key.password"),
@@ -201,6 +207,8 @@ func securityDefs() []Def {
 }
 
 func numberedByLab(string) error { return errors.New("the lab numbers its brokers from 1") }
+
+func addressedByLab(string) error { return errors.New("the lab sets up its own listeners") }
 
 func notZero(value string) error {
 	if n, _ := strconv.Atoi(value); n == 0 {

@@ -24,12 +24,15 @@ type Image struct {
 	// Offset rises by one with each commit.
 	Offset    int64
 	ClusterID string
-	// Controller is a live broker, or NoBroker when none is left.
+	// Controller is one of the Voters, or without any a live broker. It is
+	// NoBroker when too few are left.
 	Controller      int32
 	ControllerEpoch int32
 	// Brokers holds every registered broker, fenced or not, sorted by id.
 	Brokers []Broker
-	Topics  Topics
+	// Voters holds the dedicated controllers, sorted by id.
+	Voters []Broker
+	Topics Topics
 	// Overrides holds the dynamic configs of brokers and groups. A topic
 	// carries its own.
 	Overrides map[Resource]Settings
@@ -37,6 +40,8 @@ type Image struct {
 	Quotas    map[QuotaEntity]map[string]float64
 	// Credentials holds the SCRAM secrets of users.
 	Credentials map[CredentialKey]Credential
+	// Tokens holds the delegation tokens, by id.
+	Tokens map[string]Token
 	// Features holds the finalized level of each feature that is on.
 	Features      map[string]int16
 	FeaturesEpoch int64
@@ -57,6 +62,9 @@ type Broker struct {
 	SilentSince  time.Time
 	SilentOffset int64
 }
+
+// Silent reports whether the node has stopped or hangs.
+func (b Broker) Silent() bool { return !b.SilentSince.IsZero() }
 
 // Broker returns a registration, fenced or not.
 func (m *Image) Broker(id int32) (Broker, bool) {

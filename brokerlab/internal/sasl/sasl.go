@@ -44,7 +44,10 @@ type state struct {
 	expires time.Time
 }
 
-type identity struct{ user, mechanism string }
+type identity struct {
+	login
+	mechanism string
+}
 
 func stateOf(s *api.Session) *state {
 	if s.Auth == nil {
@@ -96,9 +99,9 @@ func (l Listener) authenticate(r *api.Request, req *kmsg.SASLAuthenticateRequest
 		r.Reply(resp)
 		return
 	}
-	challenge, user, err := s.exchange(req.SASLAuthBytes)
-	proven := identity{user, s.mechanism}
-	if err == nil && user != "" && s.identity != (identity{}) && s.identity != proven {
+	challenge, who, err := s.exchange(req.SASLAuthBytes)
+	proven := identity{who, s.mechanism}
+	if err == nil && who != (login{}) && s.identity != (identity{}) && s.identity != proven {
 		err = errors.New("a connection cannot change its user or mechanism")
 	}
 	if err != nil {
@@ -107,8 +110,9 @@ func (l Listener) authenticate(r *api.Request, req *kmsg.SASLAuthenticateRequest
 		r.ReplyAndClose(resp)
 		return
 	}
-	if user != "" {
-		s.exchange, s.identity, r.Session.Principal = nil, proven, "User:"+user
+	if who != (login{}) {
+		s.exchange, s.identity = nil, proven
+		r.Session.Principal, r.Session.ByToken = who.principal, who.byToken
 		if lifetime := l.Config.Duration("connections.max.reauth.ms"); lifetime > 0 {
 			s.expires, resp.SessionLifetimeMillis = time.Now().Add(lifetime), lifetime.Milliseconds()
 		}
