@@ -80,15 +80,14 @@ func (s *groupReader) readGroups(names []string) (groups []*groupState, failed [
 		s.run()
 	} else {
 		s.listing = true
-		l := &groupListing{pipeline: s.pipeline}
-		l.onGroups = func(broker int32, listed []kmsg.ListGroupsResponseGroup) { s.add(listed, broker) }
+		l := s.groupListing(nil, func(broker int32, listed []kmsg.ListGroupsResponseGroup) { s.add(listed, broker) })
 		l.onEnd = func() {
 			s.listing = false
 			s.onProgress()
 		}
 		l.start(s.ctx)
 		s.run()
-		failed = l.failures()
+		failed = l.failed
 	}
 
 	groups = make([]*groupState, 0, len(s.groups))

@@ -95,7 +95,7 @@ func (c *Client) coordinatorView(ctx context.Context, producers []kadm.Described
 	}
 	describing, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
-	view.described, _ = c.describeTransactions(describing, keyItems(resolver.KindTransaction, listed))
+	view.described, _ = c.describeTransactions(describing, listed.TransactionalIDs())
 	return view
 }
 

@@ -14,6 +14,7 @@ import (
 // The requests run in parallel, but every callback runs on the goroutine that
 // calls run, and so needs no lock.
 type pipeline struct {
+	client  *Client
 	r       *resolver.Resolver
 	events  chan func()
 	running int
@@ -22,18 +23,38 @@ type pipeline struct {
 	onAlarm func()
 }
 
-func (c *Client) newPipeline() *pipeline { return &pipeline{r: c.r, events: make(chan func())} }
+func (c *Client) newPipeline() *pipeline {
+	return &pipeline{client: c, r: c.r, events: make(chan func())}
+}
 
 // send starts req. onPart gets each broker's reply as it arrives. Then onEnd
 // gets the items that no reply answered.
-func (p *pipeline) send(ctx context.Context, req kmsg.Request, onPart func(resolver.Part), onEnd func([]*resolver.ItemError), opts ...resolver.Option) {
+func (p *pipeline) send(
+	ctx context.Context, req kmsg.Request,
+	onPart func(resolver.Part), onEnd func([]*resolver.ItemError), opts ...resolver.Option,
+) {
 	p.running++
 	forward := resolver.OnPart(func(part resolver.Part) { p.events <- func() { onPart(part) } })
 	go func() {
-		result, _ := p.r.Do(ctx, req, append([]resolver.Option{forward}, opts...)...) // the error is result.Failed
+		result, _ := p.r.Do(ctx, req, append([]resolver.Option{forward}, opts...)...) // The error is result.Failed.
 		p.events <- func() {
 			p.running--
 			onEnd(result.Failed)
+		}
+	}()
+}
+
+// sleep has fn called after d, or as soon as ctx ends.
+func (p *pipeline) sleep(ctx context.Context, d time.Duration, fn func()) {
+	p.running++
+	go func() {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+		p.events <- func() {
+			p.running--
+			fn()
 		}
 	}()
 }
@@ -45,7 +66,10 @@ func (p *pipeline) onFailed(fn func([]*resolver.ItemError)) resolver.Option {
 
 // after has fn called in d, if requests are still running then. It replaces any
 // call that was arranged before.
-func (p *pipeline) after(d time.Duration, fn func()) { p.alarm, p.onAlarm = time.After(d), fn }
+func (p *pipeline) after(d time.Duration, fn func()) {
+	p.alarm = time.After(d)
+	p.onAlarm = fn
+}
 
 // run returns when every request has ended, which their contexts bound.
 func (p *pipeline) run() {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -16,7 +13,6 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/internal/steps"
-	"github.com/kroute/kroute/routing"
 )
 
 // TransactionFilter narrows a listing. Its zero value matches everything.
@@ -30,175 +26,53 @@ type TransactionFilter struct {
 	Pattern string
 }
 
-// ListTransactions is [Client.ListTransactionsMatching] with kadm's arguments.
-func (c *Client) ListTransactions(ctx context.Context, producerIDs []int64, states []string) (kadm.ListedTransactions, error) {
-	return c.ListTransactionsMatching(ctx, TransactionFilter{ProducerIDs: producerIDs, States: states})
-}
-
-// ListTransactionsMatching lists transactional ids from all coordinators.
-//
-// A broker lists what it coordinates at that moment, so during a failover a
-// share can be in nobody's answer. A partition of __transaction_state therefore
-// counts only if its leader confirms that it owns it, before and after its
-// listing; one that never does is a failure. A caller who may not describe that
-// topic gets each live broker's answer unconfirmed.
-func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilter) (kadm.ListedTransactions, error) {
-	ctx, cancel := c.r.WithDeadline(ctx)
-	defer cancel()
-	log, err := c.transactionLog(ctx)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return c.listTransactions(ctx, f)
-	} else if err != nil {
-		return kadm.ListedTransactions{}, err
-	}
-	listing := &transactionListing{c: c, filter: f, listed: kadm.ListedTransactions{}, missing: make(map[int32]outcome), probes: probeIDs(len(log.Partitions))}
-	for p := range log.Partitions {
-		listing.missing[p] = outcome{broker: resolver.NoBroker}
-	}
-	start := time.Now()
-	for range attempts(ctx) {
-		if listing.round(ctx, log); !listing.worthRetrying(time.Since(start)) {
-			break
-		}
-		if fresh, err := c.transactionLog(ctx); err == nil {
-			log = fresh
-		}
-	}
-	var failed []*resolver.ItemError
-	for p, o := range listing.missing {
-		failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(transactionTopic, p), Broker: o.broker, Err: o.err})
-	}
-	return listing.listed, resolver.Partial(failed)
-}
-
-func (c *Client) transactionLog(ctx context.Context) (kadm.TopicDetail, error) {
-	topics, err := c.ListTopics(ctx, transactionTopic)
-	return topics[transactionTopic], err
-}
-
-// transactionListing is a listing in the making.
-type transactionListing struct {
-	c      *Client
-	filter TransactionFilter
-	probes []string // by partition, a made-up id that hashes to it
-
-	mu      sync.Mutex
-	listed  kadm.ListedTransactions
-	missing map[int32]outcome // the partitions not listed yet, and why
-}
-
-// round asks the leaders of the missing partitions, and leaves time for another
-// round in case one of them is gone.
-func (t *transactionListing) round(ctx context.Context, log kadm.TopicDetail) {
-	step, cancel := steps.Share(ctx, 0.5)
-	defer cancel()
-	led := make(map[int32][]int32)
-	for p := range t.missing {
-		if leader := log.Partitions[p].Leader; leader >= 0 {
-			led[leader] = append(led[leader], p)
-		} else {
-			t.missing[p] = outcome{resolver.NoBroker, log.Partitions[p].Err}
-		}
-	}
-	var wg sync.WaitGroup
-	for broker, partitions := range led {
-		wg.Go(func() { t.ask(step, broker, partitions) })
-	}
-	wg.Wait()
-}
-
-func (t *transactionListing) ask(ctx context.Context, broker int32, partitions []int32) {
-	why := t.disowned(ctx, broker, partitions)
-	var listed kadm.ListedTransactions
-	if len(why) < len(partitions) {
-		var err error
-		listed, err = t.c.listTransactions(ctx, t.filter, resolver.ToBroker(broker))
-		if failed := resolver.Failures(err); len(failed) > 0 {
-			for _, p := range partitions {
-				why[p] = failed[0].Err
-			}
-		} else {
-			maps.Copy(why, t.disowned(ctx, broker, partitions))
-		}
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, p := range partitions {
-		if t.missing[p] = (outcome{broker, why[p]}); why[p] == nil {
-			delete(t.missing, p)
-		}
-	}
-	for id, txn := range listed {
-		if p := routing.CoordinatorPartition(id, int32(len(t.probes))); why[p] == nil && slices.Contains(partitions, p) {
-			t.listed[id] = txn
-		}
-	}
-}
-
-// disowned returns the partitions that broker does not serve, with the reason.
-// An owner answers "not found" for a made-up id. A denial comes before the
-// check of ownership and says nothing, so it is let pass.
-func (t *transactionListing) disowned(ctx context.Context, broker int32, partitions []int32) map[int32]error {
-	ids := make([]string, len(partitions))
-	for i, p := range partitions {
-		ids[i] = t.probes[p]
-	}
-	described, _ := t.c.describeTransactions(ctx, nameItems(resolver.KindTransaction, ids), resolver.ToBroker(broker))
-	why := make(map[int32]error)
-	for _, p := range partitions {
-		if err := described[t.probes[p]].Err; err != nil && !errors.Is(err, kerr.TransactionalIDNotFound) && !errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
-			why[p] = err
-		}
-	}
-	return why
-}
-
-// worthRetrying reports whether a failover could yet bring a missing partition.
-// One that has had no leader for a second is more likely in an outage.
-func (t *transactionListing) worthRetrying(waited time.Duration) bool {
-	for _, o := range t.missing {
-		if errors.Is(o.err, kerr.LeaderNotAvailable) && waited > time.Second {
-			continue
-		}
-		if kerr.IsRetriable(o.err) || errors.Is(o.err, resolver.ErrUnreachable) || errors.Is(o.err, context.DeadlineExceeded) {
-			return true
-		}
-	}
-	return false
-}
-
-func probeIDs(partitions int) []string {
-	ids := make([]string, partitions)
-	for n, left := 0, partitions; left > 0; n++ {
-		id := "kroute-probe-" + strconv.Itoa(n)
-		if p := routing.CoordinatorPartition(id, int32(partitions)); ids[p] == "" {
-			ids[p] = id
-			left--
-		}
-	}
-	return ids
-}
-
-func (c *Client) listTransactions(ctx context.Context, f TransactionFilter, opts ...resolver.Option) (kadm.ListedTransactions, error) {
+func (f TransactionFilter) request() *kmsg.ListTransactionsRequest {
 	req := kmsg.NewPtrListTransactionsRequest()
-	req.ProducerIDFilters, req.StateFilters = f.ProducerIDs, f.States
+	req.ProducerIDFilters = f.ProducerIDs
+	req.StateFilters = f.States
+	req.TransactionalIDPattern = nilIfEmpty(f.Pattern)
 	if f.RunningFor > 0 {
 		req.DurationFilterMillis = f.RunningFor.Milliseconds()
 	}
-	if f.Pattern != "" {
-		req.TransactionalIDPattern = &f.Pattern
-	}
+	return req
+}
+
+// ListTransactions is [Client.ListTransactionsMatching] with kadm's arguments.
+func (c *Client) ListTransactions(
+	ctx context.Context, producerIDs []int64, states []string,
+) (kadm.ListedTransactions, error) {
+	return c.ListTransactionsMatching(ctx, TransactionFilter{ProducerIDs: producerIDs, States: states})
+}
+
+// ListTransactionsMatching lists the transactional ids that the user may describe.
+// Without an error the list is whole, even during a failover.
+func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilter) (kadm.ListedTransactions, error) {
+	listed, l := c.listTransactions(ctx, f)
+	return listed, resolver.Partial(l.failed)
+}
+
+// listTransactions also returns the listing, which has ended.
+func (c *Client) listTransactions(ctx context.Context, f TransactionFilter) (kadm.ListedTransactions, *listing) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
 	listed := kadm.ListedTransactions{}
-	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.ListTransactionsResponse) {
+	l := &listing{pipeline: c.newPipeline(), kind: c.transactionCoordinators(), request: f.request()}
+	l.onReply = func(broker int32, reply kmsg.Response) error {
+		resp := reply.(*kmsg.ListTransactionsResponse)
 		if len(resp.UnknownStateFilters) > 0 {
-			l.recordAll(kerr.InvalidRequest.Code, new(fmt.Sprintf("there is no transaction state %q", resp.UnknownStateFilters[0])))
-		} else if l.recordAll(resp.ErrorCode, nil) {
-			for _, t := range resp.TransactionStates {
-				listed[t.TransactionalID] = kadm.ListedTransaction{Coordinator: l.part.Broker, TxnID: t.TransactionalID, ProducerID: t.ProducerID, State: t.TransactionState}
+			message := fmt.Sprintf("there is no transaction state %q", resp.UnknownStateFilters[0])
+			return &explainedError{kerr.InvalidRequest, message}
+		}
+		for _, t := range resp.TransactionStates {
+			listed[t.TransactionalID] = kadm.ListedTransaction{
+				Coordinator: broker, TxnID: t.TransactionalID, ProducerID: t.ProducerID, State: t.TransactionState,
 			}
 		}
-	}, opts...)
-	return listed, l.err()
+		return brokerError(resp.ErrorCode, nil)
+	}
+	l.start(ctx)
+	l.run()
+	return listed, l
 }
 
 // DescribeTransactions describes the named transactional ids, or all of them.
@@ -206,54 +80,67 @@ func (c *Client) DescribeTransactions(ctx context.Context, txnIDs ...string) (ka
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	if len(txnIDs) > 0 {
-		return c.describeNamedTransactions(ctx, nameItems(resolver.KindTransaction, txnIDs))
+		return c.describeNamedTransactions(ctx, txnIDs)
 	}
 	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	listed, listErr := c.ListTransactions(step, nil, nil)
-	described, err := c.describeTransactions(ctx, keyItems(resolver.KindTransaction, listed))
-	failed := slices.DeleteFunc(resolver.Failures(listErr, err), func(f *resolver.ItemError) bool {
-		expired := errors.Is(f.Err, kerr.TransactionalIDNotFound)
-		if expired {
-			delete(described, f.Item.Name)
-		}
-		return expired
+	described, err := c.describeTransactions(ctx, listed.TransactionalIDs())
+
+	// An id may have expired since it was listed.
+	maps.DeleteFunc(described, func(_ string, t kadm.DescribedTransaction) bool {
+		return errors.Is(t.Err, kerr.TransactionalIDNotFound)
 	})
-	return described, resolver.Partial(failed)
+	return described, resolver.Join(listErr, resolver.Ignore(err, kerr.TransactionalIDNotFound))
 }
 
 // describeNamedTransactions looks for no coordinator on a cluster that has never
 // had a transaction, because that would create __transaction_state.
-func (c *Client) describeNamedTransactions(ctx context.Context, ids []resolver.Item) (kadm.DescribedTransactions, error) {
-	if log, _ := c.transactionLog(ctx); !isAbsent(log) {
-		return c.describeTransactions(ctx, ids)
-	}
-	step, cancel := steps.Share(ctx, 0.5)
-	defer cancel()
-	if listed, _ := c.listTransactions(step, TransactionFilter{}); len(listed) > 0 { // The first broker was behind.
+func (c *Client) describeNamedTransactions(ctx context.Context, ids []string) (kadm.DescribedTransactions, error) {
+	if !c.neverHadTransactions(ctx) {
 		return c.describeTransactions(ctx, ids)
 	}
 	described := kadm.DescribedTransactions{}
 	var failed []*resolver.ItemError
-	for _, id := range ids {
-		described[id.Name] = failedTransaction(id.Name, outcome{resolver.NoBroker, kerr.TransactionalIDNotFound})
-		failed = append(failed, id.Failed(kerr.TransactionalIDNotFound))
+	for _, item := range nameItems(resolver.KindTransaction, ids) {
+		described[item.Name] = failedTransaction(item.Name, outcome{resolver.NoBroker, kerr.TransactionalIDNotFound})
+		failed = append(failed, item.Failed(kerr.TransactionalIDNotFound))
 	}
 	return described, resolver.Partial(failed)
 }
 
-func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, opts ...resolver.Option) (kadm.DescribedTransactions, error) {
+// neverHadTransactions reports whether __transaction_state is known not to exist.
+func (c *Client) neverHadTransactions(ctx context.Context) bool {
+	rights := &c.shared.transactionRights
+	if rights.topicDenied.Load() || c.r.Snapshot().Partitions(transactionTopic) > 0 {
+		return false
+	}
+	m, err := c.metadata(ctx, topicItems([]string{transactionTopic}))
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		rights.topicDenied.Store(true)
+	}
+	if !isAbsent(m.Topics[transactionTopic]) {
+		return false
+	}
+	// The broker that answered may be behind the others.
+	step, cancel := steps.Share(ctx, 0.5)
+	defer cancel()
+	listed, l := c.listTransactions(step, TransactionFilter{})
+	return l.neverUsed && len(listed) == 0
+}
+
+func (c *Client) describeTransactions(ctx context.Context, ids []string) (kadm.DescribedTransactions, error) {
 	described := kadm.DescribedTransactions{}
-	if len(ids) == 0 {
+	items := nameItems(resolver.KindTransaction, ids)
+	if len(items) == 0 {
 		return described, nil
 	}
-	req := kmsg.NewPtrDescribeTransactionsRequest()
-	req.TransactionalIDs = namesOf(ids)
-	l := exchange(ctx, c, req, ids, func(l *outcomes, resp *kmsg.DescribeTransactionsResponse) {
+	req := &kmsg.DescribeTransactionsRequest{TransactionalIDs: namesOf(items)}
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DescribeTransactionsResponse) {
 		for _, s := range resp.TransactionStates {
-			l.record(resolver.TransactionItem(s.TransactionalID), s.ErrorCode, nil)
+			out.record(resolver.TransactionItem(s.TransactionalID), s.ErrorCode, nil)
 			t := kadm.DescribedTransaction{
-				Coordinator: l.part.Broker, TxnID: s.TransactionalID, State: s.State, TimeoutMillis: s.TimeoutMillis,
+				Coordinator: out.part.Broker, TxnID: s.TransactionalID, State: s.State, TimeoutMillis: s.TimeoutMillis,
 				StartTimestamp: s.StartTimestamp, ProducerID: s.ProducerID, ProducerEpoch: s.ProducerEpoch,
 			}
 			for _, topic := range s.Topics {
@@ -261,15 +148,18 @@ func (c *Client) describeTransactions(ctx context.Context, ids []resolver.Item, 
 			}
 			described[t.TxnID] = t
 		}
-	}, opts...)
-	for _, id := range ids {
-		if o := l.byItem[id]; o.err != nil {
-			described[id.Name] = failedTransaction(id.Name, o)
+	})
+	for _, item := range items {
+		if out.errOf(item) != nil {
+			described[item.Name] = failedTransaction(item.Name, out.byItem[item])
 		}
 	}
-	return described, l.err()
+	return described, out.err()
 }
 
 func failedTransaction(id string, o outcome) kadm.DescribedTransaction {
-	return kadm.DescribedTransaction{Coordinator: o.broker, TxnID: id, TimeoutMillis: -1, StartTimestamp: -1, ProducerID: -1, ProducerEpoch: -1, Err: o.err}
+	return kadm.DescribedTransaction{
+		Coordinator: o.broker, TxnID: id, Err: o.err,
+		TimeoutMillis: -1, StartTimestamp: -1, ProducerID: -1, ProducerEpoch: -1,
+	}
 }

@@ -1,0 +1,228 @@
+package admin_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/routing"
+)
+
+// A listedKind lets one test serve groups and transactions.
+type listedKind struct {
+	topic       string
+	list, probe kmsg.Key
+	create      func(r *rig, id string)
+	ids         func(ctx context.Context, c *admin.Client) ([]string, error)
+}
+
+func forEachListing(t *testing.T, test func(t *testing.T, kind listedKind)) {
+	t.Run("groups", func(t *testing.T) {
+		test(t, listedKind{
+			topic: "__consumer_offsets", list: kmsg.ListGroups, probe: kmsg.DescribeGroups,
+			create: func(r *rig, id string) {
+				r.must(errOnly(r.client(resolver.Config{}).CommitOffsets(r.ctx, id, kadm.Offsets{"t1": {0: {}}})))
+			},
+			ids: func(ctx context.Context, c *admin.Client) ([]string, error) {
+				listed, err := c.ListGroups(ctx)
+				return listed.Groups(), err
+			},
+		})
+	})
+	t.Run("transactions", func(t *testing.T) {
+		test(t, listedKind{
+			topic: "__transaction_state", list: kmsg.ListTransactions, probe: kmsg.DescribeTransactions,
+			create: func(r *rig, id string) { r.begin(id) },
+			ids: func(ctx context.Context, c *admin.Client) ([]string, error) {
+				listed, err := c.ListTransactions(ctx, nil, nil)
+				return listed.TransactionalIDs(), err
+			},
+		})
+	})
+}
+
+// oneEntry creates the entry "x1", and returns its partition of the coordinators' topic.
+func (k listedKind) oneEntry(r *rig) brokerlab.PartitionState {
+	r.topic("t1", []int32{1, 2, 3})
+	k.create(r, "x1")
+	state, _ := r.lab.Topic(k.topic)
+	return state.Partitions[routing.CoordinatorPartition("x1", int32(len(state.Partitions)))]
+}
+
+func (k listedKind) wantEntry(r *rig, c *admin.Client) {
+	r.Helper()
+	ids, err := k.ids(r.ctx, c)
+	r.must(err)
+	same(r, "listed", ids, []string{"x1"})
+}
+
+// Only the probe before the listing can notice this.
+func TestListing_APartitionArrivesRightAfterTheListing(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		onRig(t, brokerlab.Config{}, func(r *rig) {
+			p := kind.oneEntry(r)
+			to := p.Leader%3 + 1
+			r.must(r.lab.DelayMetadata(to, 100*time.Millisecond))
+			r.must(r.lab.MoveLeader(kind.topic, p.Partition, to))
+			var listed atomic.Bool
+			r.lab.Inject(brokerlab.Fault{Broker: to, Delay: 200 * time.Millisecond, Count: 1, Match: func(req kmsg.Request) bool {
+				if req.Key() == kind.list.Int16() {
+					listed.Store(true)
+				}
+				return listed.Load() && req.Key() == kind.probe.Int16()
+			}})
+			// The old owner is the only seed, so the metadata names the new one.
+			client, err := admin.Open(resolver.Config{Seeds: []string{r.lab.Addr(p.Leader)}, Dial: r.lab.Dial})
+			r.must(err)
+			defer client.Close()
+			kind.wantEntry(r, client)
+		})
+	})
+}
+
+// Only the probe after the listing can notice this.
+func TestListing_APartitionLeavesRightBeforeTheListing(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		onRig(t, brokerlab.Config{}, func(r *rig) {
+			p := kind.oneEntry(r)
+			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kind.list}, Broker: p.Leader, Delay: 200 * time.Millisecond})
+			moved := make(chan error, 1)
+			time.AfterFunc(100*time.Millisecond, func() { moved <- r.lab.MoveLeader(kind.topic, p.Partition, p.Leader%3+1) })
+			kind.wantEntry(r, r.Client)
+			r.must(<-moved)
+		})
+	})
+}
+
+func TestWrongCause_ALoadingCoordinatorIsNamedAsSuch(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		onRig(t, brokerlab.Config{}, func(r *rig) {
+			p := kind.oneEntry(r)
+			defer r.lab.HoldLoad()()
+			r.must(r.lab.MoveLeader(kind.topic, p.Partition, p.Leader%3+1))
+			_, err := kind.ids(r.ctx, r.Client)
+			r.failures(err, " COORDINATOR_LOAD_IN_PROGRESS")
+			same(r, "broker", resolver.Failures(err)[0].Broker, p.Leader%3+1)
+		})
+	})
+}
+
+// denials counts what the client under test has named and may not describe: made-up
+// ids, and hiddenTopic.
+func (r *rig) denials(hiddenTopic string) (count int) {
+	for _, e := range r.lab.Journal() {
+		var names []string
+		switch req := e.Request.(type) {
+		case *kmsg.DescribeGroupsRequest:
+			names = req.Groups
+		case *kmsg.DescribeTransactionsRequest:
+			names = req.TransactionalIDs
+		case *kmsg.FindCoordinatorRequest:
+			names = req.CoordinatorKeys
+		case *kmsg.MetadataRequest:
+			for _, topic := range req.Topics {
+				names = append(names, *topic.Topic)
+			}
+		}
+		for _, name := range names {
+			if e.ClientID == rigClientID && (name == hiddenTopic || strings.HasPrefix(name, "kroute-probe")) {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func TestAuditLog_ARestrictedUserIsDeniedOnce(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		for topics, hidden := range map[string]string{"*": "", "t1": kind.topic} {
+			onSecuredRig(t, brokerlab.Config{}, func(r *rig) {
+				p := kind.oneEntry(r)
+				alice := r.user("alice",
+					allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topics),
+					allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, "x*"),
+					allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId, "x*"))
+				for range 3 {
+					kind.wantEntry(r, alice.With(admin.NoWait()))
+				}
+				r.must(r.lab.StopBroker(p.Leader))
+				kind.wantEntry(r, alice)
+				same(r, "denials", r.denials(hidden), 1)
+			})
+		}
+	})
+}
+
+// A renamingConn swaps ids on their way to a broker, and back in its replies. To the
+// client, the broker then seems to hash those ids as Kafka does not.
+type renamingConn struct {
+	net.Conn
+	out, back *strings.Replacer
+}
+
+func (c renamingConn) Write(b []byte) (int, error) {
+	return c.Conn.Write([]byte(c.out.Replace(string(b))))
+}
+
+func (c renamingConn) Read(b []byte) (int, error) {
+	n, err := c.Conn.Read(b)
+	copy(b, c.back.Replace(string(b[:n])))
+	return n, err
+}
+
+// otherHashClient returns a client for which every probe belongs to one of three partitions.
+func (r *rig) otherHashClient(partition int32) *admin.Client {
+	var out, back []string
+	for n := 100; len(out) < 2*10; n++ {
+		if id := fmt.Sprint("other-hash-", n); routing.CoordinatorPartition(id, 3) == partition {
+			probe := fmt.Sprint("kroute-probe-", len(out)/2)
+			out = append(out, probe, id)
+			back = append(back, id, probe)
+		}
+	}
+	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := r.lab.Dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return renamingConn{conn, strings.NewReplacer(out...), strings.NewReplacer(back...)}, nil
+	}
+	client, err := admin.Open(resolver.Config{Seeds: r.lab.Addrs(), Dial: dial})
+	r.must(err)
+	r.Cleanup(client.Close)
+	return client
+}
+
+func TestOtherHash_AListIsIncompleteWhateverTheProbesSay(t *testing.T) {
+	cfg := brokerlab.Config{Settings: map[string]string{
+		"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "3",
+		"transaction.state.log.replication.factor": "1", "transaction.state.log.num.partitions": "3",
+		"transaction.state.log.min.isr": "1",
+	}}
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		for _, stop := range []func(*brokerlab.Lab, int32) error{(*brokerlab.Lab).StopBroker, (*brokerlab.Lab).KillBroker} {
+			onRig(t, cfg, func(r *rig) {
+				p := kind.oneEntry(r)
+				client := r.otherHashClient((p.Partition + 1) % 3)
+				kind.wantEntry(r, client)
+
+				r.must(stop(r.lab, p.Leader))
+				ids, err := kind.ids(r.ctx, client)
+				failed := resolver.Failures(err)
+				if len(ids) > 0 || len(failed) != 1 || failed[0].Item != resolver.PartitionItem(kind.topic, p.Partition) {
+					r.Errorf("got %q, %v", ids, err)
+				}
+			})
+		}
+	})
+}
