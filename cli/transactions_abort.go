@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -99,7 +100,11 @@ func (s *session) findTransaction(ctx context.Context, set kadm.TopicsSet, match
 		where := set.Sorted()[0]
 		return t, cmp.Or(err, partitionError(where.Topic, where.Partitions[0], refusalf(kerr.InvalidTxnState, "it has no such open transaction; see describe-producers")))
 	}
-	if t = open[at]; !t.Hanging && !s.flags.Bool("force") {
+	t = open[at]
+	if t.Err != nil {
+		return t, partitionError(t.Topic, t.Partition, fmt.Errorf("%w; --force aborts it all the same", t.Err))
+	}
+	if t.Verdict == admin.TransactionRunning {
 		return t, partitionError(t.Topic, t.Partition, refusalf(kerr.ConcurrentTransactions,
 			"the transaction is not hanging: the coordinator of %s still runs it, and will abort it when it times out; --force overrides this", t.TxnID))
 	}

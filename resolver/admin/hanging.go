@@ -4,114 +4,180 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
+// TransactionVerdict says whether an open transaction hangs.
+type TransactionVerdict uint8
+
+// The three verdicts.
+const (
+	// TransactionCannotTell says that there is no evidence either way.
+	TransactionCannotTell TransactionVerdict = iota
+	// TransactionRunning says that a coordinator will end the transaction.
+	TransactionRunning
+	// TransactionHanging says that no coordinator will ever end the transaction in
+	// this partition, so read_committed consumers are stuck at its first offset.
+	TransactionHanging
+)
+
 // CheckedTransaction is a transaction that is open in one partition's log.
 type CheckedTransaction struct {
 	kadm.DescribedProducer
-	// TxnID is the producer's transactional id, or "" if no coordinator knows it.
-	TxnID string
-	// Hanging says that no coordinator will ever end the transaction here, so
-	// read_committed consumers are stuck at CurrentTxnStartOffset.
-	Hanging bool
+	// TxnID is the producer's transactional id, or "" if no coordinator named it.
+	TxnID   string
+	Verdict TransactionVerdict
+	// Err says why the verdict is [TransactionCannotTell].
+	Err error
 }
 
-// FindHangingTransactions returns the transactions in s that hang and whose
-// last write is at least minAge old. s is as for [Client.DescribeProducers].
-//
-// Coordinators hide the ids that the caller may not describe, so their
-// transactions look abandoned. A minAge above the brokers'
-// transaction.max.timeout.ms rules that out.
-func (c *Client) FindHangingTransactions(ctx context.Context, s kadm.TopicsSet, minAge time.Duration) ([]CheckedTransaction, error) {
+// FindHangingTransactions returns the transactions in s that hang and whose last
+// write is at least minAge old. s is as for [Client.DescribeProducers]. Those of
+// which it cannot tell are failures: see [Client.CheckOpenTransactions].
+func (c *Client) FindHangingTransactions(
+	ctx context.Context, s kadm.TopicsSet, minAge time.Duration,
+) ([]CheckedTransaction, error) {
 	open, err := c.checkTransactions(ctx, s, minAge)
-	return slices.DeleteFunc(open, func(t CheckedTransaction) bool { return !t.Hanging }), err
+	return filter(open, func(t CheckedTransaction) bool { return t.Verdict == TransactionHanging }), err
 }
 
-// CheckOpenTransactions returns every transaction that is open in s, and compares
-// each leader's view of it with the coordinators'. A transaction whose
-// coordinator cannot be heard is a failure, and is never called hanging.
+// CheckOpenTransactions returns every transaction that is open in s, with a
+// verdict. Each of which it cannot tell is also a failure of its partition.
+//
+// A transaction hangs if its coordinator does not count the partition as part of
+// it, or if no coordinator knows its producer. Coordinators hide the ids that the
+// user may not describe, so the second needs proof that nothing is hidden. That
+// takes Describe on every transactional id, on __transaction_state, and on the
+// cluster. A transaction's age proves nothing, as producers choose their timestamps.
 func (c *Client) CheckOpenTransactions(ctx context.Context, s kadm.TopicsSet) ([]CheckedTransaction, error) {
 	return c.checkTransactions(ctx, s, 0)
 }
 
-func (c *Client) checkTransactions(ctx context.Context, s kadm.TopicsSet, minAge time.Duration) ([]CheckedTransaction, error) {
+func (c *Client) checkTransactions(
+	ctx context.Context, s kadm.TopicsSet, minAge time.Duration,
+) ([]CheckedTransaction, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	described, producersErr := c.DescribeProducers(step, s)
 	cutoff := time.Now().Add(-minAge).UnixMilli()
-	candidates := slices.DeleteFunc(described.SortedProducers(), func(p kadm.DescribedProducer) bool {
-		return p.CurrentTxnStartOffset < 0 || minAge > 0 && p.LastTimestamp > cutoff
+	candidates := filter(described.SortedProducers(), func(p kadm.DescribedProducer) bool {
+		return p.CurrentTxnStartOffset >= 0 && (minAge <= 0 || p.LastTimestamp <= cutoff)
 	})
 	if len(candidates) == 0 {
 		return nil, producersErr
 	}
-	view := c.coordinatorView(ctx, candidates)
+	step, cancel = steps.Share(ctx, 0.75)
+	defer cancel()
+	view := c.askCoordinators(step, candidates)
 
 	// A transaction that ended between the two looks would seem to hang.
 	candidates, againErr := c.stillOpen(ctx, candidates)
 	failed := resolver.Failures(producersErr, againErr)
-	var open []CheckedTransaction
-	for _, p := range candidates {
-		if t, err := view.judge(p); err != nil {
-			failed = append(failed, resolver.PartitionItem(p.Topic, p.Partition).Failed(fmt.Errorf("producer %d has an open transaction that could not be checked: %w", p.ProducerID, err)))
-		} else {
-			open = append(open, t)
+	open := make([]CheckedTransaction, len(candidates))
+	for i, p := range candidates {
+		open[i] = view.judge(p)
+		if open[i].Err != nil {
+			failed = append(failed, resolver.PartitionItem(p.Topic, p.Partition).Failed(open[i].Err))
 		}
 	}
 	return open, resolver.Partial(failed)
 }
 
-// coordinatorsView is what the coordinators know of some producers.
+// A coordinatorsView is what the coordinators know of some producers.
 type coordinatorsView struct {
 	ids       map[int64]string
 	described kadm.DescribedTransactions
-	listErr   error // why ids may be short
+	// doubt says why a producer that is not among ids may yet have a coordinator.
+	doubt error
 }
 
-func (c *Client) coordinatorView(ctx context.Context, producers []kadm.DescribedProducer) coordinatorsView {
-	var producerIDs []int64
-	for _, p := range producers {
-		producerIDs = append(producerIDs, p.ProducerID)
-	}
-	listing, cancel := steps.Share(ctx, 0.5)
+func (c *Client) askCoordinators(ctx context.Context, producers []kadm.DescribedProducer) coordinatorsView {
+	producerIDs := sortedSet(convertEach(producers, func(p *kadm.DescribedProducer) int64 { return p.ProducerID }))
+	step, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
-	listed, err := c.ListTransactions(listing, slices.Compact(slices.Sorted(slices.Values(producerIDs))), nil)
+	listed, l := c.listTransactions(step, TransactionFilter{ProducerIDs: producerIDs})
 	view := coordinatorsView{ids: make(map[int64]string, len(listed))}
-	if failed := resolver.Failures(err); len(failed) > 0 {
-		view.listErr = failed[0].Err
-	}
 	for id, t := range listed {
 		view.ids[t.ProducerID] = id
 	}
-	describing, cancel := steps.Share(ctx, 0.5)
+	step, cancel = steps.Share(ctx, 0.5)
 	defer cancel()
-	view.described, _ = c.describeTransactions(describing, listed.TransactionalIDs())
+	view.described, _ = c.describeTransactions(step, listed.TransactionalIDs()) // Each has its error.
+	if len(view.ids) < len(producerIDs) {
+		view.doubt = c.whatMayBeHidden(ctx, l)
+	}
 	return view
 }
 
-// judge calls a transaction hanging if no coordinator counts its partition as
-// part of a transaction of that producer. A coordinator lists a partition until
-// its marker is written.
-func (v coordinatorsView) judge(p kadm.DescribedProducer) (CheckedTransaction, error) {
-	id, known := v.ids[p.ProducerID]
-	open := CheckedTransaction{DescribedProducer: p, TxnID: id, Hanging: true}
-	t := v.described[id]
+// whatMayBeHidden returns nil if a listing that has ended left out no transactional id.
+func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
+	hiddenID := resolver.Refusef(kerr.TransactionalIDAuthorizationFailed,
+		"this user may not describe every transactional id")
 	switch {
-	case !known:
-		return open, v.listErr
-	case errors.Is(t.Err, kerr.TransactionalIDNotFound):
-		return open, nil
+	case len(l.failed) > 0:
+		return l.failed[0].Err
+	case l.neverUsed:
+		return nil
+	case !l.probing():
+		return hiddenID
+	case len(l.partitions) == 0:
+		return resolver.Refusef(kerr.TopicAuthorizationFailed,
+			"this user cannot see %s, and so whether every coordinator has answered", transactionTopic)
 	}
-	open.Hanging = !t.Topics.Lookup(p.Topic, p.Partition)
-	return open, t.Err
+
+	// The user may describe made-up ids, and a rule may still hide a real one. An
+	// authorizer treats alike all ids that match the same rules, so one id for each
+	// rule stands for every id there is.
+	rules, err := c.DescribeACLs(ctx, ACLFilter{Type: kmsg.ACLResourceTypeTransactionalId})
+	if errors.Is(err, kerr.SecurityDisabled) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("the rules that may hide its id could not be read: %w", resolver.Failures(err)[0].Err)
+	}
+	samples := convertEach(rules, func(rule *ACL) string {
+		if rule.Pattern == kmsg.ACLResourcePatternTypePrefixed {
+			return rule.Name + "~kroute-probe"
+		}
+		return rule.Name
+	})
+	_, err = c.describeTransactions(ctx, samples)
+	err = resolver.Ignore(err, kerr.TransactionalIDNotFound)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
+		return hiddenID
+	default:
+		return resolver.Failures(err)[0].Err
+	}
+}
+
+// judge gives the verdict on one open transaction. A coordinator counts a
+// partition as part of a transaction until its marker is written.
+func (v coordinatorsView) judge(p kadm.DescribedProducer) CheckedTransaction {
+	id, listed := v.ids[p.ProducerID]
+	checked := CheckedTransaction{DescribedProducer: p, TxnID: id}
+	doubt := v.doubt
+	if listed {
+		doubt = v.described[id].Err
+	}
+	switch {
+	case doubt != nil && !errors.Is(doubt, kerr.TransactionalIDNotFound):
+		checked.Err = fmt.Errorf("cannot tell whether the open transaction of producer %d hangs: %w", p.ProducerID, doubt)
+	case listed && v.described[id].Topics.Lookup(p.Topic, p.Partition):
+		checked.Verdict = TransactionRunning
+	default:
+		checked.Verdict = TransactionHanging
+	}
+	return checked
 }

@@ -18,8 +18,9 @@ import (
 func onSecuredRig(t *testing.T, cfg brokerlab.Config, test func(r *rig)) {
 	t.Helper()
 	settings := map[string]string{
-		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-		"super.users":           "User:root",
+		"authorizer.class.name":          "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":                    "User:root",
+		"allow.everyone.if.no.acl.found": "false",
 	}
 	maps.Copy(settings, cfg.Settings)
 	cfg.Settings = settings
