@@ -4,217 +4,202 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
 )
 
-// straggle is how long groups that are ready wait for the other coordinators.
-// Logs must be read after the commits, so each coordinator that is not waited
-// for costs another reading of them.
-const straggle = 250 * time.Millisecond
+// coordinatorWait is how long the groups that are ready wait for the other
+// coordinators. A log's end must be read again if a later commit has passed it,
+// so on a busy cluster a coordinator that is not waited for costs a round trip.
+const coordinatorWait = 250 * time.Millisecond
 
 // Lag returns the named groups, or all groups if none is named, sorted by name,
 // with their members and their position in each partition.
 //
 // A broker that is down or silent hides only the groups and partitions that it
-// owns. Commits are read before the logs, so a busy group never seems to be
-// ahead of them. With warm routes it takes two round trips for named groups,
-// and three for all groups.
+// owns. A commit beyond the end of its log was read before that end, so a busy
+// group never seems to be ahead of the log. With warm routes it takes two round
+// trips for named groups, and three for all groups.
 func (c *Client) Lag(ctx context.Context, groups ...string) ([]GroupLag, error) {
-	return c.TopicLag(ctx, nil, groups...)
+	return c.LagIn(ctx, nil, groups...)
 }
 
 // TopicLag is [Client.Lag] that leaves out all but the given topics, if any.
 func (c *Client) TopicLag(ctx context.Context, topics []string, groups ...string) ([]GroupLag, error) {
+	return c.LagIn(ctx, wholeTopics(topics), groups...)
+}
+
+// LagIn is [Client.Lag] that leaves out all but the given partitions, if any. A
+// topic with no partitions stands for all of its own. A topic or partition that
+// is missing or denied is a failure.
+func (c *Client) LagIn(ctx context.Context, scope kadm.TopicsSet, groups ...string) ([]GroupLag, error) {
 	var prefetch sync.WaitGroup
 	defer prefetch.Wait()
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	if len(groups)+len(topics) == 0 && len(c.r.Snapshot().Brokers()) == 0 {
-		// Learn the leaders while the groups are read. If this fails, the
-		// resolver looks them up when they are needed.
+
+	l := &lagReader{groupReader: c.newGroupReader(ctx)}
+	l.logs = newLogReader(ctx, l.pipeline, scope)
+	l.withOffsets = true
+	l.onProgress = l.scheduleBatch
+	if len(groups)+len(scope) == 0 && len(c.r.Snapshot().Brokers()) == 0 {
+		// Learn the leaders while the groups are read. If this fails, they are
+		// looked up when they are needed.
 		prefetch.Go(func() { _, _ = c.r.Do(ctx, kmsg.NewPtrMetadataRequest()) })
 	}
-
-	l := &lagReader{groupReader: c.newGroupReader(ctx), topics: topics, failed: map[resolver.Item]*resolver.ItemError{}}
-	l.withOffsets, l.onProgress = true, l.gather
 	found, failed := l.readGroups(groups)
-	for _, f := range l.failed {
-		failed = append(failed, f)
+
+	lags := make([]GroupLag, len(found))
+	for i, g := range found {
+		lags[i] = l.finish(g)
 	}
-	return convertEach(found, func(g **groupState) GroupLag { return (*g).withLags() }), resolver.Partial(failed)
+	return lags, resolver.Partial(slices.Concat(failed, l.commitFailures(), l.logs.failures()))
 }
 
-// A lagReader reads the logs of a survey's groups, in waves, as they get ready.
+// A lagReader turns groups into rows, in batches as their coordinators answer,
+// and has the logs of those rows read.
 type lagReader struct {
 	*groupReader
-	topics    []string
-	gathering bool
+	logs      *logReader
 	unpacker  commitUnpacker
-	failed    map[resolver.Item]*resolver.ItemError
+	scheduled bool // a batch will start once coordinatorWait is over
+
+	// unreadCommits holds the first failure for each partition.
+	unreadCommits map[resolver.Item]*resolver.ItemError
 }
 
-func (l *lagReader) gather() {
+func (l *lagReader) scheduleBatch() {
 	switch {
 	case len(l.ready) == 0:
 	case l.complete():
-		l.wave()
-	case !l.gathering:
-		l.gathering = true
+		l.startBatch()
+	case !l.scheduled:
+		l.scheduled = true
 		deadline, _ := l.ctx.Deadline()
-		l.after(min(straggle, time.Until(deadline)/4), l.wave)
+		l.after(min(coordinatorWait, time.Until(deadline)/4), l.startBatch)
 	}
 }
 
-// partitionLogs holds one PartitionLog for each partition of a wave.
-type partitionLogs map[string]map[int32]*PartitionLog
-
-func (logs partitionLogs) of(topic string) map[int32]*PartitionLog {
-	if logs[topic] == nil {
-		logs[topic] = map[int32]*PartitionLog{}
-	}
-	return logs[topic]
-}
-
-func logIn(logs map[int32]*PartitionLog, topic string, partition int32) *PartitionLog {
-	log := logs[partition]
-	if log == nil {
-		log = &PartitionLog{Topic: topic, Partition: partition, Start: -1, End: -1}
-		logs[partition] = log
-	}
-	return log
-}
-
-// wave reads the logs of the groups that are ready.
-func (l *lagReader) wave() {
+// startBatch makes the rows of the groups that are ready, in one allocation.
+func (l *lagReader) startBatch() {
 	groups := l.ready
-	l.ready, l.gathering = nil, false
+	l.ready = nil
+	l.scheduled = false
 	size := 0
 	for _, g := range groups {
 		size += g.commitCount()
 	}
-	logs, rows := partitionLogs{}, make([]PartitionLag, 0, size)
+	rows := make([]PartitionLag, 0, size)
 	for _, g := range groups {
 		first := len(rows)
-		rows = l.appendCommits(rows, g, logs)
+		rows = l.appendCommits(rows, g)
 		g.Partitions = slices.Clip(rows[first:])
-		if g.offsetsErr == nil { // or an assigned partition would seem to have no commit
-			l.addMembers(g, logs)
+		// If the commits are not known, an assigned partition would seem to have none.
+		if g.offsetsErr == nil {
+			l.addMembers(g)
 		}
 	}
-	if len(logs) > 0 {
-		l.readLogs(logs)
-	}
+	l.logs.sendRequests()
 }
 
-func (l *lagReader) skips(topic string) bool {
-	return len(l.topics) > 0 && !slices.Contains(l.topics, topic)
-}
-
-func (l *lagReader) appendCommits(rows []PartitionLag, g *groupState, logs partitionLogs) []PartitionLag {
+func (l *lagReader) appendCommits(rows []PartitionLag, g *groupState) []PartitionLag {
 	topics := g.commits
 	if g.packed != nil {
 		topics = l.unpacker.unpack(*g.packed)
 	}
 	slices.SortFunc(topics, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
 	for i := range topics {
-		t := &topics[i]
-		if l.skips(t.Topic) {
+		commits := topics[i].Partitions
+		topic := l.logs.topic(topics[i].Topic)
+		if topic == nil {
 			continue
 		}
-		slices.SortFunc(t.Partitions, func(a, b kmsg.OffsetFetchResponseGroupTopicPartition) int {
+		slices.SortFunc(commits, func(a, b kmsg.OffsetFetchResponseGroupTopicPartition) int {
 			return cmp.Compare(a.Partition, b.Partition)
 		})
-		inTopic := logs.of(t.Topic)
-		for j := range t.Partitions {
-			p := &t.Partitions[j]
-			if p.ErrorCode == 0 {
-				rows = append(rows, PartitionLag{PartitionLog: logIn(inTopic, t.Topic, p.Partition), Committed: max(p.Offset, -1)})
-				continue
+		for j := range commits {
+			switch commit := &commits[j]; {
+			case !topic.covers(commit.Partition):
+			case commit.ErrorCode != 0:
+				rows = append(rows, l.unreadCommit(g, topic.name, commit))
+			default:
+				rows = append(rows, l.logs.row(topic, commit.Partition, max(commit.Offset, -1)))
 			}
-			err := fmt.Errorf("reading the offset of %s: %w", g.Group, kerr.ErrorForCode(p.ErrorCode))
-			rows = append(rows, PartitionLag{PartitionLog: &PartitionLog{t.Topic, p.Partition, -1, -1, err}, Committed: -1})
-			l.fail(resolver.PartitionItem(t.Topic, p.Partition), g.Coordinator, err)
 		}
 	}
 	return rows
 }
 
-func comparePartitions(p PartitionLag, to resolver.Item) int {
-	return resolver.PartitionItem(p.Topic, p.Partition).Compare(to)
+// unreadCommit returns the row of a commit that the coordinator would not give.
+// Its log is its own, because the error concerns no other group.
+func (l *lagReader) unreadCommit(
+	g *groupState, topic string, commit *kmsg.OffsetFetchResponseGroupTopicPartition,
+) PartitionLag {
+	err := fmt.Errorf("reading the offset of %s: %w", g.Group, kerr.ErrorForCode(commit.ErrorCode))
+	if l.unreadCommits == nil {
+		l.unreadCommits = map[resolver.Item]*resolver.ItemError{}
+	}
+	if item := resolver.PartitionItem(topic, commit.Partition); l.unreadCommits[item] == nil {
+		l.unreadCommits[item] = &resolver.ItemError{Item: item, Broker: g.Coordinator, Err: err}
+	}
+	return NewPartitionLag(unknownLog(topic, commit.Partition, err), -1)
+}
+
+func (l *lagReader) commitFailures() []*resolver.ItemError {
+	return slices.Collect(maps.Values(l.unreadCommits))
 }
 
 // addMembers names each partition's member, and adds the partitions that are
 // assigned but have no commit.
-func (l *lagReader) addMembers(g *groupState, logs partitionLogs) {
+func (l *lagReader) addMembers(g *groupState) {
 	committed := len(g.Partitions)
 	for i := range g.Members {
 		member := &g.Members[i]
-		for _, t := range member.Assigned {
-			if l.skips(t.Topic) {
-				continue
-			}
-			for _, p := range t.Partitions {
-				if at, found := slices.BinarySearchFunc(g.Partitions[:committed], resolver.PartitionItem(t.Topic, p), comparePartitions); found {
+		for _, assigned := range member.Assigned {
+			topic := l.logs.topic(assigned.Topic)
+			for _, partition := range assigned.Partitions {
+				if topic == nil || !topic.covers(partition) {
+					continue
+				}
+				row := l.logs.row(topic, partition, -1)
+				row.Member = member
+				at, found := slices.BinarySearchFunc(g.Partitions[:committed], row, PartitionLag.Compare)
+				if found {
 					g.Partitions[at].Member = cmp.Or(g.Partitions[at].Member, member)
 				} else {
-					g.Partitions = append(g.Partitions, PartitionLag{PartitionLog: logIn(logs.of(t.Topic), t.Topic, p), Committed: -1, Member: member})
+					g.Partitions = append(g.Partitions, row)
 				}
 			}
 		}
 	}
 	if len(g.Partitions) > committed {
-		slices.SortStableFunc(g.Partitions, func(a, b PartitionLag) int { return comparePartitions(a, resolver.PartitionItem(b.Topic, b.Partition)) })
-		g.Partitions = slices.CompactFunc(g.Partitions, func(a, b PartitionLag) bool { return a.PartitionLog == b.PartitionLog })
+		// Several members of a share group may hold one partition.
+		slices.SortStableFunc(g.Partitions, PartitionLag.Compare)
+		g.Partitions = slices.CompactFunc(g.Partitions, func(a, b PartitionLag) bool { return a.Compare(b) == 0 })
 	}
 }
 
-func (l *lagReader) readLogs(logs partitionLogs) {
-	fail := func(item resolver.Item, broker int32, err error) {
-		log := logs[item.Name][item.Partition]
-		log.Err = cmp.Or(log.Err, err)
-		l.fail(item, broker, err)
-	}
-	items := partitionItems(logs)
-	if err := l.ctx.Err(); err != nil {
-		for _, item := range items {
-			fail(item, resolver.NoBroker, fmt.Errorf("no time was left to read the log: %w", err))
+// finish completes a group once the logs have been read.
+func (l *lagReader) finish(g *groupState) GroupLag {
+	if g.Err == nil {
+		if missing := l.logs.missingRows(&g.GroupLag); len(missing) > 0 {
+			g.Partitions = append(g.Partitions, missing...)
+			slices.SortFunc(g.Partitions, PartitionLag.Compare)
 		}
-		return
 	}
-	for _, query := range []offsetQuery{endOffsets(), startOffsets()} {
-		l.listOffsets(l.ctx, query, items, func(item resolver.Item, p *kmsg.ListOffsetsResponseTopicPartition) {
-			if log := logs[item.Name][item.Partition]; query == endOffsets() {
-				log.End = p.Offset
-			} else {
-				log.Start = p.Offset
-			}
-		}, fail)
-	}
-}
-
-func (l *lagReader) fail(item resolver.Item, broker int32, err error) {
-	if l.failed[item] == nil {
-		l.failed[item] = &resolver.ItemError{Item: item, Broker: broker, Err: err}
-	}
-}
-
-// withLags does the arithmetic, once the logs have been read.
-func (g *groupState) withLags() GroupLag {
 	for i := range g.Partitions {
-		switch p := &g.Partitions[i]; {
-		case p.Committed < 0 || p.Err != nil:
-			p.Lag = -1
-		case g.Type == ShareGroup:
+		p := &g.Partitions[i]
+		p.Lag = p.lagAt(p.Committed)
+		if g.Type == ShareGroup && p.Lag >= 0 {
 			p.Lag = max(g.shareLags[resolver.PartitionItem(p.Topic, p.Partition)], -1)
-		default:
-			p.Lag = max(p.End-max(p.Committed, p.Start), 0)
 		}
 	}
 	return g.GroupLag

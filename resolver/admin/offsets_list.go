@@ -220,10 +220,21 @@ func (p *pipeline) listOffsets(
 	ctx context.Context, query offsetQuery, items []resolver.Item,
 	answer func(resolver.Item, *kmsg.ListOffsetsResponseTopicPartition), fail func(item resolver.Item, broker int32, err error),
 ) {
-	if len(items) == 0 {
+	p.sendListOffsets(ctx, query, query.request(ctx, items), answer, fail, func() {})
+}
+
+// sendListOffsets is listOffsets for a request that is built already. It calls
+// afterReply once it has read each broker's reply.
+func (p *pipeline) sendListOffsets(
+	ctx context.Context, query offsetQuery, req *kmsg.ListOffsetsRequest,
+	answer func(resolver.Item, *kmsg.ListOffsetsResponseTopicPartition),
+	fail func(item resolver.Item, broker int32, err error), afterReply func(),
+) {
+	if len(req.Topics) == 0 {
 		return
 	}
-	p.send(ctx, query.request(ctx, items), func(part resolver.Part) {
+	p.send(ctx, req, func(part resolver.Part) {
+		defer afterReply()
 		for _, t := range part.Response.(*kmsg.ListOffsetsResponse).Topics {
 			for i := range t.Partitions {
 				listed := &t.Partitions[i]
