@@ -1,0 +1,155 @@
+package admin
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The JSON forms of the lag types are those of "kroute describe-groups -o json".
+// What is not known is null, and an error is its text.
+type (
+	groupLagJSON struct {
+		Group        string             `json:"group"`
+		Type         *GroupType         `json:"type"`
+		ProtocolType *string            `json:"protocol_type"`
+		State        *string            `json:"state"`
+		Coordinator  *int32             `json:"coordinator"`
+		Protocol     *string            `json:"protocol"`
+		Lag          *int64             `json:"lag"`
+		LagComplete  bool               `json:"lag_complete"`
+		Members      []memberJSON       `json:"members"`
+		Partitions   []partitionLagJSON `json:"partitions"`
+		Error        string             `json:"error,omitempty"`
+	}
+
+	memberJSON struct {
+		ID         string            `json:"id"`
+		InstanceID *string           `json:"instance_id"`
+		ClientID   string            `json:"client_id"`
+		Host       string            `json:"host"`
+		Assigned   []TopicPartitions `json:"assigned"`
+	}
+
+	partitionLagJSON struct {
+		Topic     string  `json:"topic"`
+		Partition *int32  `json:"partition"`
+		Committed *int64  `json:"committed"`
+		Start     *int64  `json:"start"`
+		End       *int64  `json:"end"`
+		Lag       *int64  `json:"lag"`
+		Expired   *int64  `json:"expired"`
+		Member    *string `json:"member"`
+		Error     string  `json:"error,omitempty"`
+	}
+)
+
+// MarshalJSON gives the group as "kroute describe-groups -o json" does.
+func (g GroupLag) MarshalJSON() ([]byte, error) {
+	lag, complete := g.KnownLag()
+	out := groupLagJSON{
+		Group: g.Group, Type: nullIfEmpty(g.Type), State: nullIfEmpty(g.State), Protocol: nullIfEmpty(g.Protocol),
+		Coordinator: nullIfNegative(g.Coordinator), Lag: nullIfNegative(lag), LagComplete: complete,
+		Error: errorText(g.Err),
+	}
+	if g.Type != "" || g.ProtocolType != "" {
+		out.ProtocolType = &g.ProtocolType
+	}
+	if g.State != "" || len(g.Members) > 0 {
+		out.Members = make([]memberJSON, len(g.Members))
+		for i, m := range g.Members {
+			out.Members[i] = memberJSON{
+				ID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.Host,
+				Assigned: append([]TopicPartitions{}, m.Assigned...),
+			}
+		}
+	}
+	if g.Err == nil || len(g.Partitions) > 0 {
+		out.Partitions = make([]partitionLagJSON, len(g.Partitions))
+		for i, p := range g.Partitions {
+			out.Partitions[i] = p.asJSON()
+		}
+	}
+	return json.Marshal(out)
+}
+
+// MarshalJSON gives the position as "kroute describe-groups -o json" does. The member is its id.
+func (p PartitionLag) MarshalJSON() ([]byte, error) { return json.Marshal(p.asJSON()) }
+
+func (p PartitionLag) asJSON() partitionLagJSON {
+	log := p.Log()
+	out := partitionLagJSON{
+		Topic: log.Topic, Partition: nullIfNegative(log.Partition),
+		Committed: nullIfNegative(p.Committed), Start: nullIfNegative(log.Start), End: nullIfNegative(log.End),
+		Lag: nullIfNegative(p.Lag), Expired: nullIfNegative(p.Expired()), Error: errorText(log.Err),
+	}
+	if p.Member != nil {
+		out.Member = &p.Member.ID
+	}
+	return out
+}
+
+func nullIfNegative[N int32 | int64](n N) *N {
+	if n < 0 {
+		return nil
+	}
+	return &n
+}
+
+func nullIfEmpty[S ~string](s S) *S {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// backlogJSON is what a [Backlog] and a [TopicBacklog] have in common.
+type backlogJSON struct {
+	Behind    *float64 `json:"behind_seconds"`
+	BehindMin *float64 `json:"behind_min_seconds"`
+	BehindMax *float64 `json:"behind_max_seconds"`
+	ExpiresIn *float64 `json:"expires_in_seconds"`
+}
+
+func newBacklogJSON(age Age, expiresIn func() (time.Duration, bool)) backlogJSON {
+	return backlogJSON{
+		Behind: seconds(age.Estimate()), BehindMin: seconds(age.Min, true), BehindMax: seconds(age.Max, true),
+		ExpiresIn: seconds(expiresIn()),
+	}
+}
+
+// MarshalJSON gives times in seconds, and null for what is unknown or [Forever].
+func (b Backlog) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		backlogJSON
+		Topics []TopicBacklog `json:"topics"`
+	}{newBacklogJSON(b.Age, b.ExpiresIn), append([]TopicBacklog{}, b.Topics...)})
+}
+
+// MarshalJSON gives times in seconds, and null for what is unknown or [Forever].
+func (b TopicBacklog) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Topic     string `json:"topic"`
+		Partition *int32 `json:"partition"`
+		Offset    *int64 `json:"offset"`
+		backlogJSON
+		Exact       bool `json:"exact"`
+		SizeLimited bool `json:"size_limited"`
+	}{
+		b.Topic, nullIfNegative(b.Partition), nullIfNegative(b.Offset), newBacklogJSON(b.Age, b.ExpiresIn),
+		b.Exact, b.SizeLimited,
+	})
+}
+
+func seconds(d time.Duration, known bool) *float64 {
+	if !known || d == Forever {
+		return nil
+	}
+	return new(float64(d.Milliseconds()) / 1000)
+}
