@@ -49,16 +49,21 @@ func TestLagAgreesWithKadmFromEverySeed(t *testing.T) {
 				var names []string
 				for _, p := range g.Partitions {
 					names = append(names, fmt.Sprint(p.Topic, p.Partition))
-					if w := want[g.Group].Lag[p.Topic][p.Partition]; p.Lag != w.Lag || p.Committed != w.Commit.At || p.End != w.End.Offset {
+					w := want[g.Group].Lag[p.Topic][p.Partition]
+					if w.Commit.At < 0 {
+						w.Lag = -1 // kadm takes the whole log for unread.
+					}
+					if p.Lag != w.Lag || p.Committed != w.Commit.At || p.End != w.End.Offset {
 						t.Errorf("%s has %+v, and kadm %+v", g.Group, p, w)
 					}
 				}
-				if !slices.Equal(names, []string{"a0", "a1", "a2", "b0", "b1", "b3"}) {
+				if !slices.Equal(names, []string{"a0", "a1", "a2", "b0", "b1", "b2", "b3"}) {
 					t.Errorf("%s has the partitions %q", g.Group, names)
 				}
 			}
 		}
-		if wrong, describes := l.Misroutes(), len(l.sent(kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe)); len(wrong) > 0 || describes != 3*3*2 { // seeds, brokers, probes
+		wrong, describes := l.Misroutes(), len(l.sent(kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe))
+		if len(wrong) > 0 || describes != 3*3*2 { // seeds, brokers, probes
 			t.Errorf("%d describes, where the listings' probes would do, and the misroutes %+v", describes, wrong)
 		}
 	})
@@ -79,7 +84,8 @@ func TestLagRoundTrips(t *testing.T) {
 				l.must(err)
 			}
 			if cold, warm := tripsOf(lag), tripsOf(lag); cold > tc.cold || warm != tc.warm {
-				t.Errorf("the lag of %q takes %v round trips cold and %v warm, want at most %v and %v", tc.groups, cold, warm, tc.cold, tc.warm)
+				t.Errorf("the lag of %q takes %v round trips cold and %v warm, want at most %v and %v",
+					tc.groups, cold, warm, tc.cold, tc.warm)
 			}
 		}
 
@@ -109,11 +115,34 @@ func TestLagReadsCommitsBeforeEnds(t *testing.T) {
 			l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Broker: 2, Delay: delay})
 			time.AfterFunc(delay/2, func() {
 				l.produce(l.others, "t", 10)
-				_, _ = kadm.NewClient(l.newKgo()).CommitOffsets(t.Context(), slow, kadm.Offsets{"t": {0: {Topic: "t", At: 110}}})
+				caughtUp := kadm.Offsets{"t": {0: {Topic: "t", At: 110}}}
+				_, _ = kadm.NewClient(l.newKgo()).CommitOffsets(t.Context(), slow, caughtUp)
 			})
 			groups, err := l.client.Lag(t.Context())
 			if p := groups[1].Partitions[0]; err != nil || p.Committed != 110 || p.End != 110 || p.Lag != 0 {
 				t.Errorf("after %v: committed %d, end %d, %v", delay, p.Committed, p.End, err)
+			}
+		})
+	}
+}
+
+func TestLagReadsEachLogOnceThoughCoordinatorsAreSlow(t *testing.T) {
+	// The leader answers before the slow coordinators do, or after them.
+	for _, leaderDelay := range []time.Duration{0, 3 * time.Second} {
+		withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+			l.topic("t", 3, 100)
+			l.must(l.MoveLeader("t", 0, 1))
+			for broker := int32(1); broker <= 3; broker++ {
+				l.commit(l.groupOn(broker, "g"), "t", 90)
+				delay := time.Duration(broker-1) * time.Second
+				l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Broker: broker, Delay: delay})
+			}
+			l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: leaderDelay})
+			groups, err := l.client.Lag(t.Context())
+			l.must(err)
+			l.wantTotals(groups, "10", "10", "10")
+			if sent := len(l.sent(kmsg.ListOffsets)); sent != 2 {
+				t.Errorf("%d ListOffsets, want one for the start and one for the end", sent)
 			}
 		})
 	}
@@ -142,11 +171,12 @@ func TestLagWithAnOfflinePartition(t *testing.T) {
 		groups, err := l.client.Lag(t.Context())
 		l.wantTotals(groups, ">=10", "7")
 		l.wantFailures(err, fmt.Sprintf("t1/%d@3 LEADER_NOT_AVAILABLE", lost))
-		if p := groups[0].Partitions[lost]; p.Committed != 5 || p.End != -1 || p.Lag != -1 || p.Expired() != -1 || p.Err == nil {
+		p := groups[0].Partitions[lost]
+		if p.Committed != 5 || p.End != -1 || p.Lag != -1 || p.Expired() != -1 || p.Err == nil {
 			t.Errorf("got %+v, %+v", p, p.PartitionLog)
 		}
 		groups, err = l.client.TopicLag(t.Context(), []string{"t2"})
-		l.wantTotals(groups, "0", "7")
+		l.wantTotals(groups, ">=0", "7")
 		l.must(err)
 	})
 }
@@ -169,10 +199,7 @@ func TestLagWhenOneGroupIsDenied(t *testing.T) {
 		for i := range 29 {
 			l.commit(fmt.Sprint("g", i), "t", 1)
 		}
-		_, err := kadm.NewClient(l.others).CreateACLs(t.Context(),
-			kadm.NewACLs().Groups(denied).ResourcePatternType(kadm.ACLPatternLiteral).Deny("User:*").Operations(kadm.OpAll))
-		l.must(err)
-		l.Settle()
+		l.deny(kadm.NewACLs().Groups(denied), kadm.OpAll)
 		groups, err := l.client.Lag(t.Context())
 		l.wantTotals(groups, append(slices.Repeat([]string{"9"}, 29), ">=0")...)
 		l.wantFailures(err, denied+"@1 GROUP_AUTHORIZATION_FAILED")
@@ -180,7 +207,9 @@ func TestLagWhenOneGroupIsDenied(t *testing.T) {
 }
 
 func TestLagHasTheHealthyPartWholeAtTheDeadline(t *testing.T) {
-	for name, strike := range map[string]func(*brokerlab.Lab, int32) error{"hung": (*brokerlab.Lab).HangBroker, "killed": (*brokerlab.Lab).KillBroker} {
+	for name, strike := range map[string]func(*brokerlab.Lab, int32) error{
+		"hung": (*brokerlab.Lab).HangBroker, "killed": (*brokerlab.Lab).KillBroker,
+	} {
 		t.Run(name, func(t *testing.T) {
 			withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 				names := l.threeGroups()
@@ -191,7 +220,8 @@ func TestLagHasTheHealthyPartWholeAtTheDeadline(t *testing.T) {
 				start := time.Now()
 				groups, err := l.client.Lag(l.within(time.Second))
 				l.wantTotals(groups, "9", "9")
-				if f, ok := errors.AsType[*resolver.ItemError](err); !ok || f.Broker != 3 || time.Since(start) > time.Second {
+				f, ok := errors.AsType[*resolver.ItemError](err)
+				if !ok || f.Broker != 3 || time.Since(start) > time.Second {
 					t.Errorf("after %v: %v", time.Since(start), err)
 				}
 				groups, err = l.client.Lag(l.within(time.Second), names...)

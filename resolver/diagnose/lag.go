@@ -12,17 +12,19 @@ import (
 // by default. Over less, a healthy group may not have committed yet.
 const DefaultStallAfter = 10 * time.Second
 
-// lagWindow is how many samples a trend looks back over.
-const lagWindow = 16
-
-// LagFacts is one sample of the cluster's groups.
+// LagFacts is one sample of the cluster's groups. Only Groups is required.
 type LagFacts struct {
 	At           time.Time
 	Groups       []admin.GroupLag
 	Transactions []admin.OpenTransaction
 
+	// Backlogs is empty, or has an entry for each of Groups.
+	Backlogs []admin.Backlog
+	// Next tells records that wait from transaction markers and aborted records.
+	Next admin.NextOffsets
+
 	// Previous is what [Lag] returned for the sample before, if any. Rates
-	// and stalls need it.
+	// and most stalls need it.
 	Previous []LagReport
 
 	// StallAfter is how long a commit must stand still, with records waiting,
@@ -32,43 +34,37 @@ type LagFacts struct {
 
 // LagReport is the diagnosis of one group.
 type LagReport struct {
-	Group *admin.GroupLag
+	Group *admin.GroupLag `json:"group"`
 
 	// Lag sums the known partitions. It is a lower bound unless Complete.
-	Lag      int64
-	Complete bool
+	Lag      int64 `json:"lag"`
+	Complete bool  `json:"lag_complete"`
+	// Undeliverable is the part of Lag that lies in partitions where only
+	// transaction markers and aborted records are known to be left.
+	Undeliverable int64 `json:"undeliverable"`
+
+	// Backlog is the lag as time, or nil if that was not read.
+	Backlog *admin.Backlog `json:"backlog"`
 
 	// Findings holds each cause that applies, the most serious first.
-	Findings []Finding
+	Findings []Finding `json:"findings"`
 
 	// Trend is nil unless two recent samples in a row know the lag of one same partition.
-	Trend *LagTrend
+	Trend *LagTrend `json:"trend"`
+
+	// Unconfirmed holds the partitions whose commits have stood still for long
+	// enough to be stalled, and which LagFacts.Next does not cover.
+	Unconfirmed []admin.PartitionLag `json:"-"`
 
 	history []lagPoint
-	waiting []time.Time // by partition: since when its commit has stood still with records waiting
-}
-
-// LagTrend is how a group's lag has moved over the last few samples.
-type LagTrend struct {
-	In, Out float64 // offsets written and committed per second
-	Lags    []int64 // oldest first; -1 where the lag was not fully known
-
-	// CatchUp is the time to reach zero lag at these rates, or -1 if the
-	// group is not gaining or its lag is not fully known.
-	CatchUp time.Duration
-}
-
-// lagPoint is a sample, with the offsets written and committed since the first,
-// and the time over which those could be observed.
-type lagPoint struct {
-	at           time.Time
-	lag, in, out int64
-	observed     time.Duration
+	// progress has an entry for each of the group's partitions, from the second sample on.
+	progress []partitionProgress
 }
 
 // Lag diagnoses each group. The worst comes first: groups whose lag is not
 // fully known, since it may be anything, then by lag, then by name.
 func Lag(facts LagFacts) []LagReport {
+	facts.StallAfter = cmp.Or(facts.StallAfter, DefaultStallAfter)
 	previous := make(map[string]*LagReport, len(facts.Previous))
 	for i := range facts.Previous {
 		previous[facts.Previous[i].Group.Group] = &facts.Previous[i]
@@ -81,27 +77,34 @@ func Lag(facts LagFacts) []LagReport {
 	reports := make([]LagReport, len(facts.Groups))
 	for i := range reports {
 		r := &reports[i]
-		r.Group = &facts.Groups[i]
+		r.Group = withLogs(&facts.Groups[i])
 		r.Lag, r.Complete = r.Group.Total()
+		r.Undeliverable = undeliverable(r.Group, facts.Next)
+		if i < len(facts.Backlogs) {
+			r.Backlog = &facts.Backlogs[i]
+		}
 		r.history = []lagPoint{{at: facts.At, lag: r.Lag}}
 		if !r.Complete {
 			r.history[0].lag = -1
 		}
 		if before := previous[r.Group.Group]; before != nil {
 			r.follow(before)
+			r.confirmWaits(&facts)
 		}
-		r.Findings = lagCase{r, open, cmp.Or(facts.StallAfter, DefaultStallAfter)}.findings()
+		r.Findings = newLagCase(r, &facts, open).findings()
 	}
-	slices.SortFunc(reports, func(a, b LagReport) int {
-		switch {
-		case a.Complete == b.Complete:
-			return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Group.Group, b.Group.Group))
-		case b.Complete:
-			return -1
-		}
-		return 1
-	})
+	slices.SortFunc(reports, worseLagFirst)
 	return reports
+}
+
+func worseLagFirst(a, b LagReport) int {
+	switch {
+	case a.Complete == b.Complete:
+		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Group.Group, b.Group.Group))
+	case b.Complete:
+		return -1
+	}
+	return 1
 }
 
 type topicPartition struct {
@@ -109,59 +112,31 @@ type topicPartition struct {
 	partition int32
 }
 
-func (r *LagReport) latest() lagPoint { return r.history[len(r.history)-1] }
-
-// follow carries the history on from the sample before. It compares only
-// partitions known in both, so that a returning leader is no burst of traffic.
-func (r *LagReport) follow(before *LagReport) {
-	now, then := r.latest(), before.latest()
-	if !now.at.After(then.at) {
-		return
+// withLogs returns g, or a copy in which every row has a log if a caller's test left some out.
+func withLogs(g *admin.GroupLag) *admin.GroupLag {
+	if !slices.ContainsFunc(g.Partitions, func(p admin.PartitionLag) bool { return p.PartitionLog == nil }) {
+		return g
 	}
-	now.in, now.out, now.observed = then.in, then.out, then.observed
-	r.waiting = make([]time.Time, len(r.Group.Partitions))
-	working := before.Group.Active() && !before.Group.Rebalancing()
-	for i, p := range r.Group.Partitions {
-		j, found := slices.BinarySearchFunc(before.Group.Partitions, p, func(a, b admin.PartitionLag) int {
-			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-		})
-		if !found || p.Lag < 0 || before.Group.Partitions[j].Lag < 0 {
-			continue
-		}
-		old := before.Group.Partitions[j]
-		now.observed = then.observed + now.at.Sub(then.at)
-		now.in += max(p.End-old.End, 0)
-		now.out += max(p.Committed-old.Committed, 0)
-
-		// A lag of 1 may be a transaction marker, which no consumer ever gets.
-		// A share group can finish records while its start offset stays put.
-		if working && old.Member != nil && old.Lag > 1 && p.Committed == old.Committed && p.Lag >= old.Lag {
-			r.waiting[i] = then.at
-			if before.waiting != nil && !before.waiting[j].IsZero() {
-				r.waiting[i] = before.waiting[j]
-			}
-		}
+	filled := *g
+	filled.Partitions = slices.Clone(g.Partitions)
+	for i, p := range filled.Partitions {
+		filled.Partitions[i].PartitionLog = p.Log()
 	}
-	r.history = append(slices.Clone(before.history[max(len(before.history)+1-lagWindow, 0):]), now)
-	r.Trend = trendOf(r.history)
+	return &filled
 }
 
-func trendOf(history []lagPoint) *LagTrend {
-	first, last := history[0], history[len(history)-1]
-	seconds := (last.observed - first.observed).Seconds()
-	if seconds == 0 {
-		return nil
+func undeliverable(g *admin.GroupLag, next admin.NextOffsets) (offsets int64) {
+	if len(next) == 0 {
+		return 0
 	}
-	t := &LagTrend{In: float64(last.in-first.in) / seconds, Out: float64(last.out-first.out) / seconds, CatchUp: -1}
-	for _, p := range history {
-		t.Lags = append(t.Lags, p.lag)
+	for _, p := range g.Partitions {
+		if nothingToDeliver(p, next) {
+			offsets += p.Lag
+		}
 	}
-	const year = 365 * 24 * 60 * 60
-	switch gain := t.Out - t.In; {
-	case last.lag == 0:
-		t.CatchUp = 0
-	case last.lag > 0 && gain > 0 && float64(last.lag)/gain < year:
-		t.CatchUp = time.Duration(float64(last.lag) / gain * float64(time.Second))
-	}
-	return t
+	return offsets
+}
+
+func nothingToDeliver(p admin.PartitionLag, next admin.NextOffsets) bool {
+	return p.Lag > 0 && next[p.Position()] < 0
 }

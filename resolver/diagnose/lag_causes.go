@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // The causes of lag, the most serious first.
@@ -17,168 +20,243 @@ const (
 	CauseLeaderUnreachable Cause = "leader-unreachable"
 	CauseCommitBeyondEnd   Cause = "commit-beyond-end"
 	CauseExpired           Cause = "expired"
+	CauseExpiring          Cause = "expiring"
+	CauseNeverCommitted    Cause = "never-committed"
 	CauseOpenTransaction   Cause = "open-transaction"
 	CauseNoMembers         Cause = "no-members"
 	CauseRebalancing       Cause = "rebalancing"
 	CauseStalled           Cause = "stalled"
 	CauseHotPartition      Cause = "hot-partition"
+	CauseAbandonedTopic    Cause = "abandoned-topic"
 )
 
-const (
-	// A partition is hot if it has at least hotLag, at least half of its
-	// group's lag, and hotRatio times the mean of its topic's other partitions.
-	hotLag   = 100
-	hotRatio = 10
+// ExpiringShare is how much of its retention an unread record must have used up to be expiring.
+const ExpiringShare = 0.75
 
-	// maxLagEvidence bounds the partitions that one finding lists.
-	maxLagEvidence = 5
-)
+// maxLagEvidence bounds the partitions that one finding lists.
+const maxLagEvidence = 5
 
 // lagCase is all that is known about one group.
 type lagCase struct {
 	*LagReport
-	open       map[topicPartition]admin.OpenTransaction
-	stallAfter time.Duration
+	facts *LagFacts
+	open  map[topicPartition]admin.OpenTransaction
+	// abandoned holds the topics that the group has left. Its old commits there
+	// are no sign of any other cause.
+	abandoned []string
 }
 
-func (c lagCase) findings() []Finding {
+func newLagCase(r *LagReport, facts *LagFacts, open map[topicPartition]admin.OpenTransaction) *lagCase {
+	c := &lagCase{LagReport: r, facts: facts, open: open}
+	c.abandoned = c.abandonedTopics()
+	return c
+}
+
+func (c *lagCase) findings() []Finding {
 	var findings []Finding
-	for _, check := range [...]func(lagCase) Finding{
-		lagCase.leaderUnreachable, lagCase.commitBeyondEnd, lagCase.expired, lagCase.openTransaction,
-		lagCase.noMembers, lagCase.rebalancing, lagCase.stalled, lagCase.hotPartition,
+	for _, check := range [...]func(*lagCase) Finding{
+		(*lagCase).leaderUnreachable, (*lagCase).commitBeyondEnd, (*lagCase).expired, (*lagCase).expiring,
+		(*lagCase).neverCommitted, (*lagCase).openTransaction, (*lagCase).noMembers, (*lagCase).rebalancing,
+		(*lagCase).stalled, (*lagCase).unevenLag, (*lagCase).abandonedTopic,
 	} {
 		if f := check(c); f.Cause != "" {
 			f.Subject = GroupSubject(c.Group.Group)
-			f.Severity = lagSeverity(f.Cause)
+			f.Severity = cmp.Or(f.Severity, Warning)
 			findings = append(findings, f)
 		}
 	}
 	return findings
 }
 
-func lagSeverity(cause Cause) Severity {
-	switch cause {
-	case CauseLeaderUnreachable, CauseCommitBeyondEnd, CauseExpired:
-		return Critical
-	}
-	return Warning
-}
-
-// where returns the indexes of the partitions that match.
-func (c lagCase) where(match func(admin.PartitionLag) bool) []int {
-	var matches []int
-	for i, p := range c.Group.Partitions {
-		if match(p) {
-			matches = append(matches, i)
+// where returns the partitions that match, in the topics that the group still reads.
+func (c *lagCase) where(match func(admin.PartitionLag) bool) []admin.PartitionLag {
+	var matches []admin.PartitionLag
+	for _, p := range c.Group.Partitions {
+		if match(p) && !slices.Contains(c.abandoned, p.Topic) {
+			matches = append(matches, p)
 		}
 	}
 	return matches
 }
 
-// evidence writes a line about each of the first few partitions.
-func (c lagCase) evidence(indexes []int, line func(i int, p admin.PartitionLag) string) []string {
+// partitionEvidence writes a line about each of the first few partitions.
+func partitionEvidence(partitions []admin.PartitionLag, line func(admin.PartitionLag) string) []string {
 	var lines []string
-	for _, i := range indexes[:min(len(indexes), maxLagEvidence)] {
-		p := c.Group.Partitions[i]
-		lines = append(lines, fmt.Sprintf("%s/%d: %s", p.Topic, p.Partition, line(i, p)))
+	for _, p := range partitions[:min(len(partitions), maxLagEvidence)] {
+		lines = append(lines, partitionName(p)+": "+line(p))
 	}
-	if more := len(indexes) - len(lines); more > 0 {
+	if more := len(partitions) - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	return lines
 }
 
-func (c lagCase) describeGroup() Step { return Command("describe-groups", nil, c.Group.Group) }
+func partitionName(p admin.PartitionLag) string {
+	return resolver.PartitionItem(p.Topic, p.Partition).String()
+}
 
-func (c lagCase) leaderUnreachable() Finding {
-	lost := c.where(func(p admin.PartitionLag) bool { return p.End < 0 && meansNoLeader(p.Err) })
+func holder(p admin.PartitionLag) string {
+	if p.Member == nil {
+		return "held by no member"
+	}
+	return fmt.Sprintf("held by %s on %s", p.Member.ClientID, p.Member.Host)
+}
+
+func (c *lagCase) describeGroup() Step { return Command("describe-groups", nil, c.Group.Group) }
+
+func (c *lagCase) leaderUnreachable() Finding {
+	if c.Complete {
+		return Finding{}
+	}
+	lost := c.where(func(p admin.PartitionLag) bool { return p.Partition >= 0 && meansNoLeader(p.Err) })
 	if lost == nil {
 		return Finding{}
 	}
 	return Finding{
-		Cause:   CauseLeaderUnreachable,
+		Cause: CauseLeaderUnreachable, Severity: Critical,
 		Summary: "A partition's leader cannot be reached, so the lag there is unknown.",
-		Evidence: c.evidence(lost, func(_ int, p admin.PartitionLag) string {
+		Evidence: partitionEvidence(lost, func(p admin.PartitionLag) string {
 			if errors.Is(p.Err, kerr.LeaderNotAvailable) {
 				return "it has no leader"
 			}
 			return p.Err.Error()
 		}),
-		Next: Command("describe-topics", nil, c.Group.Partitions[lost[0]].Topic),
+		Next: Command("describe-topics", nil, lost[0].Topic),
 	}
 }
 
 // meansNoLeader tells a missing or silent leader from one that answered with
 // a refusal, such as for a deleted topic or a denied one.
 func meansNoLeader(err error) bool {
-	if err == nil {
+	if err == nil || errors.Is(err, context.Canceled) {
 		return false
 	}
 	_, silent := errors.AsType[*resolver.ConnectError](err)
 	return silent || slices.ContainsFunc([]error{
-		resolver.ErrUnreachable, kerr.LeaderNotAvailable, kerr.NotLeaderForPartition, kerr.ListenerNotFound, kerr.KafkaStorageError,
+		resolver.ErrUnreachable, kerr.LeaderNotAvailable, kerr.NotLeaderForPartition, kerr.ListenerNotFound,
+		kerr.KafkaStorageError,
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-func (c lagCase) commitBeyondEnd() Finding {
-	beyond := c.where(func(p admin.PartitionLag) bool { return p.End >= 0 && p.Committed > p.End })
+func beyondEnd(p admin.PartitionLag) bool { return p.Committed > p.End && p.End >= 0 && p.Err == nil }
+
+func (c *lagCase) commitBeyondEnd() Finding {
+	beyond := c.where(beyondEnd)
 	if beyond == nil {
 		return Finding{}
 	}
 	return Finding{
-		Cause:   CauseCommitBeyondEnd,
+		Cause: CauseCommitBeyondEnd, Severity: Critical,
 		Summary: "A commit lies past the end of the log: the log was truncated or recreated, or the commit is wrong.",
-		Evidence: c.evidence(beyond, func(_ int, p admin.PartitionLag) string {
+		Evidence: partitionEvidence(beyond, func(p admin.PartitionLag) string {
 			return fmt.Sprintf("committed %d, but the log ends at %d", p.Committed, p.End)
 		}),
 		Next: Command("reset-offsets", []string{"--all-topics", "--to-current", "--dry-run"}, c.Group.Group),
 	}
 }
 
-func (c lagCase) expired() Finding {
+func (c *lagCase) expired() Finding {
 	lost := c.where(func(p admin.PartitionLag) bool { return p.Expired() > 0 })
 	if lost == nil {
 		return Finding{}
 	}
 	var total int64
-	for _, i := range lost {
-		total += c.Group.Partitions[i].Expired()
+	for _, p := range lost {
+		total += p.Expired()
 	}
 	return Finding{
-		Cause:   CauseExpired,
-		Summary: fmt.Sprintf("Data past the group's commit was deleted (%d offsets), so it may never have been read.", total),
-		Evidence: c.evidence(lost, func(_ int, p admin.PartitionLag) string {
+		Cause: CauseExpired, Severity: Critical,
+		Summary: fmt.Sprintf("Data past the group's commit was deleted (%s), so it may never have been read.",
+			human.Count(total, "offset")),
+		Evidence: partitionEvidence(lost, func(p admin.PartitionLag) string {
 			return fmt.Sprintf("committed %d, but the log starts at %d", p.Committed, p.Start)
 		}),
-		Next: Command("describe-configs", []string{"--topic", c.Group.Partitions[lost[0]].Topic}),
+		Next: Command("describe-configs", []string{"--topic", lost[0].Topic}),
 	}
 }
 
-func (c lagCase) blocker(p admin.PartitionLag) (admin.OpenTransaction, bool) {
+func (c *lagCase) expiring() Finding {
+	if c.Backlog == nil {
+		return Finding{}
+	}
+	f := Finding{Cause: CauseExpiring}
+	soonest := admin.Forever
+	for _, topic := range c.Backlog.Topics {
+		left, known := topic.ExpiresIn()
+		near := float64(topic.RetentionAge.Min) >= ExpiringShare*float64(topic.Retention)
+		if !known || left == admin.Forever || !near || slices.Contains(c.abandoned, topic.Topic) {
+			continue
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s/%d: the oldest unread record is %s old, and retention.ms is %s",
+			topic.Topic, topic.Partition, DescribeAge(topic.RetentionAge), human.Duration(topic.Retention)))
+		if left < soonest {
+			soonest = left
+			f.Next = Command("describe-configs", []string{"--topic", topic.Topic})
+		}
+	}
+	switch {
+	case soonest == admin.Forever:
+		return Finding{}
+	case soonest < time.Second:
+		f.Summary = "Retention can delete records that the group has not read at any moment."
+	default:
+		f.Summary = fmt.Sprintf("Retention can delete records that the group has not read in %s.", RoughDuration(soonest))
+	}
+	// A group that nobody runs any more is the usual one to fall this far behind.
+	if c.Group.Active() {
+		f.Severity = Critical
+	}
+	return f
+}
+
+func (c *lagCase) neverCommitted() Finding {
+	if c.Complete {
+		return Finding{}
+	}
+	uncommitted := c.where(admin.PartitionLag.NeverCommitted)
+	if uncommitted == nil {
+		return Finding{}
+	}
+	var total int64
+	for _, p := range uncommitted {
+		total += p.End - p.Start
+	}
+	return Finding{
+		Cause: CauseNeverCommitted,
+		Summary: fmt.Sprintf("The group has no commit in %s with records, so up to %s may be unread there.",
+			human.Count(len(uncommitted), "partition"), human.Count(total, "record")),
+		Evidence: partitionEvidence(uncommitted, func(p admin.PartitionLag) string {
+			return fmt.Sprintf("%s and no commit, %s", human.Count(p.End-p.Start, "offset"), holder(p))
+		}),
+		Next: c.describeGroup(),
+	}
+}
+
+func (c *lagCase) blocker(p admin.PartitionLag) admin.OpenTransaction {
+	return c.open[topicPartition{p.Topic, p.Partition}]
+}
+
+func (c *lagCase) blocked(p admin.PartitionLag) bool {
+	return len(c.open) > 0 && c.blocker(p).Blocks(p)
+}
+
+func (c *lagCase) openTransaction() Finding {
 	if len(c.open) == 0 {
-		return admin.OpenTransaction{}, false
+		return Finding{}
 	}
-	t, ok := c.open[topicPartition{p.Topic, p.Partition}]
-	return t, ok && t.Blocks(p)
-}
-
-func (c lagCase) blocked(p admin.PartitionLag) bool {
-	_, blocked := c.blocker(p)
-	return blocked
-}
-
-func (c lagCase) openTransaction() Finding {
 	blocked := c.where(c.blocked)
 	if blocked == nil {
 		return Finding{}
 	}
-	first, _ := c.blocker(c.Group.Partitions[blocked[0]])
+	first := c.blocker(blocked[0])
 	f := Finding{
-		Cause:   CauseOpenTransaction,
-		Summary: fmt.Sprintf("The group has read up to %s, which is still open and which read_committed consumers cannot pass.", transactionName(first)),
-		Evidence: c.evidence(blocked, func(_ int, p admin.PartitionLag) string {
-			t, _ := c.blocker(p)
-			return fmt.Sprintf("committed %d, %s begins at %d, the log ends at %d", p.Committed, transactionName(t), t.Offset, p.End)
+		Cause: CauseOpenTransaction,
+		Summary: "The group has read up to " + transactionName(first) +
+			", which is still open and which read_committed consumers cannot pass.",
+		Evidence: partitionEvidence(blocked, func(p admin.PartitionLag) string {
+			t := c.blocker(p)
+			return fmt.Sprintf("committed %d, %s begins at %d, the log ends at %d",
+				p.Committed, transactionName(t), t.Offset, p.End)
 		}),
 		Next: Command("find-hanging-transactions", []string{"--topic", first.Topic}),
 	}
@@ -198,8 +276,8 @@ func transactionName(t admin.OpenTransaction) string {
 	return "a transaction"
 }
 
-func (c lagCase) noMembers() Finding {
-	if c.Lag == 0 || c.Group.State != "Empty" {
+func (c *lagCase) noMembers() Finding {
+	if c.Lag == c.Undeliverable || c.Group.State != "Empty" {
 		return Finding{}
 	}
 	return Finding{
@@ -210,8 +288,8 @@ func (c lagCase) noMembers() Finding {
 	}
 }
 
-func (c lagCase) rebalancing() Finding {
-	if c.Lag == 0 || !c.Group.Rebalancing() {
+func (c *lagCase) rebalancing() Finding {
+	if c.Lag == c.Undeliverable || !c.Group.Rebalancing() {
 		return Finding{}
 	}
 	return Finding{
@@ -222,63 +300,62 @@ func (c lagCase) rebalancing() Finding {
 	}
 }
 
-func (c lagCase) stalled() Finding {
-	if c.Group.Rebalancing() {
-		return Finding{}
+// abandonedTopics returns the topics that no member subscribes to or holds, and
+// in which no sample has shown a new commit.
+func (c *lagCase) abandonedTopics() []string {
+	if c.Group.State != "Stable" || len(c.Group.Members) == 0 {
+		return nil
 	}
-	now := c.latest().at
-	var stuck []int
-	for i, since := range c.waiting {
-		if p := c.Group.Partitions[i]; !since.IsZero() && now.Sub(since) >= c.stallAfter && p.Member != nil && !c.blocked(p) {
-			stuck = append(stuck, i)
+	read := map[string]bool{}
+	for _, member := range c.Group.Members {
+		if len(member.Subscribed)+len(member.Assigned) == 0 && c.Group.Type != admin.ConsumerGroup {
+			// Its payload could not be read. A KIP-848 member has none, and may subscribe by pattern.
+			return nil
+		}
+		for _, topic := range member.Subscribed {
+			read[topic] = true
+		}
+		for _, assigned := range member.Assigned {
+			read[assigned.Topic] = true
 		}
 	}
-	if stuck == nil {
-		return Finding{}
-	}
-	return Finding{
-		Cause:   CauseStalled,
-		Summary: "A member holds a partition with records waiting, and commits nothing.",
-		Evidence: c.evidence(stuck, func(i int, p admin.PartitionLag) string {
-			return fmt.Sprintf("at %d for %s with a lag of %d, %s", p.Committed, now.Sub(c.waiting[i]).Round(100*time.Millisecond), p.Lag, holder(p))
-		}),
-		Next: c.describeGroup(),
-	}
-}
-
-func holder(p admin.PartitionLag) string {
-	if p.Member == nil {
-		return "held by no member"
-	}
-	return fmt.Sprintf("held by %s on %s", p.Member.ClientID, p.Member.Host)
-}
-
-func (c lagCase) hotPartition() Finding {
-	if !c.Complete || c.Lag < hotLag {
-		return Finding{}
-	}
-	i := slices.IndexFunc(c.Group.Partitions, func(p admin.PartitionLag) bool { return p.Lag >= hotLag && p.Lag >= c.Lag-p.Lag })
-	if i < 0 || c.blocked(c.Group.Partitions[i]) {
-		return Finding{}
-	}
-	hot := c.Group.Partitions[i]
-	var others, othersLag int64
-	for _, p := range c.Group.Partitions {
-		if p.Topic == hot.Topic && p.Partition != hot.Partition && p.Lag >= 0 {
-			others++
-			othersLag += p.Lag
+	for i, progress := range c.progress {
+		if progress.committed {
+			read[c.Group.Partitions[i].Topic] = true
 		}
 	}
-	if others == 0 || hot.Lag/hotRatio < othersLag/others {
+	var abandoned []string
+	for topic := range c.Group.Topics() {
+		if !read[topic] && len(read) > 0 {
+			abandoned = append(abandoned, topic)
+		}
+	}
+	return abandoned
+}
+
+func (c *lagCase) abandonedTopic() Finding {
+	if len(c.abandoned) == 0 {
 		return Finding{}
 	}
-	return Finding{
-		Cause:   CauseHotPartition,
-		Summary: fmt.Sprintf("%s/%d holds %.0f%% of the lag: its keys are skewed or its consumer is slow.", hot.Topic, hot.Partition, 100*float64(hot.Lag)/float64(c.Lag)),
-		Evidence: []string{
-			fmt.Sprintf("%s/%d: a lag of %d, %s", hot.Topic, hot.Partition, hot.Lag, holder(hot)),
-			fmt.Sprintf("the topic's other partitions average %d", othersLag/others),
-		},
-		Next: c.describeGroup(),
+	f := Finding{
+		Cause:   CauseAbandonedTopic,
+		Summary: "The group still has commits in a topic that none of its members reads, and they count as lag.",
 	}
+	var flags []string
+	for topic, rows := range c.Group.Topics() {
+		matters := slices.ContainsFunc(rows, func(p admin.PartitionLag) bool {
+			return p.Lag > 0 || p.Expired() > 0 || beyondEnd(p) || !p.Measured()
+		})
+		if !matters || !slices.Contains(c.abandoned, topic) {
+			continue
+		}
+		lag, _ := (&admin.GroupLag{Partitions: rows}).Total()
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: a lag of %d, and no member subscribes to it", topic, lag))
+		flags = append(flags, "--topic", topic)
+	}
+	if flags == nil {
+		return Finding{}
+	}
+	f.Next = Command("delete-offsets", flags, c.Group.Group)
+	return f
 }
