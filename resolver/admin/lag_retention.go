@@ -38,9 +38,10 @@ func (r *BacklogReader) readRetention(ctx context.Context, topics map[string]*to
 	var err error
 	if len(names) > 0 {
 		var resources kadm.ResourceConfigs
-		resources, err = r.client.describeConfigs(ctx, kadm.ConfigResourceTopic, names, []string{
+		query := configQuery{kind: kadm.ConfigResourceTopic, keys: []string{
 			"cleanup.policy", "retention.ms", "retention.bytes", "remote.storage.enable", "local.retention.ms",
-		})
+		}}
+		resources, err = r.client.describeConfigs(ctx, query, names)
 		for _, resource := range resources {
 			r.noteIfDenied(denial{resource.Name, kmsg.ACLOperationDescribeConfigs}, resource.Err)
 			if resource.Err == nil {
@@ -49,6 +50,16 @@ func (r *BacklogReader) readRetention(ctx context.Context, topics map[string]*to
 		}
 	}
 	return resolver.Wrap(resolver.Join(err, resolver.Partial(failed)), "reading the retention")
+}
+
+// likelyOldest is the age that hardly any record of the topic exceeds. A segment
+// stays until its newest record expires, which can take twice the retention.
+func (t *topicRetention) likelyOldest() time.Duration {
+	const kafkaDefault = 7 * 24 * time.Hour
+	if t.retention < 0 {
+		return 2 * kafkaDefault
+	}
+	return 2 * min(max(t.retention, kafkaDefault), Forever/2)
 }
 
 func retentionOf(resource kadm.ResourceConfig) topicRetention {

@@ -16,11 +16,9 @@ import (
 	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
-// The grid of ages that all groups share. Step 0 lies clockSkew in the future, the
-// next ten are two seconds apart, and from there each is 10% older than the one
-// before, up to ten years.
+// The grid of ages that all groups share. The first ten steps are two seconds
+// apart, and from there each is 10% older than the one before, up to ten years.
 const (
-	clockSkew   = time.Second
 	linearSteps = 10
 	lastStep    = 184
 	// lastRecentStep is about an hour.
@@ -30,6 +28,9 @@ const (
 	// trafficRound is the first round in which an outlier's age is roughly known.
 	trafficRound = 2
 )
+
+// clockSkew is how far in the future a timestamp may lie and still count as now.
+const clockSkew = time.Second
 
 // strideOf gives the distance between the steps that a round probes.
 func strideOf(round int) int { return [searchRounds]int{32, 8, 2, 1}[round] }
@@ -41,7 +42,7 @@ const ShortTail = 10
 type ageGrid [lastStep + 1]time.Duration
 
 func newAgeGrid() *ageGrid {
-	grid := &ageGrid{0: -clockSkew}
+	grid := new(ageGrid)
 	for step := 1; step <= lastStep; step++ {
 		if step <= linearSteps {
 			grid[step] = time.Duration(step) * 2 * ageSlack
@@ -150,7 +151,7 @@ func (s *ageSearch) probedAge(log *searchedLog, offset int64) (age Age, usable b
 		age.Max = max(older.age, 0)
 	}
 	if younger != nil {
-		age.Min = min(max(s.grid[younger.step], 0), age.Max)
+		age.Min = min(s.grid[younger.step], age.Max)
 	}
 	return age, true
 }
@@ -186,7 +187,7 @@ func (s *ageSearch) ageOf(next nextRecord) Age {
 // probeRecent is the first round, which asks the same of every log.
 func (s *ageSearch) probeRecent(ctx context.Context) {
 	for _, log := range s.logs {
-		for step := 0; step <= lastRecentStep; step += strideOf(0) {
+		for step := strideOf(0); step <= lastRecentStep; step += strideOf(0) {
 			log.wanted[step] = true
 		}
 	}
@@ -198,7 +199,7 @@ func (s *ageSearch) refine(ctx context.Context) {
 	for round := 1; round < searchRounds; round++ {
 		for i := range s.groups {
 			for _, rows := range s.groups[i].Topics() {
-				s.wantProbes(rows, strideOf(round))
+				s.wantProbes(rows, round)
 			}
 			if round == trafficRound {
 				s.wantTraffic(i)
@@ -209,7 +210,8 @@ func (s *ageSearch) refine(ctx context.Context) {
 }
 
 // wantProbes chooses the probes for one group's rows in one topic.
-func (s *ageSearch) wantProbes(rows []PartitionLag, stride int) {
+func (s *ageSearch) wantProbes(rows []PartitionLag, round int) {
+	stride := strideOf(round)
 	var oldest time.Duration
 	for _, p := range rows {
 		if log := s.logs[p.PartitionLog]; log != nil && p.Lag > 0 {
@@ -232,6 +234,10 @@ func (s *ageSearch) wantProbes(rows []PartitionLag, stride int) {
 		}
 		// A probe that reached tiered storage would make the broker download segments.
 		last := s.grid.stepWithin(min(probed.Max-1, log.topic.localRetention))
+		if round == 1 {
+			// The few commits that are older still are left to the next round.
+			last = min(last, s.grid.stepWithin(log.topic.likelyOldest())+stride)
+		}
 		for step := first; step <= last; step += stride {
 			log.wanted[step] = true
 		}
@@ -248,7 +254,7 @@ func (s *ageSearch) wantTraffic(group int) {
 	log := s.logs[outlier.PartitionLog]
 	age, _ := s.probedAge(log, outlier.Position().Offset)
 	stride := strideOf(trafficRound - 1)
-	step := (s.grid.stepWithin(age.Max-1)/stride + 1) * stride
+	step := (max(s.grid.stepWithin(age.Max-1), 0)/stride + 1) * stride
 	if step > s.grid.stepWithin(log.topic.localRetention) {
 		return
 	}

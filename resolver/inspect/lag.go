@@ -82,17 +82,13 @@ func NewLagSampler(client *admin.Client, query LagQuery) *LagSampler {
 // Sample reads the groups now. With an error, the sample holds what could be
 // read. The next sample is compared with this one, so do not modify it.
 func (s *LagSampler) Sample(ctx context.Context) (LagSample, error) {
-	failed := LagSample{At: time.Now(), query: s.query, incomplete: true}
-	if len(s.query.Groups) > 0 && s.query.Pattern != nil {
-		return failed, resolver.Invalidf("name groups or give a pattern, not both")
-	}
 	ctx, cancel := s.client.Resolver().WithDeadline(ctx)
 	defer cancel()
 	select {
 	case s.sampling <- struct{}{}:
 		defer func() { <-s.sampling }()
 	case <-ctx.Done():
-		return failed, ctx.Err()
+		return LagSample{At: time.Now(), query: s.query, incomplete: true}, ctx.Err()
 	}
 
 	facts := diagnose.LagFacts{At: time.Now(), Previous: s.previous, StallAfter: s.query.StallAfter}
@@ -108,33 +104,43 @@ func (s *LagSampler) Sample(ctx context.Context) (LagSample, error) {
 	return sample, resolver.Join(groupsErr, causesErr)
 }
 
-// readGroups leaves each later step some time, even if a broker is silent.
+// readGroups leaves the later steps some time, even if a broker is silent.
 func (s *LagSampler) readGroups(ctx context.Context) ([]admin.GroupLag, error) {
-	names := s.query.Groups
-	var listErr error
-	if s.query.Pattern != nil {
-		listing, cancel := steps.Share(ctx, 0.5)
-		defer cancel()
-		var listed kadm.ListedGroups
-		listed, listErr = s.client.ListGroups(listing)
-		names = slices.DeleteFunc(listed.Groups(), func(name string) bool { return !s.query.Pattern.MatchString(name) })
-		if len(names) == 0 {
-			return nil, listErr
-		}
-	}
 	share := 0.9
 	if s.query.Behind {
 		share = 0.75
 	}
 	ctx, cancel := steps.Share(ctx, share)
 	defer cancel()
-	groups, err := s.client.LagIn(ctx, s.query.Topics, names...)
-	named := len(s.query.Groups) > 0
+	return Groups(ctx, s.client, s.query)
+}
+
+// Groups returns the groups that a query selects, sorted by name and not
+// diagnosed. A named group that does not exist is only in the error.
+func Groups(ctx context.Context, client *admin.Client, query LagQuery) ([]admin.GroupLag, error) {
+	names, named := query.Groups, len(query.Groups) > 0
+	if named && query.Pattern != nil {
+		return nil, resolver.Invalidf("name groups or give a pattern, not both")
+	}
+	ctx, cancel := client.Resolver().WithDeadline(ctx)
+	defer cancel()
+	var listErr error
+	if query.Pattern != nil {
+		listing, cancel := steps.Share(ctx, 0.5)
+		defer cancel()
+		var listed kadm.ListedGroups
+		listed, listErr = client.ListGroups(listing)
+		names = slices.DeleteFunc(listed.Groups(), func(name string) bool { return !query.Pattern.MatchString(name) })
+		if len(names) == 0 {
+			return nil, listErr
+		}
+	}
+	groups, err := client.LagIn(ctx, query.Topics, names...)
 	if !named {
 		err = resolver.Ignore(err, kerr.GroupIDNotFound) // It was deleted after it was listed.
 	}
 	groups = slices.DeleteFunc(groups, func(g admin.GroupLag) bool {
-		readsOtherTopics := !named && len(s.query.Topics) > 0 && len(g.Partitions) == 0 && g.Err == nil
+		readsOtherTopics := !named && len(query.Topics) > 0 && len(g.Partitions) == 0 && g.Err == nil
 		return readsOtherTopics || errors.Is(g.Err, kerr.GroupIDNotFound)
 	})
 	return groups, resolver.Join(listErr, err)
