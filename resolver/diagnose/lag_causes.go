@@ -79,8 +79,8 @@ func (c *lagCase) where(match func(admin.PartitionLag) bool) []admin.PartitionLa
 	return matches
 }
 
-// partitionEvidence writes a line about each of the first few partitions.
-func partitionEvidence(partitions []admin.PartitionLag, line func(admin.PartitionLag) string) []string {
+// lagEvidence writes a line about each of the first few partitions.
+func lagEvidence(partitions []admin.PartitionLag, line func(admin.PartitionLag) string) []string {
 	var lines []string
 	for _, p := range partitions[:min(len(partitions), maxLagEvidence)] {
 		lines = append(lines, partitionName(p)+": "+line(p))
@@ -115,7 +115,7 @@ func (c *lagCase) leaderUnreachable() Finding {
 	return Finding{
 		Cause: CauseLeaderUnreachable, Severity: Critical,
 		Summary: "A partition's leader cannot be reached, so the lag there is unknown.",
-		Evidence: partitionEvidence(lost, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(lost, func(p admin.PartitionLag) string {
 			if errors.Is(p.Err, kerr.LeaderNotAvailable) {
 				return "it has no leader"
 			}
@@ -148,7 +148,7 @@ func (c *lagCase) commitBeyondEnd() Finding {
 	return Finding{
 		Cause: CauseCommitBeyondEnd, Severity: Critical,
 		Summary: "A commit lies past the end of the log: the log was truncated or recreated, or the commit is wrong.",
-		Evidence: partitionEvidence(beyond, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(beyond, func(p admin.PartitionLag) string {
 			return fmt.Sprintf("committed %d, but the log ends at %d", p.Committed, p.End)
 		}),
 		Next: Command("reset-offsets", []string{"--all-topics", "--to-current", "--dry-run"}, c.Group.Group),
@@ -168,7 +168,7 @@ func (c *lagCase) expired() Finding {
 		Cause: CauseExpired, Severity: Critical,
 		Summary: fmt.Sprintf("Data past the group's commit was deleted (%s), so it may never have been read.",
 			human.Count(total, "offset")),
-		Evidence: partitionEvidence(lost, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(lost, func(p admin.PartitionLag) string {
 			return fmt.Sprintf("committed %d, but the log starts at %d", p.Committed, p.Start)
 		}),
 		Next: Command("describe-configs", []string{"--topic", lost[0].Topic}),
@@ -225,7 +225,7 @@ func (c *lagCase) neverCommitted() Finding {
 		Cause: CauseNeverCommitted,
 		Summary: fmt.Sprintf("The group has no commit in %s with records, so up to %s may be unread there.",
 			human.Count(len(uncommitted), "partition"), human.Count(total, "record")),
-		Evidence: partitionEvidence(uncommitted, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(uncommitted, func(p admin.PartitionLag) string {
 			return fmt.Sprintf("%s and no commit, %s", human.Count(p.End-p.Start, "offset"), holder(p))
 		}),
 		Next: c.describeGroup(),
@@ -253,7 +253,7 @@ func (c *lagCase) openTransaction() Finding {
 		Cause: CauseOpenTransaction,
 		Summary: "The group has read up to " + transactionName(first) +
 			", which is still open and which read_committed consumers cannot pass.",
-		Evidence: partitionEvidence(blocked, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(blocked, func(p admin.PartitionLag) string {
 			t := c.blocker(p)
 			return fmt.Sprintf("committed %d, %s begins at %d, the log ends at %d",
 				p.Committed, transactionName(t), t.Offset, p.End)

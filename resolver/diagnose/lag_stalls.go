@@ -49,7 +49,7 @@ func (c *lagCase) stalled() Finding {
 	return Finding{
 		Cause:   CauseStalled,
 		Summary: "A member holds a partition with records waiting, and commits nothing.",
-		Evidence: partitionEvidence(stuck, func(p admin.PartitionLag) string {
+		Evidence: lagEvidence(stuck, func(p admin.PartitionLag) string {
 			waited := c.facts.At.Sub(c.progressOf(p).waitingSince).Round(100 * time.Millisecond)
 			return fmt.Sprintf("at %d for %s with a lag of %d, %s", p.Committed, waited, p.Lag, holder(p))
 		}),
