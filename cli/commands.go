@@ -12,9 +12,11 @@ import (
 // commands lists every command, in the order that help shows within a category.
 func commands() []*app.Command {
 	return slices.Concat(
-		oncall.Commands(),
+		[]*app.Command{oncall.HealthCommand()},
 
 		// consumers
+
+		oncall.Commands(),
 
 		// groups
 

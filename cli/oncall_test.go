@@ -55,3 +55,22 @@ func TestPlanBalanceSeesAReassignmentThatBeginsMeanwhile(t *testing.T) {
 		}
 	})
 }
+
+func TestHealthWaitsThroughARestart(t *testing.T) {
+	onBench(t, nil, func(t *testing.T, b *bench) {
+		b.check(errors.Join(b.CreateTopic("orders", 3, 3, nil), b.StopBroker(3)))
+		code, stdout, stderr := b.run("health", "--wait", "--wait-timeout", "9s")
+		if code != app.ExitFailed || !strings.Contains(stdout, "broker-down") || !strings.Contains(stderr, "gave up") {
+			t.Errorf("exit %d: %s%s", code, stdout, stderr)
+		}
+
+		// For a while, the only seed is down too.
+		b.check(b.StopBroker(1))
+		time.AfterFunc(20*time.Second, func() { b.check(b.StartBroker(1)) })
+		time.AfterFunc(40*time.Second, func() { b.check(b.StartBroker(3)) })
+		code, stdout, stderr = b.run("health", "--wait", "--strict")
+		if code != app.ExitOK || !strings.HasPrefix(stdout, "Healthy") || strings.Count(stderr, "broker-down") != 1 {
+			t.Errorf("exit %d: %s%s", code, stdout, stderr)
+		}
+	})
+}

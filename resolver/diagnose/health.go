@@ -127,7 +127,7 @@ func hangingTransactions(hanging []HangingTransaction) []Finding {
 			Subject:  TopicSubject(topic),
 			Summary:  "No coordinator will end a transaction that is open here, so read_committed consumers are stuck.",
 			Evidence: firstFew(evidence[topic]),
-			Next:     Command("find-hanging-transactions", []string{"--topic", topic}),
+			Next:     Command("find-hanging-transactions", []string{"--max-transaction-timeout", "0s"}, topic),
 		})
 	}
 	return findings

@@ -191,9 +191,7 @@ func (r *conditionReader) readPartitions(ctx context.Context, topics []string) e
 	if len(under) > 0 {
 		r.eligible, err = r.client.DescribeEligibleLeaders(ctx, under...)
 	}
-	// A topic that has been deleted since the metadata was read no longer matters.
-	return resolver.Ignore(
-		resolver.Join(minISRErr, resolver.Ignore(err, resolver.ErrUnsupported)), kerr.UnknownTopicOrPartition)
+	return ignoreDeleted(resolver.Join(minISRErr, resolver.Ignore(err, resolver.ErrUnsupported)))
 }
 
 // condition puts together all that has been read.

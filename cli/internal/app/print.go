@@ -55,12 +55,17 @@ func (s *Session) DrawFindings(p *render.Page, findings []diagnose.Finding) {
 	for _, f := range findings {
 		p.Gap()
 		p.Linef(render.Strong, "%s: %s", f.Subject, f.Cause)
-		p.Paragraph(render.Plain, "  ", "  ", f.Summary)
-		for _, line := range f.Evidence {
-			p.Paragraph(render.Faint, "  - ", "    ", line)
-		}
-		if !f.Next.IsZero() {
-			p.Linef(render.Plain, "  Next: %s", s.Suggest(f.Next.Command, f.Next.Flags, f.Next.Operands...))
-		}
+		s.DrawExplanation(p, f)
+	}
+}
+
+// DrawExplanation draws all of a finding but its heading.
+func (s *Session) DrawExplanation(p *render.Page, f diagnose.Finding) {
+	p.Paragraph(render.Plain, "  ", "  ", f.Summary)
+	for _, line := range f.Evidence {
+		p.Paragraph(render.Faint, "  - ", "    ", line)
+	}
+	if !f.Next.IsZero() {
+		p.Linef(render.Plain, "  Next: %s", s.Suggest(f.Next.Command, f.Next.Flags, f.Next.Operands...))
 	}
 }

@@ -28,6 +28,8 @@ type Report struct {
 	// Answered counts what succeeded. With an error, zero means exit code 1 and
 	// more means 3. It is the number of results unless the command sets it.
 	Answered int
+	// Summary, if set, stands beside the results in JSON. It holds what concerns no one result.
+	Summary any
 }
 
 // NewReport takes sorted results, and a view that is run only for a table or TSV.
@@ -49,6 +51,7 @@ func TableReport[T any](results []T, headers []string, row func(T) []Cell) Repor
 type envelope struct {
 	Complete bool      `json:"complete"`
 	DryRun   bool      `json:"dry_run,omitempty"`
+	Summary  any       `json:"summary,omitempty"`
 	Results  any       `json:"results"`
 	Errors   []Problem `json:"errors"`
 }
@@ -67,7 +70,8 @@ func (r Report) Write(w io.Writer, format Format, problems []Problem, dryRun boo
 		encoder.SetIndent("", "  ")
 	}
 	return encoder.Encode(envelope{
-		Complete: len(problems) == 0, DryRun: dryRun, Results: r.results, Errors: OrEmpty(problems),
+		Complete: len(problems) == 0, DryRun: dryRun, Summary: r.Summary,
+		Results: r.results, Errors: OrEmpty(problems),
 	})
 }
 
