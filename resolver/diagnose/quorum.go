@@ -58,7 +58,7 @@ func (c Condition) voterEvidence(broker int32) []string {
 	if !slices.Contains(c.Quorum.ids(), broker) {
 		return nil
 	}
-	return []string{"it is a KRaft voter too: " + c.votersLeft()}
+	return []string{"it is a KRaft voter too; without it " + c.votersLeft()}
 }
 
 func (c Condition) votersLeft() string {

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,39 +21,34 @@ func firstFew(lines []string) []string {
 	return append(slices.Clip(lines[:mostEvidence]), fmt.Sprintf("and %d more", len(lines)-mostEvidence))
 }
 
-// partitionNames spells partitions by topic, as in "audit/0, orders/1,4, 12 of payments and 3 more topics".
-// Kafka's own topics come last, since an operator looks for the users' first.
-func partitionNames(partitions []Partition) string {
-	const mostTopics, mostPartitions = 3, 3
-	byTopic := map[string][]string{}
-	for _, p := range slices.SortedFunc(slices.Values(partitions), comparePartitions) {
-		byTopic[p.Topic] = append(byTopic[p.Topic], strconv.Itoa(int(p.Partition)))
-	}
-	topics := slices.SortedFunc(maps.Keys(byTopic), func(a, b string) int {
-		return cmp.Or(cmp.Compare(coordinatedBy(a), coordinatedBy(b)), cmp.Compare(a, b))
-	})
-	var names []string
-	for _, topic := range topics[:min(len(topics), mostTopics)] {
-		if numbers := byTopic[topic]; len(numbers) <= mostPartitions {
-			names = append(names, topic+"/"+strings.Join(numbers, ","))
-		} else {
-			names = append(names, fmt.Sprintf("%d of %s", len(numbers), topic))
-		}
-	}
-	text := strings.Join(names, ", ")
-	if len(topics) > mostTopics {
-		text += " and " + human.Count(len(topics)-mostTopics, "more topic")
-	}
-	return text
-}
-
-// partitionEvidence gives the line "label: 3 partitions (orders/0,1,2)", or none if there are no partitions.
+// partitionEvidence gives the line "label: audit/0, orders/1" for a few partitions, "label: 300 partitions
+// of orders, payments" for many, and none if there are none.
 func partitionEvidence(label string, partitions []Partition) []string {
+	const mostNames = 3
 	if len(partitions) == 0 {
 		return nil
 	}
-	count := human.Count(len(partitions), "partition")
-	return []string{fmt.Sprintf("%s: %s (%s)", label, count, partitionNames(partitions))}
+	// Kafka's own topics come last, since an operator looks for the users' first.
+	sorted := slices.SortedFunc(slices.Values(partitions), func(a, b Partition) int {
+		return cmp.Or(cmp.Compare(coordinatedBy(a.Topic), coordinatedBy(b.Topic)), comparePartitions(a, b))
+	})
+	var names []string
+	if len(sorted) <= mostNames {
+		for _, p := range sorted {
+			names = append(names, p.name())
+		}
+		return []string{label + ": " + strings.Join(names, ", ")}
+	}
+	for _, p := range sorted {
+		names = append(names, p.Topic)
+	}
+	topics := slices.Compact(names)
+	line := fmt.Sprintf("%s: %s of %s", label, human.Count(len(sorted), "partition"),
+		strings.Join(topics[:min(len(topics), mostNames)], ", "))
+	if len(topics) > mostNames {
+		line += " and " + human.Count(len(topics)-mostNames, "more topic")
+	}
+	return []string{line}
 }
 
 func sentence(s string) string { return strings.ToUpper(s[:1]) + s[1:] + "." }

@@ -1,6 +1,9 @@
 package inspect
 
 import (
+	"errors"
+	"strings"
+
 	"github.com/kroute/kroute/resolver"
 )
 
@@ -35,13 +38,18 @@ func checkResult(name string, err error) Check {
 	}
 }
 
-// gapsIn lists the failures of the checks that are incomplete.
+// gapsIn lists the failures of the checks that are incomplete. Those that were cut off share one.
 func gapsIn(checks []Check) error {
 	var gaps []error
+	var cutOff []string
+	var reason error
 	for _, c := range checks {
-		if c.Status == Incomplete {
+		if cause, ok := errors.AsType[*gaveUp](c.Err); ok {
+			cutOff = append(cutOff, c.Name)
+			reason = cause
+		} else if c.Status == Incomplete {
 			gaps = append(gaps, resolver.Wrap(c.Err, "checking "+c.Name))
 		}
 	}
-	return resolver.Join(gaps...)
+	return resolver.Join(append(gaps, resolver.Wrap(reason, "checking "+strings.Join(cutOff, ", ")))...)
 }

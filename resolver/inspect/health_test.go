@@ -145,12 +145,13 @@ func TestHealthOfBrokersAndDisks(t *testing.T) {
 			s.topic("wide", 1, slices.Repeat([][]int32{on(3, 1)}, 300)...)
 			s.topic("strict", 2, on(1, 3))
 			s.must(s.StopBroker(3))
-		}, want: words("critical broker-down broker 3"), says: words("300 of wide", "under min ISR: 1 partition")},
+		}, want: words("critical broker-down broker 3"),
+			says: words("302 partitions of orders, wide", "ISR: strict/0")},
 		{name: "a dead broker with the only copy", harm: func(s *site) {
 			s.topic("audit", 1, on(3))
 			s.commit("auditor", "audit", 0)
 			s.must(s.StopBroker(3))
-		}, want: words("critical broker-down broker 3"), says: words("offline: 1 partition (audit/0)"), incomplete: true},
+		}, want: words("critical broker-down broker 3"), says: words("offline: audit/0"), incomplete: true},
 		{name: "a dead broker that holds nothing", settings: map[string]string{"offsets.topic.replication.factor": "1"},
 			harm: func(s *site) {
 				coordinator, err := s.Coordinator("billing")
@@ -178,7 +179,8 @@ func TestHealthOfBrokersAndDisks(t *testing.T) {
 			want: words("critical disk-failed broker 2"), says: words("failed: /a", "orders/0")},
 		{name: "failed disk, for a user who may not see disks", harm: func(s *site) {
 			s.must(s.FailDisk(2, "/a"))
-			s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeLogDirs}, Code: kerr.ClusterAuthorizationFailed.Code})
+			denied := kerr.ClusterAuthorizationFailed.Code
+			s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeLogDirs}, Code: denied})
 		}, want: words("critical disk-failed broker 2"), incomplete: true},
 		{name: "filling disks", harm: func(s *site) {
 			const gib = 1 << 30
@@ -205,15 +207,17 @@ func TestHealthOfPartitions(t *testing.T) {
 			s.fallBehind(3, "audit")
 			s.must(s.StopBroker(4))
 		}, want: words("critical partitions-offline cluster", "critical broker-down broker 4"),
-			says: words("waiting for broker 4 (eligible to lead): 1 partition (audit/0)"), incomplete: true},
-		{name: "the coordinator's brokers are down", settings: map[string]string{"offsets.topic.replication.factor": "2"},
+			says: words("waiting for broker 4 (eligible to lead): audit/0"), incomplete: true},
+		{name: "the coordinator's brokers are down",
+			settings: map[string]string{"offsets.topic.replication.factor": "2"},
 			harm: func(s *site) {
 				move := kadm.AlterPartitionAssignmentsReq{"__consumer_offsets": {0: on(3, 4)}}
 				_, err := s.operator.AlterPartitionAssignments(s.t.Context(), move)
 				time.Sleep(5 * time.Second)
 				s.must(err, s.StopBroker(3), s.StopBroker(4))
 			}, incomplete: true, says: words("Some groups have no coordinator"), want: words(
-				"critical coordinator-leaderless cluster", "critical broker-down broker 3", "critical broker-down broker 4",
+				"critical coordinator-leaderless cluster",
+				"critical broker-down broker 3", "critical broker-down broker 4",
 			)},
 		{name: "hanging transaction", harm: func(s *site) { s.write("orders", 7) },
 			want: words("critical transaction-hanging orders"), says: words("open from offset 1; producer 7")},
@@ -301,7 +305,8 @@ func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 func TestHealthWaitsLongerOnASlowLink(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.config.Timeout = time.Minute
-		s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: 1500 * time.Millisecond})
+		const delay = 1500 * time.Millisecond
+		s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: delay})
 		if report, err := s.health(); report.Healthy != diagnose.Yes {
 			t.Errorf("got %+v, %v", report, err)
 		}

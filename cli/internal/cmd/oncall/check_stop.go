@@ -55,7 +55,12 @@ func (o *checkStopOptions) run(ctx context.Context, s *app.Session) error {
 			return
 		}
 		drawCoordinatorMoves(p, check.Coordinators)
-		s.DrawFindings(p, slices.Concat(check.Findings, check.Warnings))
+		s.DrawFindings(p, check.Findings)
+		if len(check.Warnings) > 0 {
+			p.Gap()
+			p.Linef(render.Warn, "Before you stop %s, know this too:", check.Subject)
+			s.DrawFindings(p, check.Warnings)
+		}
 		drawStopVerdict(p, check)
 	}), err)
 }
