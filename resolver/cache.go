@@ -131,11 +131,11 @@ func routesOf(t *kmsg.MetadataResponseTopic) *topicRoutes {
 			continue
 		}
 		r.leaders[p.Partition] = p.Leader
-		if p.Leader == NoBroker && len(p.ISR)+len(p.Replicas) > 0 {
+		if p.Leader == NoBroker {
 			if r.awaited == nil {
 				r.awaited = map[int32]int32{}
 			}
-			r.awaited[p.Partition] = slices.Concat(p.ISR, p.Replicas)[0]
+			r.awaited[p.Partition] = apis.AwaitedLeader(p)
 		}
 	}
 	return r

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/apis"
 )
 
 const (
@@ -186,9 +187,7 @@ func (l *listing) followLeaders(metadata []kmsg.MetadataResponseTopicPartition) 
 		if p.leaderlessSince.IsZero() {
 			p.leaderlessSince = time.Now()
 		}
-		// The broker to blame is the one whose return would bring the partition back.
-		candidates := slices.Concat(metadata[i].ISR, metadata[i].Replicas, []int32{resolver.NoBroker})
-		p.fail(l.kind.unlisted(p.item, candidates[0], l.kind.leaderless))
+		p.fail(l.kind.unlisted(p.item, apis.AwaitedLeader(&metadata[i]), l.kind.leaderless))
 		p.hopeless = time.Since(p.leaderlessSince) >= electionTime
 	}
 	l.askLeaders()
