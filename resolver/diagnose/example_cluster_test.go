@@ -34,8 +34,8 @@ func ExamplePlanBalance() {
 
 func ExampleLatency() {
 	broker := diagnose.BrokerLatency{Broker: "2", Requests: []diagnose.RequestTimes{
-		{Request: "Produce", Total: 48, RequestQueue: 31, Local: 4, Remote: 11},
-		{Request: "FetchConsumer", Total: 502, RequestQueue: 20, Local: 1, Remote: 500},
+		{Request: "Produce", Count: new(int64(9000)), Total: 48, RequestQueue: 31, Local: 4, Remote: 11},
+		{Request: "FetchConsumer", Count: new(int64(9000)), Total: 502, RequestQueue: 20, Local: 1, Remote: 500},
 	}}
 	for _, f := range diagnose.Latency(broker, diagnose.DefaultSlow) {
 		fmt.Println(f.Subject, f.Cause)

@@ -102,11 +102,12 @@ func (b BrokerLatency) subject() Subject {
 }
 
 // Judged says whether the broker has served enough of these requests for a 99th percentile to mean much.
+// Without a count it is not known to have.
 func (r RequestTimes) Judged() bool { return r.served() >= MinRequests }
 
 func (r RequestTimes) served() int64 {
 	if r.Count == nil {
-		return MinRequests
+		return Unknown
 	}
 	return *r.Count
 }

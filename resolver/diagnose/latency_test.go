@@ -8,7 +8,7 @@ import (
 
 func times(request string, total, queue, local, remote, responseQueue, send float64) RequestTimes {
 	return RequestTimes{
-		Request: request, Total: total,
+		Request: request, Count: new(int64(1000)), Total: total,
 		RequestQueue: queue, Local: local, Remote: remote, ResponseQueue: responseQueue, Send: send,
 	}
 }
@@ -16,6 +16,8 @@ func times(request string, total, queue, local, remote, responseQueue, send floa
 func TestLatency(t *testing.T) {
 	rare := times("Metadata", 900, 0, 900, 0, 0, 0)
 	rare.Count = new(int64(3))
+	uncounted := rare
+	uncounted.Count = nil
 	setting := regexp.MustCompile(`[a-z]+(\.[a-z]+){2,}`)
 	for _, tc := range []struct {
 		name        string
@@ -29,6 +31,7 @@ func TestLatency(t *testing.T) {
 			times("JoinGroup", 3000, 0, 1, 3000, 0, 0),
 		}, nil, ""},
 		{"too few to judge", []RequestTimes{rare}, nil, ""},
+		{"no count", []RequestTimes{uncounted}, nil, ""},
 		{"handlers", []RequestTimes{times("Produce", 48, 31, 4, 11, 1, 1)}, nil, "handlers-saturated [num.io.threads]"},
 		{"a long poll that queued", []RequestTimes{times("FetchConsumer", 590, 90, 2, 501, 0, 1)}, nil,
 			"handlers-saturated [num.io.threads]"},

@@ -22,12 +22,18 @@ const MaxBytes = 128 << 20
 const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>99thPercentile', ` +
 	`name: 'kafka_network_requestmetrics_$1', labels: {request: '$2', quantile: '0.99'}}`
 
+// countRule gives the count of requests, without which a percentile may stand for a single one.
+const countRule = `- {pattern: 'kafka.network<type=RequestMetrics, name=TotalTimeMs, request=(.+)><>Count', ` +
+	`name: kafka_network_requestmetrics_totaltimems_count, labels: {request: '$1'}}`
+
 // The ways in which an endpoint that answers can be of no use.
 var (
 	ErrNotPrometheus = errors.New("not a Prometheus endpoint")
 	ErrTooLarge      = fmt.Errorf(
 		"the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
 	ErrNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
+	ErrNoCounts         = errors.New("the endpoint gives no count of requests, so none is judged; " +
+		"add this to the JMX exporter's rules: " + countRule)
 )
 
 // Endpoint is the address of one exporter.
@@ -61,7 +67,7 @@ type Sampled struct {
 }
 
 // SampleAll is [Sample] for several endpoints at once. It returns their brokers in order, and a failure
-// for each endpoint that is of no use.
+// for each endpoint that is of no use or lacks the counts.
 func SampleAll(
 	ctx context.Context, client *http.Client, endpoints []Endpoint, interval time.Duration,
 ) ([]Sampled, error) {
@@ -70,6 +76,9 @@ func SampleAll(
 	for i, e := range endpoints {
 		reads.Go(func() {
 			brokers, err := Sample(ctx, client, e, interval)
+			if err == nil && slices.ContainsFunc(brokers, lacksCounts) {
+				err = ErrNoCounts
+			}
 			if err != nil {
 				errs[i] = resolver.NamedItem(resolver.KindAddress, e.String()).Failed(err)
 			}
@@ -82,6 +91,10 @@ func SampleAll(
 	all := slices.Concat(samples...)
 	slices.SortStableFunc(all, func(a, b Sampled) int { return CompareNames(a.Broker, b.Broker) })
 	return all, resolver.Join(errs...)
+}
+
+func lacksCounts(b diagnose.BrokerLatency) bool {
+	return slices.ContainsFunc(b.Requests, func(r diagnose.RequestTimes) bool { return r.Count == nil })
 }
 
 // Sample reads the endpoint, and if interval is above zero reads it again that much later, to learn

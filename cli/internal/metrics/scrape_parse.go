@@ -166,6 +166,9 @@ func (b *broker) add(s sample) {
 		b.p99[request][stage] = s.value
 	case stage == "totaltimems" && (attribute == "count" || attribute == "count_total") && s.value >= 0:
 		b.counts[request] = new(int64(s.value))
+	case stage == "totaltimems" && attribute == "" && s.labels["quantile"] == "" && s.value >= 0:
+		// Some vendors' rules give the count no suffix. One that has a suffix is surer, and wins.
+		b.counts[request] = cmp.Or(b.counts[request], new(int64(s.value)))
 	}
 }
 
@@ -174,7 +177,7 @@ func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 	result := diagnose.BrokerLatency{
 		Broker: name,
 		HandlerIdle: b.ratio(handlers+"percent_oneminuterate", handlers+"_percent",
-			handlers+"percent", handlers+"percent_meanrate"),
+			handlers+"percent", handlers+"percent_total", handlers+"percent_meanrate"),
 		NetworkIdle: b.ratio(network+"percent", network+"_percent", network+"percent_value"),
 		Requests:    []diagnose.RequestTimes{},
 	}
@@ -210,9 +213,11 @@ func (b *broker) latency(name string) (diagnose.BrokerLatency, error) {
 
 // ratio returns the first of the gauges that is there. Before Kafka 4.2, a node that is both broker
 // and controller adds two pools' idleness together; a value well above 1 is therefore unknown.
+// Some rules give one of these names to the count of idle nanoseconds, which is passed over.
 func (b *broker) ratio(names ...string) *float64 {
 	for _, name := range names {
 		switch v, ok := b.gauges[name]; {
+		case v > 1000:
 		case v > 1.05:
 			return nil
 		case ok && v >= 0:

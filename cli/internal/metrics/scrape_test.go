@@ -171,3 +171,26 @@ func TestNoRateWithoutAFirstCount(t *testing.T) {
 		t.Errorf("the whole count became a rate of %v", *rate)
 	}
 }
+
+func TestCountsWithNoSuffix(t *testing.T) {
+	const idle = handlerPrefix + "requesthandleravgidlepercent"
+	endpoint, _ := ParseEndpoint("broker.invalid:9404")
+	for _, tc := range []struct {
+		count    string
+		findings int
+		err      error
+	}{{"5000.0", 1, nil}, {"1.0", 0, nil}, {"", 0, ErrNoCounts}} {
+		body := sampleRules() + idle + " 3.2E12\n" + idle + "_total 0.06\n"
+		if tc.count != "" {
+			body += requestPrefix + `totaltimems{request="Produce",} ` + tc.count
+		}
+		client := &http.Client{Transport: replies(func() (int, io.Reader) { return 200, strings.NewReader(body) })}
+		got, err := SampleAll(t.Context(), client, []Endpoint{endpoint}, 0)
+		if !errors.Is(err, tc.err) || len(got) != 1 || !cmp.Equal(got[0].HandlerIdle, new(0.06)) {
+			t.Fatalf("with the count %q: %+v, %v", tc.count, got, err)
+		}
+		if findings := diagnose.Latency(got[0].BrokerLatency, 0); len(findings) != tc.findings {
+			t.Errorf("with the count %q: %v", tc.count, findings)
+		}
+	}
+}

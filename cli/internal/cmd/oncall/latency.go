@@ -140,7 +140,7 @@ func (v LatencyView) Draw(s *app.Session, p *render.Page, rows []LatencyRow) {
 		findings = append(findings, row.Findings...)
 		for _, r := range row.Requests {
 			judged = judged || r.Judged()
-			if showAll || r.Judged() || r.Request == "Produce" {
+			if showAll || r.Judged() || r.Count == nil || r.Request == "Produce" {
 				p.Row(stageCells(row.Broker, r)...)
 			}
 		}
@@ -153,7 +153,8 @@ func (v LatencyView) Draw(s *app.Session, p *render.Page, rows []LatencyRow) {
 	switch {
 	case len(findings) > 0:
 	case !judged:
-		p.Linef(render.Warn, "Too few requests to judge: no broker has served %d of one kind.", diagnose.MinRequests)
+		p.Linef(render.Warn, "Too few requests to judge: no broker is known to have served %d of one kind.",
+			diagnose.MinRequests)
 	default:
 		p.Linef(render.Good,
 			"No request is slow among those judged (%v or more, leaving out waits that clients ask for).", v.Slow)
