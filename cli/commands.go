@@ -5,6 +5,7 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/access"
+	"github.com/kroute/kroute/cli/internal/cmd/consumers"
 	"github.com/kroute/kroute/cli/internal/cmd/oncall"
 	"github.com/kroute/kroute/cli/internal/cmd/undo"
 )
@@ -17,6 +18,8 @@ func commands() []*app.Command {
 		// consumers
 
 		oncall.Commands(),
+
+		[]*app.Command{consumers.ExportMetricsCommand()},
 
 		// groups
 
