@@ -21,7 +21,7 @@ func resetOffsetsCommand() *command {
 		name: "reset-offsets", category: categoryGroups, operands: "GROUP", effect: destroys,
 		summary: "Move the offsets of a group that has no members",
 		details: "Give one target, and the partitions with --topic or --all-topics; a file or another group brings its own. " +
-			"Nothing is written unless every partition is resolved. An offset outside the log is clamped to it, and commit metadata is kept.\n\n" +
+			"Nothing is written unless every partition is resolved. An offset outside the log is clamped to it, and a commit that moves loses its metadata.\n\n" +
 			"The old offsets are first saved to a file under $XDG_STATE_HOME/kroute (by default ~/.local/state/kroute), " +
 			"and the command that restores them is printed.",
 		examples: []string{

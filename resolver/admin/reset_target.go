@@ -9,8 +9,8 @@ import (
 )
 
 // ResetTarget says where a [Reset] moves offsets to. Except with [Restore] and
-// [ToNone], an offset outside the log is clamped to it, and the commit's
-// metadata is kept.
+// [ToNone], an offset outside the log is clamped to it, and a commit that moves
+// loses its metadata.
 type ResetTarget struct {
 	kind    resetKind
 	n       int64        // an offset, a shift, or milliseconds since 1970
@@ -137,11 +137,11 @@ func (t ResetTarget) change(old kadm.Offset, log logRange) (OffsetChange, error)
 		c.Requested = named.At
 	}
 	c.New.At = max(min(c.Requested, log.end), log.start)
-	c.New.Metadata = old.Metadata
 	c.Clamped = c.New.At != c.Requested
 	if c.New.At == old.At {
-		// A leader epoch belongs to its offset. Beside another, it would make
-		// consumers report a truncation.
+		// Both belong to their offset. Beside another, a leader epoch makes consumers
+		// report a truncation, and metadata makes those that keep progress there skip.
+		c.New.Metadata = old.Metadata
 		c.New.LeaderEpoch = old.LeaderEpoch
 	}
 	return c, nil

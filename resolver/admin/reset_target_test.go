@@ -45,16 +45,14 @@ func TestResetTargets(t *testing.T) {
 			if (err != nil) != (tc.want == refused) {
 				t.Fatalf("got %+v, %v", c, err)
 			}
-			want := kadm.Offset{Topic: "t", At: tc.want, LeaderEpoch: -1, Metadata: "mine"}
+			want := kadm.Offset{Topic: "t", At: tc.want, LeaderEpoch: -1}
 			switch {
 			case err != nil:
 				return
-			case tc.want == none:
-				want.Metadata = ""
-			case tc.to.kind == resetRestore:
+			case tc.to.kind == resetRestore && tc.want != none:
 				want.LeaderEpoch, want.Metadata = 9, "other"
 			case tc.want == tc.old:
-				want.LeaderEpoch = 3
+				want.LeaderEpoch, want.Metadata = 3, "mine"
 			}
 			if c.New != want || c.Clamped != tc.clamped || c.NoMatch != tc.noMatch {
 				t.Errorf("got %+v, want %+v, clamped %v, no match %v", c, want, tc.clamped, tc.noMatch)

@@ -63,7 +63,11 @@ func TestResetAndUndoLeaveNoTrace(t *testing.T) {
 			after := l.commitsOf("g")
 			for p, want := range tc.want {
 				got, found := after.Lookup("t", int32(p))
-				if found != (want >= 0) || found && (got.At != want || got.Metadata != before["t"][int32(p)].Metadata) {
+				kept := ""
+				if was := before["t"][int32(p)]; was.At == want {
+					kept = was.Metadata
+				}
+				if found != (want >= 0) || found && (got.At != want || got.Metadata != kept) {
 					t.Errorf("%+v left partition %d at %+v, want %d", tc.to, p, got, want)
 				}
 			}
