@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,5 +82,7 @@ func (c *Client) ListLogRanges(ctx context.Context, s kadm.TopicsSet) (LogRanges
 			ranges.Ends, err = c.listOffsets(ctx, endOffsets(), s)
 			return err
 		})
-	return ranges, err
+	// A log that cannot be read fails at both ends, and is named once.
+	sameItem := func(a, b *resolver.ItemError) bool { return a.Item == b.Item }
+	return ranges, resolver.Partial(slices.CompactFunc(resolver.Failures(err), sameItem))
 }

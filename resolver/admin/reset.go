@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -80,29 +79,48 @@ func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	logs, failed := c.logRanges(ctx, r.To, scope)
-
 	plan := &ResetPlan{ClusterID: c.r.Snapshot().ClusterID(), Group: r.Group, Type: g.Type, Creates: g.Err != nil}
-	for _, item := range partitionItems(logs) {
-		change, err := r.To.change(g.offsetOf(item), logs[item.Name][item.Partition])
-		if err != nil {
-			failed = append(failed, item.Failed(err))
-		}
-		plan.Changes = append(plan.Changes, change)
+	if plan.Changes, err = c.offsetChanges(ctx, g, r.To, scope); err == nil {
+		err = resolver.Partial(plan.impossible(g))
 	}
-	if failed = append(failed, plan.impossible(g)...); len(failed) > 0 {
-		return nil, resolver.Wrap(resolver.Partial(failed), "nothing was written")
+	if err != nil {
+		return nil, resolver.Wrap(err, "nothing was written")
 	}
 	return plan, plan.forbidden(g)
+}
+
+// offsetChanges works out the new offset of each partition in scope.
+func (c *Client) offsetChanges(
+	ctx context.Context, g *GroupOffsets, to ResetTarget, scope kadm.TopicsSet,
+) ([]OffsetChange, error) {
+	partitions, err := c.ListPartitions(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	logs, err := c.readResetLogs(ctx, to, partitions)
+	if err != nil {
+		return nil, err
+	}
+	changes := make([]OffsetChange, len(partitions))
+	var failed []*resolver.ItemError
+	for i, p := range partitions {
+		if changes[i], err = to.change(g.offsetOf(p.Item()), logs[i]); err != nil {
+			failed = append(failed, p.Item().Failed(err))
+		}
+		changes[i].TopicID = p.TopicID
+	}
+	return changes, resolver.Partial(failed)
 }
 
 // groupToReset reads one group. A missing one that may be created has Err set.
 func (c *Client) groupToReset(ctx context.Context, name string, mayCreate bool) (*GroupOffsets, error) {
 	groups, err := c.DescribeGroupOffsets(ctx, name)
-	if g := &groups[0]; mayCreate && errors.Is(g.Err, kerr.GroupIDNotFound) {
-		g.Type, err = ClassicGroup, nil
+	g := &groups[0]
+	if mayCreate && errors.Is(g.Err, kerr.GroupIDNotFound) {
+		g.Type = ClassicGroup
+		return g, nil
 	}
-	return &groups[0], err
+	return g, err
 }
 
 func (g *GroupOffsets) offsetOf(item resolver.Item) kadm.Offset {
@@ -112,8 +130,9 @@ func (g *GroupOffsets) offsetOf(item resolver.Item) kadm.Offset {
 	return noCommit(item.Name, item.Partition)
 }
 
-func (g *DescribedGroup) failure(err error) error {
-	return resolver.Partial([]*resolver.ItemError{{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: err}})
+// Failure gives err as a failure of the group at its coordinator.
+func (g *DescribedGroup) Failure(err error) error {
+	return resolver.Join(&resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: err})
 }
 
 // scope returns the partitions to change, which is never none.
@@ -127,69 +146,22 @@ func (r Reset) scope(g *GroupOffsets) (kadm.TopicsSet, error) {
 
 	scope := kadm.TopicsSet{}
 	for _, item := range partitionItems(from) {
-		if picked, ok := r.Topics[item.Name]; len(r.Topics) == 0 || ok && len(picked) == 0 || r.Topics.Lookup(item.Name, item.Partition) {
+		picked, named := r.Topics[item.Name]
+		if len(r.Topics) == 0 || named && len(picked) == 0 || r.Topics.Lookup(item.Name, item.Partition) {
 			scope.Add(item.Name, item.Partition)
 		}
 	}
 	var failed []*resolver.ItemError
 	for _, item := range slices.Concat(nameItems(resolver.KindTopic, r.Topics.EmptyTopics()), partitionItems(r.Topics)) {
-		if len(scope[item.Name]) == 0 || item.Partition != resolver.NoPartition && !scope.Lookup(item.Name, item.Partition) {
+		lacksPartition := item.Kind == resolver.KindPartition && !scope.Lookup(item.Name, item.Partition)
+		if len(scope[item.Name]) == 0 || lacksPartition {
 			failed = append(failed, item.Failed(fmt.Errorf("nothing was written: %s there", lacking)))
 		}
 	}
 	if len(failed) == 0 && len(scope) == 0 {
-		return nil, g.failure(fmt.Errorf("%s in any topic, so there is nothing to reset", lacking))
+		return nil, g.Failure(fmt.Errorf("%s in any topic, so there is nothing to reset", lacking))
 	}
 	return scope, resolver.Partial(failed)
-}
-
-// logRanges reads what a target needs to know about each partition in scope.
-func (c *Client) logRanges(ctx context.Context, to ResetTarget, scope kadm.TopicsSet) (map[string]map[int32]logRange, []*resolver.ItemError) {
-	logs := map[string]map[int32]logRange{}
-	if !to.readsLogs() {
-		scope.Each(func(topic string, partition int32) { store(logs, topic, partition, logRange{}) })
-		return logs, c.missingPartitions(ctx, scope)
-	}
-	items, failed := c.expandSet(ctx, scope)
-	if len(failed) > 0 || len(items) == 0 {
-		return nil, failed
-	}
-	scope = kadm.TopicsSet{}
-	for _, item := range items {
-		scope.Add(item.Name, item.Partition)
-	}
-
-	var starts, matches kadm.ListedOffsets
-	var startErr error
-	var wg sync.WaitGroup
-	wg.Go(func() { starts, startErr = c.listOffsets(ctx, startOffsets(), scope) })
-	ends, err := c.listOffsets(ctx, endOffsets(), scope)
-	wg.Wait()
-	if err == nil {
-		err = startErr
-	}
-	if err == nil && to.kind == resetTime {
-		// After the ends, so that falling back to them skips no record that matches.
-		matches, err = c.listOffsets(ctx, offsetQuery{timestamp: to.n}, scope)
-	}
-	if err != nil {
-		return nil, resolver.Failures(err)
-	}
-	scope.Each(func(t string, p int32) {
-		store(logs, t, p, logRange{starts[t][p].Offset, ends[t][p].Offset, matches[t][p].Offset})
-	})
-	return logs, nil
-}
-
-// missingPartitions checks that partitions exist, which needs none of their leaders.
-func (c *Client) missingPartitions(ctx context.Context, scope kadm.TopicsSet) (failed []*resolver.ItemError) {
-	topics, _ := c.ListTopicsWithInternal(ctx, scope.Topics()...) // each topic holds its error
-	for _, item := range partitionItems(scope) {
-		if _, err := findPartition(topics, item); err != nil {
-			failed = append(failed, item.Failed(err))
-		}
-	}
-	return failed
 }
 
 // impossible finds the topics in which a share group would lose only some of
@@ -198,12 +170,13 @@ func (p *ResetPlan) impossible(g *GroupOffsets) []*resolver.ItemError {
 	if p.Type != ShareGroup {
 		return nil
 	}
-	_, deletes := p.writes()
+	commits, deletes := p.writes()
 	var failed []*resolver.ItemError
 	for topic, partitions := range deletes {
-		kept := slices.ContainsFunc(p.Changes, func(c OffsetChange) bool { return c.New.Topic == topic && c.New.At >= 0 })
-		if kept || len(partitions) < len(g.Offsets[topic]) {
-			failed = append(failed, resolver.TopicItem(topic).Failed(fmt.Errorf("deleting only some of a share group's offsets in a topic is %w by Kafka", resolver.ErrUnsupported)))
+		if len(commits[topic]) > 0 || len(partitions) < len(g.Offsets[topic]) {
+			err := fmt.Errorf("deleting only some of a share group's offsets in a topic is %w by Kafka",
+				resolver.ErrUnsupported)
+			failed = append(failed, resolver.TopicItem(topic).Failed(err))
 		}
 	}
 	return failed
@@ -215,12 +188,13 @@ func (p *ResetPlan) forbidden(g *GroupOffsets) error {
 		return nil
 	}
 	if p.Type == ShareGroup || slices.ContainsFunc(p.Changes, func(c OffsetChange) bool { return c.New.At >= 0 }) {
-		return g.failure(g.CheckIdle())
+		return g.Failure(g.CheckIdle())
 	}
 	for _, m := range g.Members {
 		for _, c := range p.Changes {
 			if _, reads := slices.BinarySearch(m.Subscribed, c.Old.Topic); reads {
-				return g.failure(&explainedError{kerr.GroupSubscribedToTopic, "the group is active and reads " + c.Old.Topic + "; stop its consumers first"})
+				return g.Failure(resolver.Refusef(kerr.GroupSubscribedToTopic,
+					"the group is active and reads %s; stop its consumers first", c.Old.Topic))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // ErrStalePlan says that an item is no longer as a plan found it, so that
@@ -20,7 +21,8 @@ var ErrOverwritten = errors.New("something else commits for this group")
 
 // ApplyReset writes a plan, reads the offsets back, and returns the changes
 // that took effect. It writes nothing if the group has meanwhile gained members,
-// been deleted, or committed in one of the plan's partitions.
+// been deleted, or committed in one of the plan's partitions, or if one of its
+// topics has been created again.
 func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChange, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
@@ -56,19 +58,30 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 }
 
 func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
-	g, err := c.groupToReset(ctx, plan.Group, plan.Creates)
+	var g *GroupOffsets
+	var topics kadm.TopicDetails
+	err := steps.Parallel(ctx,
+		func(ctx context.Context) (err error) {
+			g, err = c.groupToReset(ctx, plan.Group, plan.Creates)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			topics, err = c.ListTopics(ctx, plan.Before().TopicsSet().Topics()...)
+			return err
+		})
 	if err != nil {
 		return err
 	}
 	if here := c.r.Snapshot().ClusterID(); plan.ClusterID != "" && plan.ClusterID != here {
-		return g.failure(fmt.Errorf("the plan is for the cluster %s, and this is %s", plan.ClusterID, here))
+		return g.Failure(fmt.Errorf("the plan is for the cluster %s, and this is %s", plan.ClusterID, here))
 	}
 	if err := plan.forbidden(g); err != nil {
 		return err
 	}
 	failed := plan.impossible(g)
 	for _, change := range plan.Changes {
-		if item := resolver.PartitionItem(change.Old.Topic, change.Old.Partition); g.offsetOf(item) != change.Old {
+		item := resolver.PartitionItem(change.Old.Topic, change.Old.Partition)
+		if g.offsetOf(item) != change.Old || differs(topics[item.Name].ID, change.TopicID) {
 			failed = append(failed, item.Failed(ErrStalePlan))
 		}
 	}

@@ -49,7 +49,9 @@ func ToOffset(offset int64) ResetTarget { return ResetTarget{kind: resetOffset, 
 func ShiftBy(n int64) ResetTarget { return ResetTarget{kind: resetShift, n: n} }
 
 // ToTime is the first record at or after t, or the end of the log if there is none.
-func ToTime(t time.Time) ResetTarget { return ResetTarget{kind: resetTime, n: max(t.UnixMilli(), 0)} }
+func ToTime(t time.Time) ResetTarget {
+	return ResetTarget{kind: resetTime, n: max(t.UnixMilli(), 0)}
+}
 
 // ToOffsets is an offset for each partition. Only each one's At is used.
 func ToOffsets(offsets kadm.Offsets) ResetTarget {
@@ -79,6 +81,8 @@ func (t ResetTarget) readsLogs() bool { return t.kind != resetRestore && t.kind 
 // OffsetChange is what a reset does to one partition. An At of -1 means no commit.
 type OffsetChange struct {
 	Old, New kadm.Offset
+	// TopicID tells the topic from a later one of the same name.
+	TopicID kadm.TopicID
 
 	// Clamped says that the target, Requested, lay outside the log.
 	Clamped   bool
@@ -86,12 +90,11 @@ type OffsetChange struct {
 
 	// NoMatch says that no record was as late as the time given to [ToTime].
 	NoMatch bool
-}
-
-// logRange is what a reset knows about a partition's log.
-type logRange struct {
-	start, end int64
-	atTime     int64 // -1 if no record matched
+	// Truncated says that the log does not reach back to the time given to
+	// [ToTime]: its earlier records are gone. LogBegins is then the time of its
+	// first record, or zero if it has none.
+	Truncated bool
+	LogBegins time.Time
 }
 
 func noCommit(topic string, partition int32) kadm.Offset {
@@ -99,7 +102,7 @@ func noCommit(topic string, partition int32) kadm.Offset {
 }
 
 // change works out one partition's new offset.
-func (t ResetTarget) change(old kadm.Offset, log logRange) (OffsetChange, error) {
+func (t ResetTarget) change(old kadm.Offset, log resetLog) (OffsetChange, error) {
 	c := OffsetChange{Old: old, New: noCommit(old.Topic, old.Partition)}
 	named := t.offsets[old.Topic][old.Partition]
 	switch t.kind {
@@ -115,7 +118,8 @@ func (t ResetTarget) change(old kadm.Offset, log logRange) (OffsetChange, error)
 	case resetLatest:
 		c.Requested = log.end
 	case resetCurrent:
-		if c.Requested = old.At; old.At < 0 {
+		c.Requested = old.At
+		if old.At < 0 {
 			c.Requested = log.end
 		}
 	case resetOffset:
@@ -126,9 +130,7 @@ func (t ResetTarget) change(old kadm.Offset, log logRange) (OffsetChange, error)
 		}
 		c.Requested = old.At + min(t.n, math.MaxInt64-old.At)
 	case resetTime:
-		if c.Requested, c.NoMatch = log.atTime, log.atTime < 0; c.NoMatch {
-			c.Requested = log.end
-		}
+		c.findTime(t.n, log)
 		log.end = max(log.end, c.Requested) // the match may have been written since the end was read
 	case resetOffsets, resetGroup:
 		if named.At < 0 {
@@ -145,4 +147,20 @@ func (t ResetTarget) change(old kadm.Offset, log logRange) (OffsetChange, error)
 		c.New.LeaderEpoch = old.LeaderEpoch
 	}
 	return c, nil
+}
+
+// findTime sets the requested offset of a reset to a time, in Unix milliseconds.
+func (c *OffsetChange) findTime(millis int64, log resetLog) {
+	c.Requested = log.match.Offset
+	if log.match.Offset < 0 {
+		c.NoMatch = true
+		c.Requested = log.end
+	}
+	switch {
+	case log.first.Offset < 0:
+		c.Truncated = log.start > 0
+	case log.first.Offset > 0 && log.first.Timestamp > millis:
+		c.Truncated = true
+		c.LogBegins = time.UnixMilli(log.first.Timestamp).UTC()
+	}
 }

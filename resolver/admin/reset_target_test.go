@@ -41,7 +41,7 @@ func TestResetTargets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := kadm.Offset{Topic: "t", At: tc.old, LeaderEpoch: 3, Metadata: "mine"}
-			c, err := tc.to.change(old, logRange{start: 10, end: 100, atTime: tc.match})
+			c, err := tc.to.change(old, resetLog{start: 10, end: 100, match: kadm.ListedOffset{Offset: tc.match}})
 			if (err != nil) != (tc.want == refused) {
 				t.Fatalf("got %+v, %v", c, err)
 			}
