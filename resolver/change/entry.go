@@ -44,6 +44,7 @@ type Entry struct {
 	NoUndo string
 	Status Status
 	// Err is a [*resolver.ItemError] that explains the status Failed or Unknown.
+	// It is nil for a change that was only held back with another that failed.
 	Err error
 
 	writer *writer
@@ -69,6 +70,10 @@ func (e *Entry) fail(err error) {
 	e.Status = Failed
 	e.Err = failure
 }
+
+// abandon holds a change back with another that has failed. It gets no error,
+// so that thousands of bystanders do not bury the cause.
+func (e *Entry) abandon() { e.Status = Failed }
 
 // stalef fails a change whose item is no longer as the plan found it. The words
 // say what is there now.

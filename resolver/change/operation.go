@@ -82,9 +82,6 @@ func batchesOf(changes []Change) []*batch {
 
 func (b *batch) stillPlanned() []Change { return (&Plan[Change]{Changes: b.changes}).having(Planned) }
 
-// errAbandoned is the error of a change that is held back with one that failed.
-var errAbandoned = errors.New("not written, because another change of the plan cannot be")
-
 // check runs a step that writes nothing, and fails the changes that do not pass it.
 func (b *batch) check(ctx context.Context, step func(context.Context, []Change) error) error {
 	err := step(ctx, b.changes)
@@ -100,7 +97,7 @@ func (b *batch) check(ctx context.Context, step func(context.Context, []Change) 
 		return err
 	}
 	for _, c := range b.stillPlanned() {
-		c.Common().fail(errAbandoned)
+		c.Common().abandon()
 	}
 	return resolver.Wrap(err, "nothing was written")
 }
@@ -120,8 +117,8 @@ func (b *batch) apply(ctx context.Context) error {
 // attribute returns a function that finds a change's failure in err. That is the
 // failure of its own item, or else of its topic. A failure that is about none of
 // the changes, such as a whole request's, counts against all of them.
-func attribute(changes []Change, err error) func(Change) error {
-	scopesOf := func(c Change) [2]resolver.Item {
+func attribute[C Change](changes []C, err error) func(C) error {
+	scopesOf := func(c C) [2]resolver.Item {
 		item := c.Common().Item
 		if item.Kind == resolver.KindPartition {
 			return [...]resolver.Item{item, resolver.TopicItem(item.Name)}
@@ -144,8 +141,21 @@ func attribute(changes []Change, err error) func(Change) error {
 			byItem[item] = failure
 		}
 	}
-	return func(c Change) error {
+	return func(c C) error {
 		scopes := scopesOf(c)
 		return cmp.Or(byItem[scopes[0]], byItem[scopes[1]], byItem[resolver.WholeRequest()])
 	}
+}
+
+// runsOf cuts changes into runs of neighbours that belong together.
+func runsOf[C Change](changes []C, together func(a, b C) bool) [][]C {
+	var runs [][]C
+	first := 0
+	for i := range changes {
+		if i+1 == len(changes) || !together(changes[i], changes[i+1]) {
+			runs = append(runs, changes[first:i+1])
+			first = i + 1
+		}
+	}
+	return runs
 }

@@ -146,6 +146,7 @@ func quotaOperation(client *admin.Client) operation[*QuotaChange] {
 		}
 	}
 	return operation[*QuotaChange]{
+		validate: writeWith(client.With(admin.ValidateOnly())),
 		write:    writeWith(client),
 		lookAgain: func(ctx context.Context, changes []*QuotaChange) error {
 			now, err := readQuotas(ctx, client, changes)
@@ -174,16 +175,16 @@ func quotaOperation(client *admin.Client) operation[*QuotaChange] {
 // quotaEntries joins the changes of each entity, which stand together.
 func quotaEntries(changes []*QuotaChange) []kadm.AlterClientQuotaEntry {
 	var entries []kadm.AlterClientQuotaEntry
-	for i, c := range changes {
-		if i == 0 || c.Item != changes[i-1].Item {
-			entries = append(entries, kadm.AlterClientQuotaEntry{Entity: c.Entity})
+	for _, ofEntity := range runsOf(changes, func(a, b *QuotaChange) bool { return a.Item == b.Item }) {
+		entry := kadm.AlterClientQuotaEntry{Entity: ofEntity[0].Entity}
+		for _, c := range ofEntity {
+			op := kadm.AlterClientQuotaOp{Key: c.Key, Remove: c.New == nil}
+			if c.New != nil {
+				op.Value = *c.New
+			}
+			entry.Ops = append(entry.Ops, op)
 		}
-		op := kadm.AlterClientQuotaOp{Key: c.Key, Remove: c.New == nil}
-		if c.New != nil {
-			op.Value = *c.New
-		}
-		entry := &entries[len(entries)-1]
-		entry.Ops = append(entry.Ops, op)
+		entries = append(entries, entry)
 	}
 	return entries
 }

@@ -23,6 +23,8 @@ type Undo struct {
 // is a stored format, so a key can be added but never renamed.
 type undoRecords struct {
 	Quotas quotaRecords `json:"quotas,omitempty"`
+	Rules  ruleRecords  `json:"rules,omitempty"`
+	Groups groupRecords `json:"groups,omitempty"`
 }
 
 // An undoSection holds the records of one kind of change.
@@ -42,6 +44,8 @@ func (r *undoRecords) sections() []undoSection {
 		}
 	}
 	add(r.Quotas, len(r.Quotas))
+	add(r.Rules, len(r.Rules))
+	add(r.Groups, len(r.Groups))
 	return sections
 }
 

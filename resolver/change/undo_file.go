@@ -56,11 +56,18 @@ func ParseUndo(data []byte) (*Undo, error) {
 		return nil, resolver.Invalidf("it is damaged, or not an undo file: %w", err)
 	case file.Version < 1:
 		return nil, resolver.Invalidf(`it is not an undo file: it lacks "version"`)
-	case file.Checksum != file.checksum():
-		return nil, resolver.Invalidf("it is damaged or was edited: its checksum does not match")
 	}
 
 	undo := &Undo{ClusterID: file.ClusterID, SavedAt: file.SavedAt}
+	if file.Version == 1 {
+		if undo.records.Groups, err = parseUndoV1(data); err != nil {
+			return nil, err
+		}
+		return undo, nil
+	}
+	if file.Checksum != file.checksum() {
+		return nil, resolver.Invalidf("it is damaged or was edited: its checksum does not match")
+	}
 	decoder := json.NewDecoder(bytes.NewReader(file.Changes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&undo.records); err != nil {

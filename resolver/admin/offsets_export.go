@@ -1,0 +1,26 @@
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kroute/kroute/resolver"
+)
+
+// ErrNoVisibleOffsets marks a group whose offsets cannot be told from none.
+var ErrNoVisibleOffsets = errors.New("no offset can be seen: the group has none, or this user may not describe its topics")
+
+// ExportOffsets is [Client.DescribeGroupOffsets] for a backup. Kafka silently
+// leaves out the topics that the user may not describe, so a named group that
+// shows no offset fails with [ErrNoVisibleOffsets], rather than pass for empty.
+func (c *Client) ExportOffsets(ctx context.Context, groups ...string) ([]GroupOffsets, error) {
+	described, err := c.DescribeGroupOffsets(ctx, groups...)
+	errs := []error{err}
+	for i := range described {
+		if g := &described[i]; len(groups) > 0 && g.Err == nil && len(g.Offsets) == 0 {
+			g.Err = ErrNoVisibleOffsets
+			errs = append(errs, g.Failure(g.Err))
+		}
+	}
+	return described, resolver.Join(errs...)
+}

@@ -1,0 +1,188 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/internal/steps"
+)
+
+type groupRecords []groupRecord
+
+// A groupRecord serves a reset and a deletion alike.
+type groupRecord struct {
+	Group   string          `json:"group"`
+	Type    admin.GroupType `json:"type"`
+	Offsets []offsetRecord  `json:"offsets"`
+
+	// AfterUnknown is set for a file of version 1, which does not say what was written.
+	AfterUnknown bool `json:"after_unknown,omitempty"`
+}
+
+// An offsetRecord has nil where there is no commit.
+type offsetRecord struct {
+	Topic     string        `json:"topic"`
+	TopicID   string        `json:"topic_id,omitempty"`
+	Partition int32         `json:"partition"`
+	Before    *commitRecord `json:"before"`
+	After     *commitRecord `json:"after"`
+}
+
+type commitRecord struct {
+	Offset      int64  `json:"offset"`
+	LeaderEpoch int32  `json:"leader_epoch"`
+	Metadata    string `json:"metadata"`
+}
+
+func commitRecordOf(offset kadm.Offset) *commitRecord {
+	if offset.At < 0 {
+		return nil
+	}
+	return &commitRecord{Offset: offset.At, LeaderEpoch: offset.LeaderEpoch, Metadata: offset.Metadata}
+}
+
+// storedTopicID is "" before Kafka 2.8, where topics have no ids.
+func storedTopicID(id kadm.TopicID) string {
+	if id == (kadm.TopicID{}) {
+		return ""
+	}
+	return id.String()
+}
+
+func rememberOffsets(undo *undoRecords, changes []*OffsetChange) {
+	for _, ofGroup := range runsOf(changes, sameGroup) {
+		group := groupRecord{Group: ofGroup[0].Group, Type: ofGroup[0].reset.Type}
+		for _, c := range ofGroup {
+			if c.Old != c.New {
+				group.Offsets = append(group.Offsets, offsetRecord{
+					Topic: c.Old.Topic, TopicID: storedTopicID(c.TopicID), Partition: c.Old.Partition,
+					Before: commitRecordOf(c.Old), After: commitRecordOf(c.New),
+				})
+			}
+		}
+		if len(group.Offsets) > 0 {
+			undo.Groups = append(undo.Groups, group)
+		}
+	}
+}
+
+// before returns the offset to restore, with an At of -1 for no commit.
+func (r offsetRecord) before() kadm.Offset {
+	commit := cmp.Or(r.Before, &commitRecord{Offset: -1, LeaderEpoch: -1})
+	return kadm.Offset{
+		Topic: r.Topic, Partition: r.Partition,
+		At: commit.Offset, LeaderEpoch: commit.LeaderEpoch, Metadata: commit.Metadata,
+	}
+}
+
+// planRestore plans the reset to the given records' earlier offsets.
+func (g groupRecord) planRestore(
+	ctx context.Context, client *admin.Client, want admin.Reset, records []offsetRecord,
+) ([]*OffsetChange, error) {
+	var offsets kadm.Offsets
+	for _, record := range records {
+		offsets.Add(record.before())
+	}
+	want.Group = g.Group
+	want.To = admin.Restore(offsets)
+	reset, err := client.PlanReset(ctx, want)
+	if reset == nil {
+		return nil, err
+	}
+	// A share group's start offsets and another group's commits do not mix.
+	if (g.Type == admin.ShareGroup) != (reset.Type == admin.ShareGroup) {
+		mixed := resolver.Invalidf("the undo is from a %s group, and this would be a %s group", g.Type, reset.Type)
+		return nil, resolver.GroupItem(g.Group).Failed(mixed)
+	}
+	return offsetChangesOf(reset, err), nil
+}
+
+// PlanGroup plans to give one group exactly the offsets that it had before the
+// write, whatever it has committed since. want names the group and may narrow
+// the partitions; its target is not used.
+func (u *Undo) PlanGroup(ctx context.Context, client *admin.Client, want admin.Reset) (*Plan[*OffsetChange], error) {
+	groups := u.records.Groups
+	at := slices.IndexFunc(groups, func(g groupRecord) bool { return g.Group == want.Group })
+	switch {
+	case len(groups) == 0:
+		return nil, resolver.Invalidf("the undo holds no group's offsets")
+	case at < 0:
+		return nil, resolver.Invalidf("the undo is for the group %q, not %q", groups[0].Group, want.Group)
+	}
+	ctx, cancel := client.Resolver().WithDeadline(ctx)
+	defer cancel()
+	if _, err := u.checkCluster(ctx, client); err != nil {
+		return nil, err
+	}
+	want.Create = true // The undo vouches for the name, and the group may have been deleted.
+	changes, err := groups[at].planRestore(ctx, client, want, groups[at].Offsets)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(ctx, client, offsetOperation(client), changes)
+}
+
+func (groups groupRecords) plan(ctx context.Context, client *admin.Client) ([]Change, error) {
+	var named kadm.TopicsSet
+	for _, group := range groups {
+		for _, record := range group.Offsets {
+			named.Add(record.Topic)
+		}
+	}
+	topics, _ := client.ListTopics(ctx, named.Topics()...) // Each topic holds its error.
+
+	changes := make([][]*OffsetChange, len(groups))
+	var plans []func(context.Context) error
+	for i, group := range groups {
+		plans = append(plans, func(ctx context.Context) (err error) {
+			changes[i], err = group.plan(ctx, client, topics)
+			return err
+		})
+	}
+	planErr := steps.Parallel(ctx, plans...)
+	all, err := changesOf(newPlan(ctx, client, offsetOperation(client), slices.Concat(changes...)))
+	return all, resolver.Join(planErr, err)
+}
+
+// plan leaves out, as failures, the offsets whose topic is no longer the same.
+func (g groupRecord) plan(
+	ctx context.Context, client *admin.Client, topics kadm.TopicDetails,
+) ([]*OffsetChange, error) {
+	var failed []*resolver.ItemError
+	var records []offsetRecord
+	written := map[resolver.Item]*commitRecord{}
+	for _, record := range g.Offsets {
+		item := resolver.PartitionItem(record.Topic, record.Partition)
+		switch topic := topics[record.Topic]; {
+		case topic.Err != nil:
+			failed = append(failed, item.Failed(topic.Err))
+		case record.TopicID != "" && record.TopicID != storedTopicID(topic.ID):
+			failed = append(failed, item.Failed(resolver.Refusef(kerr.UnknownTopicID,
+				"not undone, because the topic has been deleted and created again since")))
+		default:
+			records = append(records, record)
+			written[item] = record.After
+		}
+	}
+	if len(records) == 0 {
+		return nil, resolver.Partial(failed)
+	}
+
+	changes, err := g.planRestore(ctx, client, admin.Reset{Create: true}, records)
+	for _, c := range changes {
+		switch {
+		case c.Old == c.New:
+			c.Status = Unchanged
+			c.Err = nil
+		case c.Status == Planned && !g.AfterUnknown && !equalValues(commitRecordOf(c.Old), written[c.Item]):
+			c.changedAgainf("%s now has %s", g.Group, cmp.Or(offsetText(c.Old), "no offset"))
+		}
+	}
+	return changes, resolver.Join(resolver.Partial(failed), err)
+}
