@@ -80,7 +80,7 @@ func (s *session) namedCluster() (cfg resolver.Config, err error) {
 			return cfg, usageErrorf("%s: %w", source, err)
 		}
 		if source == envBootstrap && fromFile != "" && fromFile != strings.Join(cfg.Seeds, ",") {
-			if s.command.effect != reads {
+			if s.command != nil {
 				return cfg, usageErrorf("%s names %s, and the file names %s; unset the variable, or say where to write with --bootstrap-server",
 					envBootstrap, list, fromFile)
 			}
