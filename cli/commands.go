@@ -6,7 +6,10 @@ import (
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/access"
 	"github.com/kroute/kroute/cli/internal/cmd/consumers"
+	"github.com/kroute/kroute/cli/internal/cmd/groups"
+	"github.com/kroute/kroute/cli/internal/cmd/lab"
 	"github.com/kroute/kroute/cli/internal/cmd/oncall"
+	"github.com/kroute/kroute/cli/internal/cmd/transactions"
 	"github.com/kroute/kroute/cli/internal/cmd/undo"
 )
 
@@ -21,18 +24,18 @@ func commands() []*app.Command {
 
 		[]*app.Command{consumers.ExportMetricsCommand()},
 
-		// groups
+		groups.Commands(),
 
 		// topics
 
 		// cluster
 
-		// transactions
+		transactions.Commands(),
 
 		access.Commands(),
 		[]*app.Command{undo.Command()},
 
-		// lab
+		lab.Commands(),
 
 		app.ShellCommands(),
 	)

@@ -40,17 +40,10 @@ func legacyCommands() []*command {
 	return slices.Concat(
 		[]*command{listGroupsCommand(), describeGroupsCommand(), lagCommand()},
 
-		[]*command{resetOffsetsCommand(), exportOffsetsCommand(), deleteOffsetsCommand(), deleteGroupsCommand(), removeMembersCommand()},
-
 		topicCommands(),
 		recordCommands(),
 		configCommands(),
 
 		clusterCommands(),
-
-		transactionCommands(),
-		aclCommands(),
-		userCommands(),
-		labCommands(),
 	)
 }

@@ -54,7 +54,7 @@ func TestAWriteThatABrokerDoesNotShowYetIsStillDone(t *testing.T) {
 func TestARefusedWriteShowsItsItems(t *testing.T) {
 	onBench(t, map[string]string{"super.users": "User:ANONYMOUS"}, func(_ *testing.T, b *bench) {
 		b.want("create-topics t --partitions 1", "0 created")
-		b.want("reset-offsets g --topic t --to-earliest --create --yes", "0 ")
+		b.want("reset-offsets g --topic t --to-earliest --create --yes", "0 changed")
 		b.want("delete-groups g --dry-run", "0 planned")
 		b.refuse(kmsg.DeleteGroups, kerr.GroupAuthorizationFailed)
 		b.want("delete-groups g --yes", "1 failed")

@@ -16,6 +16,9 @@ import (
 
 const maxInputBytes = 64 << 20
 
+// ErrNoTerminal marks a question that nobody can be asked.
+var ErrNoTerminal = errors.New("there is no terminal")
+
 // Input is a session before its clock starts, when it may still wait for a person.
 type Input struct{ *Session }
 
@@ -32,17 +35,14 @@ func (in Input) ReadFile(path string) ([]byte, error) {
 			defer file.Close()
 			source = file
 		}
-		return io.ReadAll(io.LimitReader(source, maxInputBytes+1))
+		text := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+		return io.ReadAll(io.LimitReader(text, maxInputBytes+1))
 	})
 	if err != nil {
 		return nil, Usagef("%w", err)
 	}
 	if len(data) > maxInputBytes {
 		return nil, Usagef("%s is over the limit of %d MiB for an input file", path, maxInputBytes>>20)
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, Usagef("%s: %w", path, err)
 	}
 	return data, nil
 }
@@ -51,7 +51,7 @@ func (in Input) ReadFile(path string) ([]byte, error) {
 func (in Input) AskSecret(prompt string) ([]byte, error) {
 	fd, ok := render.Terminal(in.In)
 	if !ok {
-		return nil, Usagef("there is no terminal to ask for the password")
+		return nil, Usagef("%w to ask for the password", ErrNoTerminal)
 	}
 	// On Ctrl-C the read is abandoned with the echo off.
 	state, err := term.GetState(fd)

@@ -5,5 +5,9 @@ import "github.com/kroute/kroute/cli/internal/app"
 
 // Commands returns the family's commands.
 func Commands() []*app.Command {
-	return []*app.Command{describeQuotasCommand(), alterQuotasCommand()}
+	return []*app.Command{
+		listRulesCommand(), createRulesCommand(), deleteRulesCommand(),
+		describeQuotasCommand(), alterQuotasCommand(),
+		listUsersCommand(), alterUsersCommand(),
+	}
 }

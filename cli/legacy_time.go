@@ -1,0 +1,5 @@
+package cli
+
+import "github.com/kroute/kroute/cli/internal/app"
+
+var parseDatetime = app.ParseTime
