@@ -1,8 +1,11 @@
 version: "2"
 linters:
   default: standard
-  enable: [depguard, errorlint, misspell, nolintlint, unconvert, usestdlibvars, gochecknoinits]
+  enable: [depguard, errorlint, misspell, nolintlint, unconvert, usestdlibvars, gochecknoinits, lll]
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     depguard:
       rules:
         routing:
@@ -17,6 +20,27 @@ linters:
               desc: the SDK links no CLI code
             - pkg: github.com/prometheus
               desc: the SDK links no Prometheus code
+        admin:
+          files: ["**/resolver/*.go", "**/resolver/admin/**", "**/resolver/internal/**", "!$test"]
+          deny:
+            - pkg: github.com/kroute/kroute/resolver/change
+              desc: imports point down: change, inspect, diagnose, admin
+            - pkg: github.com/kroute/kroute/resolver/inspect
+              desc: imports point down: change, inspect, diagnose, admin
+            - pkg: github.com/kroute/kroute/resolver/diagnose
+              desc: imports point down: change, inspect, diagnose, admin
+        inspect:
+          files: ["**/resolver/inspect/**", "!$test"]
+          deny:
+            - pkg: github.com/kroute/kroute/resolver/change
+              desc: imports point down: change, inspect, diagnose, admin
+        diagnose:
+          files: ["**/resolver/diagnose/**", "!$test"]
+          deny:
+            - pkg: github.com/kroute/kroute/resolver/change
+              desc: imports point down: change, inspect, diagnose, admin
+            - pkg: github.com/kroute/kroute/resolver/inspect
+              desc: imports point down: change, inspect, diagnose, admin
         mechanisms:
           files: ["**/resolver/**", "!**/clientconfig/awsiam/**", "!**/clientconfig/kerberos/**", "!$test"]
           deny:
