@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kroute/kroute/brokerlab/conformance/kafka"
@@ -37,6 +38,7 @@ func TestHealthNamesEachFailure(t *testing.T) {
 	commitPositions(t, c.Cluster, "billing", topic, 1, 2, 3)
 
 	_ = t.Run("under load", func(t *testing.T) { c.underLoad(t, topic) }) &&
+		t.Run("throttle", func(t *testing.T) { c.throttleLeft(t, topic) }) &&
 		t.Run("frozen broker", func(t *testing.T) { c.frozen(t, 4, "broker-silent broker 4") }) &&
 		t.Run("frozen controller", c.frozenController) &&
 		t.Run("failed log directory", c.failedDirectory) &&
@@ -106,6 +108,23 @@ func (c sickCluster) underLoad(t *testing.T, topic string) {
 			t.Error(err)
 		}
 	}
+}
+
+func (c sickCluster) throttleLeft(t *testing.T, topic string) {
+	adm := newKadm(t, c.Addrs())
+	rate := []kadm.AlterConfig{{Name: "leader.replication.throttled.rate", Value: new("50000000")}}
+	replicas := []kadm.AlterConfig{{Name: "leader.replication.throttled.replicas", Value: new("0:1")}}
+	_, rateErr := adm.AlterBrokerConfigs(patientContext(t), rate, 1)
+	_, replicasErr := adm.AlterTopicConfigs(patientContext(t), replicas, topic)
+	if err := errors.Join(rateErr, replicasErr); err != nil {
+		t.Fatal(err)
+	}
+	c.await(t, "throttle-left cluster")
+	rate[0].Op = kadm.DeleteConfig
+	if _, err := adm.AlterBrokerConfigs(patientContext(t), rate, 1); err != nil {
+		t.Fatal(err)
+	}
+	c.await(t)
 }
 
 func (c sickCluster) frozen(t *testing.T, id int32, want ...string) {

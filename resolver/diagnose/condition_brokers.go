@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,7 +48,7 @@ func (c Condition) faultFinding(f *fault) Finding {
 
 func (c Condition) describeSilence(broker int32) (summary string, evidence []string) {
 	err := c.Silent[broker]
-	if !errors.Is(err, resolver.ErrUnreachable) {
+	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, resolver.ErrUnreachable) {
 		summary = "The cluster lists it as live, but it does not answer: it hangs, or the network to it does."
 		return summary, []string{fmt.Sprintf("no reply in %v", c.Patience)}
 	}

@@ -47,10 +47,8 @@ func newConditionReader(ctx context.Context, client *admin.Client, patience time
 	}
 	if patience == 0 {
 		// On a slow link a healthy broker takes longer, and the first reply has shown how slow the link is.
-		patience = max(leastPatience, 3*time.Since(start))
+		patience = max(leastPatience, 3*time.Since(start).Round(time.Millisecond))
 	}
-	deadline, _ := ctx.Deadline()
-	patience = min(patience, time.Until(deadline)*3/4).Round(time.Millisecond)
 	return &conditionReader{clusterReader: r, patience: patience}, nil
 }
 

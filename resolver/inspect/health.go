@@ -17,7 +17,7 @@ type HealthOptions struct {
 	// Strict makes a warning count against the verdict, as a critical finding always does.
 	Strict bool
 	// SilentAfter is how long a broker or the active controller has to answer a small request. With 0
-	// that is 2 s, or longer on a link that has proved slow. It is at most three quarters of the deadline.
+	// that is 2 s, or longer on a link that has proved slow. If the deadline comes first, none is called silent.
 	SilentAfter time.Duration
 	// SkipGroups leaves out the retention check, the only one that reads every group's offsets.
 	SkipGroups bool

@@ -313,6 +313,16 @@ func TestHealthWaitsLongerOnASlowLink(t *testing.T) {
 	})
 }
 
+func TestHealthCallsNoBrokerSilentForAShortDeadline(t *testing.T) {
+	onHealthySite(t, nil, func(s *site) {
+		s.config.Timeout = time.Second
+		s.must(s.HangBroker(4))
+		if report, err := s.health(); report.Healthy != diagnose.CannotTell || len(report.Findings) > 0 {
+			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
 func TestHealthAsksOnlyForWhatItNeeds(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.topic("unread", 1, on(1, 2))

@@ -95,10 +95,10 @@ func drawCoordinatorMoves(p *render.Page, moves []diagnose.CoordinatorMove) {
 func drawStopVerdict(p *render.Page, check *diagnose.StopCheck) {
 	var text string
 	tone := render.Warn
-	switch {
-	case check.Safe == diagnose.No:
+	switch check.Safe {
+	case diagnose.No:
 		return
-	case check.Safe == diagnose.CannotTell:
+	case diagnose.CannotTell:
 		text = fmt.Sprintf("Cannot tell whether it is safe to stop %s: some facts could not be read.", check.Subject)
 	default:
 		text = fmt.Sprintf("Safe to stop %s: nothing goes offline or under min ISR; %s would move.",

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
@@ -84,16 +85,30 @@ func (o *healthOptions) awaitHealth(s *app.Session) error {
 			return false, nil // The last whole report says more than one that was cut short.
 		}
 		report, gaps = next, nextGaps
-		if reason := awaited(report, gaps); !healthy && reason != said {
+		if healthy || refused(report, gaps) {
+			return true, nil
+		}
+		if reason := awaited(report, gaps); reason != said {
 			s.Notef("Waiting: %s", reason)
 			said = reason
 		}
-		return healthy, nil
+		return false, nil
 	})
 	if errors.Is(err, app.ErrWaitTimeout) {
 		return resolver.Join(app.Verdictf("%v", err), printHealth(s, report, gaps))
 	}
 	return resolver.Join(err, printHealth(s, report, gaps))
+}
+
+// refused says that only the user's credentials or rights stand in the way. Waiting does not mend those,
+// and a wrong password that is tried again and again can lock an account.
+func refused(report *inspect.HealthReport, gaps error) bool {
+	if report == nil {
+		return errors.Is(gaps, kerr.SaslAuthenticationFailed)
+	}
+	return report.Healthy == diagnose.CannotTell && resolver.Ignore(gaps,
+		kerr.ClusterAuthorizationFailed, kerr.TopicAuthorizationFailed,
+		kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed) == nil
 }
 
 // awaited says in a few words why the cluster is not yet known to be healthy.
