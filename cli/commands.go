@@ -18,7 +18,7 @@ func commands() []*app.Command {
 	return slices.Concat(
 		[]*app.Command{oncall.HealthCommand()},
 
-		// consumers
+		consumers.Commands(),
 
 		oncall.Commands(),
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/kroute/kroute/cli/internal/app"
 )
@@ -38,7 +39,6 @@ func program(dial dialer) app.Program {
 
 func legacyCommands() []*command {
 	return slices.Concat(
-		[]*command{listGroupsCommand(), describeGroupsCommand(), lagCommand()},
 
 		topicCommands(),
 		recordCommands(),
@@ -46,4 +46,10 @@ func legacyCommands() []*command {
 
 		clusterCommands(),
 	)
+}
+
+// partOfDeadline ends after the given share of the time that ctx has left.
+func partOfDeadline(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithTimeout(ctx, time.Duration(share*float64(time.Until(deadline))))
 }

@@ -17,17 +17,9 @@ type (
 		Protocol     *string            `json:"protocol"`
 		Lag          *int64             `json:"lag"`
 		LagComplete  bool               `json:"lag_complete"`
-		Members      []memberJSON       `json:"members"`
+		Members      []MemberJSON       `json:"members"`
 		Partitions   []partitionLagJSON `json:"partitions"`
 		Error        string             `json:"error,omitempty"`
-	}
-
-	memberJSON struct {
-		ID         string            `json:"id"`
-		InstanceID *string           `json:"instance_id"`
-		ClientID   string            `json:"client_id"`
-		Host       string            `json:"host"`
-		Assigned   []TopicPartitions `json:"assigned"`
 	}
 
 	partitionLagJSON struct {
@@ -43,6 +35,23 @@ type (
 	}
 )
 
+// MemberJSON is the JSON form of a member, to embed in a caller's own.
+type MemberJSON struct {
+	ID         string            `json:"id"`
+	InstanceID *string           `json:"instance_id"`
+	ClientID   string            `json:"client_id"`
+	Host       string            `json:"host"`
+	Assigned   []TopicPartitions `json:"assigned"`
+}
+
+// JSON returns the member's JSON form.
+func (m *GroupMember) JSON() MemberJSON {
+	return MemberJSON{
+		ID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.Host,
+		Assigned: append([]TopicPartitions{}, m.Assigned...),
+	}
+}
+
 // MarshalJSON gives the group as "kroute describe-groups -o json" does.
 func (g GroupLag) MarshalJSON() ([]byte, error) {
 	lag, complete := g.KnownLag()
@@ -55,12 +64,9 @@ func (g GroupLag) MarshalJSON() ([]byte, error) {
 		out.ProtocolType = &g.ProtocolType
 	}
 	if g.State != "" || len(g.Members) > 0 {
-		out.Members = make([]memberJSON, len(g.Members))
-		for i, m := range g.Members {
-			out.Members[i] = memberJSON{
-				ID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.Host,
-				Assigned: append([]TopicPartitions{}, m.Assigned...),
-			}
+		out.Members = make([]MemberJSON, len(g.Members))
+		for i := range g.Members {
+			out.Members[i] = g.Members[i].JSON()
 		}
 	}
 	if g.Err == nil || len(g.Partitions) > 0 {
@@ -109,36 +115,40 @@ func errorText(err error) string {
 	return err.Error()
 }
 
-// backlogJSON is what a [Backlog] and a [TopicBacklog] have in common.
-type backlogJSON struct {
+// BacklogJSON is the JSON form of the times in a [Backlog] or a [TopicBacklog], to
+// embed in a caller's own. What is unknown or [Forever] is null.
+type BacklogJSON struct {
 	Behind    *float64 `json:"behind_seconds"`
 	BehindMin *float64 `json:"behind_min_seconds"`
 	BehindMax *float64 `json:"behind_max_seconds"`
 	ExpiresIn *float64 `json:"expires_in_seconds"`
 }
 
-func newBacklogJSON(age Age, expiresIn func() (time.Duration, bool)) backlogJSON {
-	return backlogJSON{
+func newBacklogJSON(age Age, expiresIn func() (time.Duration, bool)) BacklogJSON {
+	return BacklogJSON{
 		Behind: seconds(age.Estimate()), BehindMin: seconds(age.Min, true), BehindMax: seconds(age.Max, true),
 		ExpiresIn: seconds(expiresIn()),
 	}
 }
 
-// MarshalJSON gives times in seconds, and null for what is unknown or [Forever].
+// JSON returns the backlog's times.
+func (b *Backlog) JSON() BacklogJSON { return newBacklogJSON(b.Age, b.ExpiresIn) }
+
+// MarshalJSON gives a [BacklogJSON] with the topics.
 func (b Backlog) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		backlogJSON
+		BacklogJSON
 		Topics []TopicBacklog `json:"topics"`
-	}{newBacklogJSON(b.Age, b.ExpiresIn), append([]TopicBacklog{}, b.Topics...)})
+	}{b.JSON(), append([]TopicBacklog{}, b.Topics...)})
 }
 
-// MarshalJSON gives times in seconds, and null for what is unknown or [Forever].
+// MarshalJSON gives a [BacklogJSON] with the position.
 func (b TopicBacklog) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Topic     string `json:"topic"`
 		Partition *int32 `json:"partition"`
 		Offset    *int64 `json:"offset"`
-		backlogJSON
+		BacklogJSON
 		Exact       bool `json:"exact"`
 		SizeLimited bool `json:"size_limited"`
 	}{

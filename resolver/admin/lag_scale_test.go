@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
@@ -57,6 +59,7 @@ func varied(random *rand.Rand, most time.Duration, spread float64) time.Duration
 func (l *groupLab) manyAgedGroups() (oldest []time.Time) {
 	const topics, partitions, groups = 25, 24, 2000
 	random, start := rand.New(rand.NewPCG(1, 2)), time.Now()
+	l.others = l.newKgo(kgo.DisableIdempotentWrite(), kgo.ProducerBatchMaxBytes(16<<10)) // as Java's producer has
 	var logs [topics][partitions][]time.Duration
 	for topic := range topics {
 		name := fmt.Sprint("t", topic)

@@ -166,6 +166,11 @@ func (p PartitionLag) NeverCommitted() bool {
 	return p.Committed < 0 && p.PartitionLog != nil && p.Err == nil && p.End > p.Start
 }
 
+// BeyondEnd reports whether the commit lies past the end of the log, so that a Lag of 0 says nothing.
+func (p PartitionLag) BeyondEnd() bool {
+	return p.PartitionLog != nil && p.Committed > p.End && p.End >= 0 && p.Err == nil
+}
+
 // Expired counts the offsets that were deleted before the group read them.
 // It is -1 if unknown.
 func (p PartitionLag) Expired() int64 {

@@ -33,9 +33,6 @@ const (
 // ExpiringShare is how much of its retention an unread record must have used up to be expiring.
 const ExpiringShare = 0.75
 
-// maxLagEvidence bounds the partitions that one finding lists.
-const maxLagEvidence = 5
-
 // lagCase is all that is known about one group.
 type lagCase struct {
 	*LagReport
@@ -81,14 +78,11 @@ func (c *lagCase) where(match func(admin.PartitionLag) bool) []admin.PartitionLa
 
 // lagEvidence writes a line about each of the first few partitions.
 func lagEvidence(partitions []admin.PartitionLag, line func(admin.PartitionLag) string) []string {
-	var lines []string
-	for _, p := range partitions[:min(len(partitions), maxLagEvidence)] {
-		lines = append(lines, partitionName(p)+": "+line(p))
+	lines := make([]string, len(partitions))
+	for i, p := range partitions[:min(len(partitions), mostEvidence)] {
+		lines[i] = partitionName(p) + ": " + line(p)
 	}
-	if more := len(partitions) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return lines
+	return firstFew(lines)
 }
 
 func partitionName(p admin.PartitionLag) string {
@@ -138,10 +132,8 @@ func meansNoLeader(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-func beyondEnd(p admin.PartitionLag) bool { return p.Committed > p.End && p.End >= 0 && p.Err == nil }
-
 func (c *lagCase) commitBeyondEnd() Finding {
-	beyond := c.where(beyondEnd)
+	beyond := c.where(admin.PartitionLag.BeyondEnd)
 	if beyond == nil {
 		return Finding{}
 	}
@@ -344,7 +336,7 @@ func (c *lagCase) abandonedTopic() Finding {
 	var flags []string
 	for topic, rows := range c.Group.Topics() {
 		matters := slices.ContainsFunc(rows, func(p admin.PartitionLag) bool {
-			return p.Lag > 0 || p.Expired() > 0 || beyondEnd(p) || !p.Measured()
+			return p.Lag > 0 || p.Expired() > 0 || p.BeyondEnd() || !p.Measured()
 		})
 		if !matters || !slices.Contains(c.abandoned, topic) {
 			continue

@@ -103,7 +103,7 @@ func (r *LagReport) CaughtUp(limit LagLimit) LagVerdict {
 		return cannotTellLag("the lag of %s is not fully known", name)
 	case r.Group.Rebalancing() && r.Group.Consumes():
 		return cannotTellLag("%s is rebalancing, so which partitions it reads is unknown", name)
-	case slices.ContainsFunc(rows, beyondEnd):
+	case slices.ContainsFunc(rows, admin.PartitionLag.BeyondEnd):
 		return cannotTellLag("%s has a commit beyond the end of the log, so its lag is unknown", name)
 	case limit.MaxBehind > 0 && age.Max > limit.MaxBehind:
 		return cannotTellLag("%s is not known to be at most %s behind", name, human.Duration(limit.MaxBehind))

@@ -1,0 +1,65 @@
+// Package consumers holds the commands that look at groups and at what they read:
+// lag, describe-groups, list-groups, read-records and export-metrics. None of them writes.
+package consumers
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/resolver/inspect"
+)
+
+// Commands returns the family's commands.
+func Commands() []*app.Command {
+	return []*app.Command{lagCommand(), readRecordsCommand(), listGroupsCommand(), describeGroupsCommand()}
+}
+
+// A groupSelection names groups and the partitions in which to look at them.
+type groupSelection struct {
+	// query is filled in by parse.
+	query inspect.LagQuery
+
+	groups, topics []string
+}
+
+func (g *groupSelection) flags(more ...cli.Flag) []cli.Flag {
+	return append([]cli.Flag{
+		app.List(&g.groups, "group", "a `GROUP`; the same as an operand"),
+		patternFlag(&g.query.Pattern),
+		app.List(&g.topics, "topic", "count only this `TOPIC`, or TOPIC:0,1 for some of its partitions"),
+	}, more...)
+}
+
+func (g *groupSelection) parse(in app.Input) (err error) {
+	g.query.Groups = slices.Concat(in.Operands, g.groups)
+	if g.query.Pattern != nil && len(g.query.Groups) > 0 {
+		return app.Usagef("name groups or give --pattern, not both")
+	}
+	g.query.Topics, err = app.ParseTopics(g.topics)
+	return err
+}
+
+// noteIfEmpty says why there is no row, since an empty table could be read as "no lag".
+func (g *groupSelection) noteIfEmpty(s *app.Session, groups int, err error) {
+	switch {
+	case groups > 0 || err != nil:
+	case g.query.Pattern != nil || len(g.query.Topics) > 0:
+		s.Notef("No group that this user may describe matches.")
+	default:
+		s.Notef("There is no group that this user may describe.")
+	}
+}
+
+func patternFlag(to **regexp.Regexp) cli.Flag {
+	return app.Parsed("pattern", "only groups whose name holds a match of this `REGEXP`", func(value string) error {
+		pattern, err := regexp.Compile(value)
+		if err != nil {
+			return app.Usagef("--pattern: %w", err)
+		}
+		*to = pattern
+		return nil
+	})
+}
