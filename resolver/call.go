@@ -78,9 +78,12 @@ func (c *call) run(ctx context.Context) {
 	c.opts.place.wait(ctx)
 
 	all := pending{items: apis.Indexes(len(c.items)), locator: c.locator(), broker: Broker{ID: c.opts.broker}}
-	switch err := c.refusal(); {
-	case err != nil:
+	if err := c.refusal(); err != nil {
 		c.fail(all, err)
+		return
+	}
+	all = c.withoutLongNames(all)
+	switch {
 	case len(all.items) == 0:
 	case c.spec.Route.Spread == routing.AllBrokers && !c.pinned():
 		c.everyBroker(ctx, all)
@@ -105,8 +108,26 @@ func (c *call) refusal() error {
 		return fmt.Errorf("%s is %w without a broker: name the one to send it to", name, ErrUnsupported)
 	case c.opts.addr != "":
 		return checkAddress(c.opts.addr)
+	case route.Mutates:
+		// A write is refused whole, before any broker has applied its share.
+		if err := apis.CheckStrings(c.req); err != nil {
+			return Invalidf("not sent: %w", err)
+		}
 	}
 	return nil
+}
+
+// withoutLongNames fails the items whose names cannot be put on the wire. They
+// would spoil a look-up that is shared with other calls.
+func (c *call) withoutLongNames(p pending) pending {
+	p.items = slices.DeleteFunc(p.items, func(i int) bool {
+		size := len(c.items[i].Name)
+		if size > apis.MaxStringBytes {
+			c.fail(p.only([]int{i}), Invalidf("not sent: %w", &apis.LongStringError{Field: "the name", Bytes: size}))
+		}
+		return size > apis.MaxStringBytes
+	})
+	return p
 }
 
 // errDeparted ends the wait for a broker that had left before the call began.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/kroute/kroute/resolver/internal/apis"
 )
 
 // DefaultTimeout bounds a call whose context has no deadline.
@@ -58,6 +60,9 @@ func (c Config) checked() (Config, error) {
 	}
 	if c.Timeout < 0 {
 		return c, Invalidf("timeout %v is negative", c.Timeout)
+	}
+	if len(c.ClientID) > apis.MaxStringBytes {
+		return c, &apis.LongStringError{Field: "the client id", Bytes: len(c.ClientID)}
 	}
 	var seeds []string
 	for _, seed := range c.Seeds {

@@ -80,6 +80,9 @@ func (c *Config) publicError(addr string, err error) error {
 	if _, ok := errors.AsType[*transport.VersionError](err); ok {
 		return Refusef(ErrUnsupported, "%w", err)
 	}
+	if errors.Is(err, transport.ErrTooLarge) {
+		return Invalidf("not sent: %w", err)
+	}
 	if errors.Is(err, transport.ErrClosed) {
 		return ErrClosed
 	}
@@ -127,7 +130,8 @@ func outlookOf(err error) transport.Outlook {
 // sameEverywhere reports whether asking another broker would be pointless, or
 // could lock an account.
 func sameEverywhere(err error) bool {
-	return isAny(err, kerr.SaslAuthenticationFailed, kerr.InconsistentClusterID, ErrUnsupported, ErrClosed)
+	return isAny(err,
+		kerr.SaslAuthenticationFailed, kerr.InconsistentClusterID, ErrUnsupported, ErrInvalidArgument, ErrClosed)
 }
 
 func isAny(err error, targets ...error) bool {

@@ -1,7 +1,11 @@
 package conformance
 
 import (
+	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,4 +33,38 @@ func TestWireAProduceWithNoAcksIsStored(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// overlong is a request whose longest string gains a byte on the wire, which
+// kmsg would refuse to encode.
+type overlong struct {
+	kmsg.Request
+	longest string
+}
+
+func (o overlong) AppendTo(header []byte) []byte {
+	compact := func(s string) []byte { return append(binary.AppendUvarint(nil, uint64(len(s)+1)), s...) }
+	return bytes.Replace(o.Request.AppendTo(header), compact(o.longest), compact(o.longest+"x"), 1)
+}
+
+func TestWireAStringEndsAt32767Bytes(t *testing.T) {
+	c := sharedCluster(t)
+	describe := func(key string) kmsg.Request {
+		return &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{
+			{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1", ConfigNames: []string{key}},
+		}}
+	}
+	longest := strings.Repeat("x", 32767)
+	r := newResolver(t, resolver.Config{Seeds: c.Addrs()})
+	if _, err := r.Do(patientContext(t), describe(longest)); err != nil {
+		t.Errorf("the longest string: %v", err)
+	}
+	if _, err := r.Do(patientContext(t), describe(longest+"x")); !errors.Is(err, resolver.ErrInvalidArgument) {
+		t.Errorf("one byte more: %v", err)
+	}
+	if resp, err := c.Ask(patientContext(t), 1, overlong{describe(longest), longest}); err == nil {
+		t.Errorf("Kafka read one byte more, and answered %+v", resp)
+	} else {
+		t.Logf("Kafka, given one byte more: %v", err)
+	}
 }

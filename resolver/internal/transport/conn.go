@@ -18,6 +18,8 @@ import (
 )
 
 const (
+	// maxRequestBytes is the largest request that kgo writes, and that Kafka reads by default.
+	maxRequestBytes = 100 << 20
 	// maxReplyBytes is the largest reply that is read.
 	maxReplyBytes = 256 << 20
 	// kgoTimeout puts kgo's own timers out of the way of the call's deadline.

@@ -14,6 +14,8 @@ import (
 var (
 	// ErrWithheld marks a request that Message.Admit did not let out.
 	ErrWithheld = errors.New("request withheld")
+	// ErrTooLarge marks a request that cannot be put on the wire.
+	ErrTooLarge = errors.New("the request is over 100 MiB, or has a field that is too long")
 	// ErrClosed marks an exchange on a closed pool.
 	ErrClosed = errors.New("pool closed")
 

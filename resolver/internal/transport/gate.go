@@ -68,6 +68,10 @@ func (g *gate) AppendTo(header []byte) []byte {
 		return nil
 	}
 	frame := g.Request.AppendTo(header)
+	if frame == nil || len(frame) > maxRequestBytes {
+		g.refusal = ErrTooLarge
+		return nil
+	}
 	g.sent = true
 	if g.message.Spec.NoReply {
 		g.conn.socket.Load().noReply = true
