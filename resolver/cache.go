@@ -44,6 +44,7 @@ func newCache(clusterID string) *cache {
 func (c *cache) reset() {
 	c.change(func(s *Snapshot) {
 		*s = Snapshot{clusterID: s.clusterID, controller: NoBroker}
+		s.setTopics(nil)
 		for kind := range c.coordinators {
 			c.coordinators[kind] = map[string]Broker{}
 		}
@@ -83,7 +84,7 @@ func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, er
 			}
 		}
 		s.brokers, s.controller, s.suspects = brokers, resp.ControllerID, nil
-		s.topics = withTopics(s.topics, resp.Topics)
+		s.setTopics(withTopics(s.topics, resp.Topics))
 	})
 	return retired, err
 }
@@ -192,23 +193,25 @@ func (c *cache) justCreated(topic string) bool {
 
 func (c *cache) forgetTopics(names []string) {
 	c.change(func(s *Snapshot) {
-		s.topics = maps.Clone(s.topics)
+		gone := make(map[string]bool, len(names))
 		for _, name := range names {
-			delete(s.topics, name)
+			gone[name] = true
 			delete(c.created, name)
 		}
+		s.dropTopics(func(name string, _ *topicRoutes) bool { return gone[name] })
 	})
 }
 
 // evictLeaders forgets the topics of the partitions that are still routed to from.
 func (c *cache) evictLeaders(from Broker, partitions []Item) {
 	c.change(func(s *Snapshot) {
-		s.topics = maps.Clone(s.topics)
+		stale := map[string]bool{}
 		for _, item := range partitions {
 			if name, t := s.topic(item); t.leader(item.Partition) == from.ID {
-				delete(s.topics, name)
+				stale[name] = true
 			}
 		}
+		s.dropTopics(func(name string, _ *topicRoutes) bool { return stale[name] })
 	})
 }
 
@@ -239,8 +242,7 @@ func (c *cache) evictBroker(b Broker) {
 			return
 		}
 		s.suspects = append(slices.Clip(s.suspects), b.ID)
-		s.topics = maps.Clone(s.topics)
-		maps.DeleteFunc(s.topics, func(_ string, t *topicRoutes) bool { return slices.Contains(t.leaders, b.ID) })
+		s.dropTopics(func(_ string, t *topicRoutes) bool { return slices.Contains(t.leaders, b.ID) })
 	})
 }
 

@@ -2,12 +2,15 @@ package resolver_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labtest"
 	"github.com/kroute/kroute/resolver"
 )
 
@@ -57,4 +60,45 @@ func TestTooLongANameSpoilsNoOtherLookUp(t *testing.T) {
 			g.Errorf("%d groups were answered, and %d failed", len(groups), len(result.Failed))
 		}
 	})
+}
+
+func endOffsetsOfAbsentTopics(n int) *kmsg.ListOffsetsRequest {
+	req := kmsg.NewPtrListOffsetsRequest()
+	for i := range n {
+		req.Topics = append(req.Topics, endOffsets(fmt.Sprint("absent-", i), 0).Topics...)
+	}
+	return req
+}
+
+func TestManyFailuresTakeOneLookUpAndOneReport(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		const topics = 20_000
+		reports := 0
+		count := resolver.OnFailed(func([]*resolver.ItemError) { reports++ })
+		err := g.failure(g.Context(), kerr.UnknownTopicOrPartition, endOffsetsOfAbsentTopics(topics), count)
+		if failed := len(resolver.Failures(err)); failed != topics || reports != 1 {
+			g.Errorf("%d failures in %d reports", failed, reports)
+		}
+		g.wantAsked(kmsg.Metadata, 1)
+	})
+}
+
+// The time for each item should be about the same at both sizes.
+func BenchmarkFailingItems(b *testing.B) {
+	r, err := resolver.New(resolver.Config{Seeds: labtest.Start(b, brokerlab.Config{}).Addrs()})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer r.Close()
+	for _, topics := range []int{5_000, 50_000} {
+		req := endOffsetsOfAbsentTopics(topics)
+		b.Run(fmt.Sprint(topics), func(b *testing.B) {
+			for b.Loop() {
+				if result, _ := r.Do(b.Context(), req); len(result.Failed) != topics {
+					b.Fatalf("%d items failed", len(result.Failed))
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*topics), "ns/item")
+		})
+	}
 }

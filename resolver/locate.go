@@ -2,7 +2,6 @@ package resolver
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
@@ -102,7 +101,11 @@ func (c *call) cached(p pending) (hits routes, misses []int) {
 
 // unplaced are items that a look-up could not place, for one reason.
 type unplaced struct {
-	items  []int
+	items []int
+	unplacedFor
+}
+
+type unplacedFor struct {
 	broker int32
 	err    error
 }
@@ -113,16 +116,20 @@ func (c *call) lookUp(ctx context.Context, p pending) (hits routes, misses []unp
 	if err != nil {
 		return hits, nil, err
 	}
+	// The errors of a placer are constants, so they can be keys.
+	index := map[unplacedFor]int{}
 	for _, i := range p.items {
 		to, err := place(c.items[i])
 		if err == nil {
 			hits.add(to, i)
 			continue
 		}
-		at := slices.IndexFunc(misses, func(u unplaced) bool { return u.broker == to.ID && errors.Is(u.err, err) })
-		if at < 0 {
+		reason := unplacedFor{broker: to.ID, err: err}
+		at, seen := index[reason]
+		if !seen {
 			at = len(misses)
-			misses = append(misses, unplaced{broker: to.ID, err: err})
+			index[reason] = at
+			misses = append(misses, unplaced{unplacedFor: reason})
 		}
 		misses[at].items = append(misses[at].items, i)
 	}

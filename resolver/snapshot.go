@@ -3,9 +3,11 @@ package resolver
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // Broker is a broker at an address.
@@ -35,6 +37,8 @@ type Snapshot struct {
 	// suspects are brokers that failed since the last Metadata reply.
 	suspects []int32
 	topics   map[string]*topicRoutes
+	// names finds topics by id. It is built on first use, as most clients use names.
+	names func() map[[16]byte]string
 }
 
 type topicRoutes struct {
@@ -99,13 +103,27 @@ func (s *Snapshot) topic(item Item) (name string, t *topicRoutes) {
 	if !item.ByID {
 		return item.Name, s.topics[item.Name]
 	}
-	id := item.topicID()
-	for name, t := range s.topics {
-		if t.id == id {
-			return name, t
+	name = s.names()[item.topicID()]
+	return name, s.topics[name]
+}
+
+// setTopics replaces the topics of a snapshot that is not published yet.
+func (s *Snapshot) setTopics(topics map[string]*topicRoutes) {
+	s.topics = topics
+	s.names = sync.OnceValue(func() map[[16]byte]string {
+		names := make(map[[16]byte]string, len(topics))
+		for name, t := range topics {
+			names[t.id] = name
 		}
-	}
-	return "", nil
+		return names
+	})
+}
+
+// dropTopics is setTopics with the topics that are not gone.
+func (s *Snapshot) dropTopics(gone func(name string, t *topicRoutes) bool) {
+	kept := maps.Clone(s.topics)
+	maps.DeleteFunc(kept, gone)
+	s.setTopics(kept)
 }
 
 // at names the broker at an address.
