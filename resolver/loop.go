@@ -29,6 +29,7 @@ type pending struct {
 	items   []int // ascending indexes into the call's items
 	locator locator
 
+	since   time.Time // when they were first sent
 	retries int
 	broker  Broker // where they last went
 	err     error  // how that ended
@@ -148,6 +149,9 @@ func (c *call) retry(ctx context.Context, p pending, delay time.Duration) {
 // pause waits before a retry, and fails the items if the call ends first.
 func (c *call) pause(ctx context.Context, p pending, delay time.Duration) (pending, bool) {
 	c.opts.place.giveUp()
+	if p.broker.Addr != "" && !p.since.IsZero() {
+		defer c.r.waits.end(c.r.waits.begin(Wait{Broker: p.broker, Key: c.key, Since: p.since, Err: p.err}))
+	}
 	if !sleep(ctx, delay) {
 		c.expire(ctx, p)
 		return p, false

@@ -88,7 +88,11 @@ func (race *race) tryNext(ctx context.Context, admit func() bool) {
 	race.running++
 	m := race.message
 	m.Admit = admit
-	race.exchanges.Go(func() { race.outcomes <- race.r.exchange(ctx, to, m) })
+	wait := race.r.waits.begin(Wait{Broker: to, Key: race.attempt.Key, Since: time.Now(), Err: race.errs[to.Addr]})
+	race.exchanges.Go(func() {
+		defer race.r.waits.end(wait)
+		race.outcomes <- race.r.exchange(ctx, to, m)
+	})
 }
 
 // decides reports whether an outcome ends the race, and otherwise acts on it.

@@ -25,6 +25,7 @@ type Resolver struct {
 	reached atomic.Bool
 
 	tasks *tasks
+	waits waits
 }
 
 // New checks cfg and returns a Resolver. It does no I/O.

@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"context"
+	"time"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/resolver/internal/transport"
@@ -15,6 +16,9 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		c.addLeg(to, items)
 		return
 	}
+	if p.since.IsZero() {
+		p.since = time.Now()
+	}
 	m := c.message(p)
 	attempt := Attempt{Key: c.key, Items: items, Reason: string(to.role), Retry: p.retries}
 	var out outcome
@@ -23,7 +27,9 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 	} else {
 		m.Decode = c.opts.decode
 		m.OnLeave = c.opts.place.letNextGo
+		wait := c.r.waits.begin(Wait{Broker: to.Broker, Key: c.key, Since: p.since, Err: p.err})
 		out = c.watchedExchange(ctx, p, to, m)
+		c.r.waits.end(wait)
 	}
 	if out.Reordered {
 		c.opts.place.giveUp()
