@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,8 +42,14 @@ type conn struct {
 	offered atomic.Pointer[offeredAPIs]
 	// answered is set by the first reply that needed a login.
 	answered atomic.Bool
-	// checked is set once the socket is known to lead to the right cluster.
-	checked atomic.Bool
+	// cluster is the id in the latest Metadata reply.
+	cluster atomic.Pointer[string]
+
+	mu     sync.Mutex
+	checks map[question]*check
+	closed bool
+	// background has the requests that the connection sends on its own account.
+	background sync.WaitGroup
 
 	// The pool's lock guards these.
 	endpoint *endpoint
@@ -56,7 +63,7 @@ type conn struct {
 type sharedMechanism struct{ sasl.Mechanism }
 
 func newConn(cfg *Config, addr string, handshake *kversion.Versions) (*conn, error) {
-	c := &conn{cfg: cfg, addr: addr}
+	c := &conn{cfg: cfg, addr: addr, checks: map[question]*check{}}
 	c.reach(StepTCP)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(addr),
@@ -79,6 +86,23 @@ func newConn(cfg *Config, addr string, handshake *kversion.Versions) (*conn, err
 		return nil, c.failure(StepDNS, err)
 	}
 	return c, nil
+}
+
+func (c *conn) close() {
+	c.client.Close()
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.background.Wait()
+}
+
+// inBackground runs a request of the connection's own. c.mu is held.
+func (c *conn) inBackground(request func()) {
+	if c.closed {
+		go request() // It fails at once.
+	} else {
+		c.background.Go(request)
+	}
 }
 
 func (c *conn) reach(step Step)   { c.step.Store(&step) }
@@ -151,7 +175,11 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 		if m.Request.Key() != kmsg.ApiVersions.Int16() {
 			c.answered.Store(true)
 		}
-		return Outcome{Response: resp.(*reply).Response, Sent: true}
+		resp = resp.(*reply).Response
+		if metadata, ok := resp.(*kmsg.MetadataResponse); ok && metadata.ClusterID != nil {
+			c.cluster.Store(new(*metadata.ClusterID))
+		}
+		return Outcome{Response: resp, Sent: true}
 	}
 
 	step := c.currentStep()

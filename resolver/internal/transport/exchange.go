@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/kroute/kroute/resolver/internal/apis"
 )
 
 // Exchange sends a message to an address, and reads its reply. The error is a
@@ -31,24 +29,73 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 }
 
 func (c *conn) exchange(ctx context.Context, m Message) Outcome {
-	if m.Spec.Route.Mutates {
-		if err := c.checkBeforeWrite(ctx, m); err != nil {
-			return Outcome{Err: err}
-		}
+	if !m.Spec.Route.Mutates {
+		return c.read(ctx, m)
+	}
+	if err := c.prepareWrite(ctx, &m); err != nil {
+		return Outcome{Err: err}
 	}
 	return c.roundTrip(ctx, m)
 }
 
-// Open readies an address's connection for reads. Failures show when it is used.
-func (p *Pool) Open(ctx context.Context, addr string) {
+// read has the connection's check follow right behind the request, so that it
+// costs no round trip. The reply counts only if the check passes.
+func (c *conn) read(ctx context.Context, m Message) Outcome {
+	checked := m
+	checked.OnLeave = func() {
+		c.startCheck(&m)
+		if m.OnLeave != nil {
+			m.OnLeave()
+		}
+	}
+	out := c.roundTrip(ctx, checked)
+	if out.Err != nil {
+		return out
+	}
+	if out.Err = c.awaitCheck(ctx, &m); out.Err != nil {
+		out.Response = nil
+		out.Reordered = true // It is sent again if the check found the socket closed.
+	}
+	return out
+}
+
+// prepareWrite spends a round trip to keep a write from going astray. A new
+// connection must lead to the right place. A used one must still live, or a write
+// that cannot be repeated would end as "outcome unknown" for nothing.
+func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
+	var err error
+	switch {
+	case !c.ready():
+		err = c.handshake(ctx)
+	case c.cfg.CheckEachWrite:
+		err = c.checkCluster(ctx, m.Expect.Cluster)
+	case !m.Spec.Route.ResendSafe:
+		err = c.roundTrip(ctx, ping()).Err
+	}
+	if err != nil {
+		return err
+	}
+	return c.awaitCheck(ctx, m)
+}
+
+// handshake opens the socket, and sends no request on it.
+func (c *conn) handshake(ctx context.Context) error {
 	m := ping()
 	m.Admit = func() bool { return false }
-	p.Exchange(ctx, addr, m)
+	if err := c.roundTrip(ctx, m).Err; !errors.Is(err, ErrWithheld) {
+		return err
+	}
+	return nil
+}
+
+// Open readies an address's connection for reads. Failures show when it is used.
+func (p *Pool) Open(ctx context.Context, addr string) {
+	if c, err := p.acquire(ctx, addr, readLane); err == nil {
+		p.release(c, c.handshake(ctx))
+	}
 }
 
 // ping is the cheapest message that every server answers.
 func ping() Message {
-	m := NewMessage(kmsg.NewPtrApiVersionsRequest())
-	m.Versions = apis.Range{}
-	return m
+	return NewMessage(kmsg.NewPtrApiVersionsRequest())
 }

@@ -14,24 +14,69 @@ type Identity struct {
 	Cluster string
 }
 
-// checkBeforeWrite spends a round trip to keep a write from going astray. A used
-// connection must still live, or a write that cannot be repeated would end as
-// "outcome unknown" for nothing. A new one must lead to the same cluster.
-func (c *conn) checkBeforeWrite(ctx context.Context, m Message) error {
-	if m.Expect.Cluster != "" && (c.cfg.CheckEachWrite || !c.checked.Load()) {
-		out := c.roundTrip(ctx, NewMessage(apis.NewMetadata()))
-		if out.Err != nil {
-			return out.Err
-		}
-		resp := out.Response.(*kmsg.MetadataResponse)
-		err := CheckCluster(m.Expect.Cluster, resp.ClusterID, len(resp.Brokers))
-		c.checked.Store(err == nil)
-		return err
+// check is one question about where a connection leads. It is asked once, and
+// every request that depends on the answer waits for it.
+type check struct {
+	done chan struct{}
+	err  error
+}
+
+// question tells the checks of a connection apart.
+type question struct{}
+
+// startCheck makes sure that the connection is checked for a message, and returns
+// nil if it needs no check. The handshake must be over.
+func (c *conn) startCheck(m *Message) *check {
+	var q question
+	if m.Expect.Cluster == "" || c.inCluster(m.Expect.Cluster) || namesCluster(m) {
+		return nil
 	}
-	if c.ready() && !m.Spec.Route.ResendSafe {
-		return c.roundTrip(ctx, ping()).Err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.checks[q] == nil {
+		started := &check{done: make(chan struct{})}
+		c.checks[q] = started
+		// The check belongs to no caller, and ends at the latest with the connection.
+		c.inBackground(func() {
+			started.err = c.checkCluster(context.Background(), m.Expect.Cluster)
+			close(started.done)
+		})
 	}
-	return nil
+	return c.checks[q]
+}
+
+// awaitCheck returns nil once the connection is known to lead where m expects.
+func (c *conn) awaitCheck(ctx context.Context, m *Message) error {
+	started := c.startCheck(m)
+	if started == nil {
+		return nil
+	}
+	select {
+	case <-started.done:
+		return started.err
+	case <-ctx.Done():
+		return c.failure(StepRequest, ctx.Err())
+	}
+}
+
+func (c *conn) inCluster(id string) bool {
+	known := c.cluster.Load()
+	return known != nil && *known == id
+}
+
+// namesCluster reports whether the reply to a message is a check in itself, which
+// the caller makes with [CheckCluster].
+func namesCluster(m *Message) bool {
+	return m.Request.Key() == kmsg.Metadata.Int16() && m.Versions.Min >= 2 && !m.Spec.Route.Mutates
+}
+
+func (c *conn) checkCluster(ctx context.Context, expected string) error {
+	out := c.roundTrip(ctx, NewMessage(apis.NewMetadata()))
+	if out.Err != nil {
+		return out.Err
+	}
+	resp := out.Response.(*kmsg.MetadataResponse)
+	return CheckCluster(expected, resp.ClusterID, len(resp.Brokers))
 }
 
 // CheckCluster refuses a reply that comes from another cluster than the expected

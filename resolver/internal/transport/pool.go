@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -113,8 +114,8 @@ func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
 	return c, nil
 }
 
-// release gives a connection back. One that failed, or that still owes a reply
-// to a caller who left, takes no more requests.
+// release gives a connection back. One that failed, that leads astray, or that
+// still owes a reply to a caller who left, takes no more requests.
 func (p *Pool) release(c *conn, err error) {
 	if c.lane == soloLane {
 		defer func() { <-c.endpoint.solo }()
@@ -128,7 +129,7 @@ func (p *Pool) release(c *conn, err error) {
 	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
 		c.endpoint.lastFailure = failure
 	}
-	if failed || c.retired || errors.Is(err, errSocketClosed) {
+	if failed || c.retired || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID) {
 		p.retire(c)
 	}
 }
@@ -139,7 +140,7 @@ func (p *Pool) retire(c *conn) {
 	c.endpoint.conns = slices.DeleteFunc(c.endpoint.conns, func(other *conn) bool { return other == c })
 	if _, open := p.open[c]; open && c.users == 0 {
 		delete(p.open, c)
-		p.closing.Go(c.client.Close)
+		p.closing.Go(c.close)
 	}
 }
 
@@ -189,7 +190,7 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	p.closed = true
 	for c := range p.open {
-		p.closing.Go(c.client.Close)
+		p.closing.Go(c.close)
 	}
 	clear(p.open)
 	p.mu.Unlock()
