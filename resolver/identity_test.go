@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,4 +74,81 @@ func TestANewConnectionIsCheckedBesideItsFirstRead(t *testing.T) {
 			g.Errorf("sent %v", keys)
 		}
 	})
+}
+
+// allTo maps every broker's address to that of one.
+func (g *rig) allTo(id int32) map[string]string {
+	addresses := map[string]string{}
+	for _, addr := range g.lab.Addrs() {
+		addresses[addr] = g.lab.Addr(id)
+	}
+	return addresses
+}
+
+// wantOnlyBroker2 checks that broker 2 has answered for itself, and for no other.
+func (g *rig) wantOnlyBroker2(req kmsg.Request) {
+	g.Helper()
+	var result resolver.Result
+	var err error
+	d := took(func() { result, err = g.r.Do(g.Context(), req) })
+	if len(result.Parts) != 1 || result.Parts[0].Broker != 2 || len(result.Failed) != 2 || d > 2*time.Second ||
+		!strings.Contains(err.Error(), "another broker answers at this address") {
+		g.Errorf("%s after %v: %d parts, and %v", kmsg.NameForKey(req.Key()), d, len(result.Parts), err)
+	}
+}
+
+func TestBrokersBehindOneAddressAreNotTakenForEachOther(t *testing.T) {
+	onOldAndNewLab(t, func(g *rig) {
+		g.threeGroups()
+		g.connect(resolver.Config{AddressMap: g.allTo(2)})
+		g.wantOnlyBroker2(kmsg.NewPtrListGroupsRequest())
+		g.wantOnlyBroker2(kmsg.NewPtrListTransactionsRequest())
+		g.wantOnlyBroker2(kmsg.NewPtrDescribeLogDirsRequest())
+		g.fails(g.Context(), resolver.ErrUnreachable, kmsg.NewPtrAlterReplicaLogDirsRequest(), resolver.ToBroker(1))
+		g.wantAsked(kmsg.AlterReplicaLogDirs)
+		g.do(metadata("t"))
+	})
+}
+
+func TestOneBrokersDisksAreNotShownForOthersBehindATunnel(t *testing.T) {
+	onOldAndNewLab(t, func(g *rig) {
+		g.connect(resolver.Config{Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return g.lab.Dial(ctx, network, g.lab.Addr(2))
+		}})
+		g.wantOnlyBroker2(kmsg.NewPtrDescribeLogDirsRequest())
+	})
+}
+
+func TestARestrictedUserBehindOneAddressGetsNoShortListing(t *testing.T) {
+	onOldAndNewLab(t, func(g *rig) {
+		g.threeGroups()
+		g.lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.DescribeConfigs}, Code: kerr.ClusterAuthorizationFailed.Code,
+		})
+		g.do(kmsg.NewPtrListGroupsRequest())
+		g.wantAsked(kmsg.DescribeConfigs)
+
+		g.connect(resolver.Config{AddressMap: g.allTo(2)})
+		for range 3 {
+			g.fails(g.Context(), resolver.ErrUnreachable, kmsg.NewPtrListGroupsRequest())
+		}
+		if denials := len(g.asked(kmsg.DescribeConfigs)); denials > 3 {
+			g.Errorf("%d denials from 3 brokers", denials)
+		}
+	})
+}
+
+// Only real sockets have a peer, by which two names for one port can be told.
+func TestTwoNamesForOnePortAreOneAddress(t *testing.T) {
+	lab := labtest.Start(t, brokerlab.Config{Brokers: 2, MaxVersions: map[kmsg.Key]int16{kmsg.ApiVersions: 4}})
+	alias := strings.Replace(lab.Addr(1), "127.0.0.1", "localhost", 1)
+	r, err := resolver.New(resolver.Config{Seeds: lab.Addrs()[:1], AddressMap: map[string]string{lab.Addr(2): alias}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	result, err := r.Do(t.Context(), kmsg.NewPtrListGroupsRequest())
+	if len(result.Failed) != 1 || result.Failed[0].Broker != 2 {
+		t.Errorf("got %v", err)
+	}
 }

@@ -98,6 +98,7 @@ func worthWaiting(err error) bool {
 func outage(err error) bool {
 	return isAny(err,
 		errNotLive, kerr.LeaderNotAvailable, kerr.ListenerNotFound, kerr.KafkaStorageError,
+		transport.ErrWrongBroker, transport.ErrUnsureBroker,
 		// These stem from what the caller put in the request.
 		kerr.FencedLeaderEpoch, kerr.InconsistentTopicID, kerr.FetchSessionTopicIDError)
 }

@@ -30,13 +30,14 @@ type Resolver struct {
 
 // New checks cfg and returns a Resolver. It does no I/O.
 func New(cfg Config) (*Resolver, error) {
+	ownDial := cfg.Dial // nil for the default
 	cfg, err := cfg.checked()
 	if err != nil {
 		return nil, err
 	}
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
 	r.pool = transport.NewPool(transport.Config{
-		Dial: cfg.Dial, Reachable: cfg.Reachable, TLS: cfg.TLS, SASL: cfg.SASL, ClientID: cfg.ClientID,
+		Dial: ownDial, Reachable: cfg.Reachable, TLS: cfg.TLS, SASL: cfg.SASL, ClientID: cfg.ClientID,
 		AcceptCommonName: cfg.AcceptCommonName, CheckEachWrite: cfg.ClusterID != "",
 	})
 	r.metadata = newBatcher(r.tasks, r.fetchMetadata)

@@ -25,6 +25,7 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 	if to.Addr == "" {
 		out = c.r.race(ctx, m, attempt)
 	} else {
+		m.Expect.Broker = c.expectedBroker(to)
 		m.Decode = c.opts.decode
 		m.OnLeave = c.opts.place.letNextGo
 		wait := c.r.waits.begin(Wait{Broker: to.Broker, Key: c.key, Since: p.since, Err: p.err})
@@ -56,6 +57,24 @@ func (c *call) message(p pending) transport.Message {
 		versions.Min = max(versions.Min, c.spec.BatchFrom)
 	}
 	return transport.Message{Request: c.spec.Build(p.items), Spec: c.spec, Versions: versions}
+}
+
+// expectedBroker gives the broker that a target's address must lead to, or nil
+// if another would do no harm.
+func (c *call) expectedBroker(to target) *transport.ExpectedBroker {
+	// With KRaft every broker forwards to the controller, and with ZooKeeper the others refuse.
+	if to.role == anyBroker || to.role == advertisedController || c.opts.addr != "" {
+		return nil
+	}
+	expected := &transport.ExpectedBroker{ID: to.ID}
+	if c.spec.Local {
+		for _, b := range c.r.Snapshot().brokers {
+			if b.ID != to.ID {
+				expected.Others = append(expected.Others, b.Addr)
+			}
+		}
+	}
+	return expected
 }
 
 func (c *call) afterFailedExchange(ctx context.Context, p pending, out outcome) {

@@ -68,3 +68,16 @@ func TestWireAStringEndsAt32767Bytes(t *testing.T) {
 		t.Logf("Kafka, given one byte more: %v", err)
 	}
 }
+
+func TestWireBrokersBehindOneAddressAreToldApart(t *testing.T) {
+	c := sharedCluster(t)
+	forward := map[string]string{c.Addr(1): c.Addr(2), c.Addr(3): c.Addr(2)}
+	r := newResolver(t, resolver.Config{Seeds: c.Addrs()[:1], AddressMap: forward})
+	for _, req := range []kmsg.Request{kmsg.NewPtrListGroupsRequest(), kmsg.NewPtrDescribeLogDirsRequest()} {
+		result, err := r.Do(patientContext(t), req)
+		if len(result.Parts) != 1 || result.Parts[0].Broker != 2 || len(result.Failed) != 2 ||
+			!strings.Contains(err.Error(), "another broker answers at this address") {
+			t.Errorf("%s: %d parts, and %v", kmsg.NameForKey(req.Key()), len(result.Parts), err)
+		}
+	}
+}

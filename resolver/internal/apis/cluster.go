@@ -18,6 +18,8 @@ func clusterSpec(req kmsg.Request) *Spec {
 		return slowRead(q)
 	case *kmsg.DescribeLogDirsRequest:
 		return describeLogDirs(q)
+	case *kmsg.AlterReplicaLogDirsRequest:
+		return alterReplicaLogDirs(q)
 	case *kmsg.UpdateFeaturesRequest:
 		return updateFeatures(q)
 	case *kmsg.GetTelemetrySubscriptionsRequest:
@@ -61,7 +63,14 @@ func findCoordinator(q *kmsg.FindCoordinatorRequest) *Spec {
 func describeLogDirs(q *kmsg.DescribeLogDirsRequest) *Spec {
 	dirs := func(r *kmsg.DescribeLogDirsResponse) *[]kmsg.DescribeLogDirsResponseDir { return &r.Dirs }
 	spec := newSpec(q, gathered(q, dirs))
+	spec.Local = true
 	spec.Slow = true
+	return spec
+}
+
+func alterReplicaLogDirs(q *kmsg.AlterReplicaLogDirsRequest) *Spec {
+	spec := plain(q)
+	spec.Local = true
 	return spec
 }
 

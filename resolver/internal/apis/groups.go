@@ -48,6 +48,7 @@ func listGroups(q *kmsg.ListGroupsRequest) *Spec {
 	type listed = kmsg.ListGroupsResponseGroup
 	name := func(g *listed) string { return g.Group }
 	spec := newSpec(q, distinct(q, func(r *kmsg.ListGroupsResponse) *[]listed { return &r.Groups }, name))
+	spec.Local = true
 	spec.Teaches = func(resp kmsg.Response) Lesson {
 		return Lesson{Groups: each(resp.(*kmsg.ListGroupsResponse).Groups, name)}
 	}

@@ -24,6 +24,9 @@ type Spec struct {
 	NoReply bool
 	// Sticky is set for a read that any broker serves, but only one may get.
 	Sticky bool
+	// Local is set if any broker serves the request from its own state, so that
+	// a wrong one gives no sign of it.
+	Local bool
 	// OfConnection is set if the request is part of opening a connection.
 	OfConnection bool
 	// Sparse is set if an item that a reply leaves out is finished all the same.

@@ -31,6 +31,7 @@ func listTransactions(q *kmsg.ListTransactionsRequest) *Spec {
 	id := func(t *listed) string { return t.TransactionalID }
 	entries := func(r *kmsg.ListTransactionsResponse) *[]listed { return &r.TransactionStates }
 	spec := newSpec(q, distinct(q, entries, id))
+	spec.Local = true
 	spec.Teaches = func(resp kmsg.Response) Lesson {
 		return Lesson{Transactions: each(resp.(*kmsg.ListTransactionsResponse).TransactionStates, id)}
 	}

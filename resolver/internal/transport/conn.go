@@ -11,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
@@ -32,6 +31,7 @@ const (
 // conn is one socket to one address. Its kgo.Client has that address as its only
 // seed, and never routes or retries.
 type conn struct {
+	pool   *Pool
 	cfg    *Config
 	addr   string
 	client *kgo.Client
@@ -62,14 +62,15 @@ type conn struct {
 // of the many connections ends.
 type sharedMechanism struct{ sasl.Mechanism }
 
-func newConn(cfg *Config, addr string, handshake *kversion.Versions) (*conn, error) {
-	c := &conn{cfg: cfg, addr: addr, checks: map[question]*check{}}
+func (p *Pool) newConn(addr string) (*conn, error) {
+	cfg := &p.cfg
+	c := &conn{pool: p, cfg: cfg, addr: addr, checks: map[question]*check{}}
 	c.reach(StepTCP)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(addr),
 		kgo.Dialer(c.dial),
 		kgo.ClientID(cfg.ClientID),
-		kgo.MaxVersions(handshake),
+		kgo.MaxVersions(p.handshake),
 		kgo.RequestRetries(0),
 		kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(kgoTimeout),
@@ -108,6 +109,8 @@ func (c *conn) inBackground(request func()) {
 func (c *conn) reach(step Step)   { c.step.Store(&step) }
 func (c *conn) currentStep() Step { return *c.step.Load() }
 
+func (c *conn) peer() string { return c.socket.Load().plain.RemoteAddr().String() }
+
 // ready reports whether the handshake is over.
 func (c *conn) ready() bool { return c.offered.Load() != nil }
 
@@ -143,6 +146,9 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	}
 	c.reach(StepVersions)
 	c.socket.Store(s)
+	if c.cfg.Dial == nil {
+		c.pool.notePeer(c)
+	}
 	return s, nil
 }
 

@@ -16,6 +16,11 @@ var (
 	ErrWithheld = errors.New("request withheld")
 	// ErrTooLarge marks a request that cannot be put on the wire.
 	ErrTooLarge = errors.New("the request is over 100 MiB, or has a field that is too long")
+	// ErrWrongBroker marks an address that leads to another broker of the cluster.
+	ErrWrongBroker = errors.New("another broker answers at this address")
+	// ErrUnsureBroker marks an address that several brokers have, where the one
+	// that answers cannot be asked who it is.
+	ErrUnsureBroker = errors.New("several brokers have this address, and there is no telling which one answers")
 	// ErrClosed marks an exchange on a closed pool.
 	ErrClosed = errors.New("pool closed")
 

@@ -12,6 +12,16 @@ import (
 type Identity struct {
 	// Cluster is the cluster's id, or "" if any will do.
 	Cluster string
+	// Broker, if set, is the only broker that will do.
+	Broker *ExpectedBroker
+}
+
+// ExpectedBroker is the broker that an address stands for.
+type ExpectedBroker struct {
+	ID int32
+	// Others are the addresses of the other brokers. Only a request whose spec is
+	// Local needs them.
+	Others []string
 }
 
 // check is one question about where a connection leads. It is asked once, and
@@ -22,13 +32,19 @@ type check struct {
 }
 
 // question tells the checks of a connection apart.
-type question struct{}
+type question struct {
+	// how is askNothing if only the cluster matters.
+	how    brokerCheck
+	broker int32
+}
 
 // startCheck makes sure that the connection is checked for a message, and returns
 // nil if it needs no check. The handshake must be over.
 func (c *conn) startCheck(m *Message) *check {
 	var q question
-	if m.Expect.Cluster == "" || c.inCluster(m.Expect.Cluster) || namesCluster(m) {
+	if how := c.brokerCheckFor(m); how != askNothing {
+		q = question{how: how, broker: m.Expect.Broker.ID}
+	} else if m.Expect.Cluster == "" || c.inCluster(m.Expect.Cluster) || namesCluster(m) {
 		return nil
 	}
 	c.mu.Lock()
@@ -38,7 +54,7 @@ func (c *conn) startCheck(m *Message) *check {
 		c.checks[q] = started
 		// The check belongs to no caller, and ends at the latest with the connection.
 		c.inBackground(func() {
-			started.err = c.checkCluster(context.Background(), m.Expect.Cluster)
+			started.err = c.answer(context.Background(), q, m.Expect.Cluster)
 			close(started.done)
 		})
 	}
@@ -56,6 +72,17 @@ func (c *conn) awaitCheck(ctx context.Context, m *Message) error {
 		return started.err
 	case <-ctx.Done():
 		return c.failure(StepRequest, ctx.Err())
+	}
+}
+
+func (c *conn) answer(ctx context.Context, q question, cluster string) error {
+	switch q.how {
+	case askByVersions:
+		return c.checkByVersions(ctx, cluster, q.broker)
+	case askByConfigs, mustAskByConfigs:
+		return c.checkByConfigs(ctx, cluster, q)
+	default:
+		return c.checkCluster(ctx, cluster)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,6 +41,8 @@ type Pool struct {
 	// handshake caps the versions that kgo uses to open a connection.
 	handshake *kversion.Versions
 	closing   sync.WaitGroup
+	// configsDenied is set once the user has been denied a broker's configs.
+	configsDenied atomic.Bool
 
 	mu        sync.Mutex
 	closed    bool
@@ -54,6 +57,8 @@ type endpoint struct {
 	// solo holds a token for each unshared connection in use.
 	solo        chan struct{}
 	lastFailure *Failure
+	// peer is the IP address and port that the latest dial reached.
+	peer string
 }
 
 // NewPool returns an empty pool.
@@ -104,7 +109,7 @@ func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
 			return c, nil
 		}
 	}
-	c, err := newConn(&p.cfg, addr, p.handshake)
+	c, err := p.newConn(addr)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +117,12 @@ func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
 	e.conns = append(e.conns, c)
 	p.open[c] = struct{}{}
 	return c, nil
+}
+
+func (p *Pool) notePeer(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.endpoint.peer = c.peer()
 }
 
 // release gives a connection back. One that failed, that leads astray, or that
