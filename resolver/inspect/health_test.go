@@ -306,7 +306,11 @@ func TestHealthWaitsLongerOnASlowLink(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.config.Timeout = time.Minute
 		const delay = 1500 * time.Millisecond
-		s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: delay})
+		s.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: 1500 * time.Millisecond,
+			// The check of a new connection shares a round trip, so a slow link adds no delay for it.
+			Match: func(req kmsg.Request) bool { return req.(*kmsg.ApiVersionsRequest).ClusterID == nil },
+		})
 		if report, err := s.health(); report.Healthy != diagnose.Yes {
 			t.Errorf("got %+v, %v", report, err)
 		}
