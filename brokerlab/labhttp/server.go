@@ -71,6 +71,7 @@ func (s *Server) routes() http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(s.state()) // the client may have gone
 	})
+	mux.HandleFunc("GET /api/produce-times", s.serveProduceTimes)
 	mux.HandleFunc("POST /api/faults", s.applyFault)
 	return mux
 }

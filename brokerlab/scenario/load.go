@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// LoadTopic is the topic that a [Load] creates and writes to.
+// LoadTopic is the topic that a [Load] creates and writes to, and the client id of its producers.
 const LoadTopic = "lab-load"
 
 // Load is a bounded produce test for a lab on TCP. It ends after Records or Duration, whichever comes first.

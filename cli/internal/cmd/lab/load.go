@@ -2,8 +2,10 @@ package lab
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -30,7 +32,7 @@ func loadCommand() *app.Command {
 	o := &loadOptions{
 		acks: "all",
 		load: scenario.Load{Records: 100_000, Duration: 30 * time.Second, RecordSize: 100, Batch: 10, Producers: 8},
-		view: oncall.LatencyView{Slow: diagnose.DefaultSlow, Requests: []string{"Produce"}},
+		view: oncall.LatencyView{Slow: diagnose.DefaultSlow},
 	}
 	// Load.Check knows the limits.
 	number := func(to *int64, name, usage string) cli.Flag { return app.Int(to, name, 0, math.MaxInt64, usage) }
@@ -38,7 +40,7 @@ func loadCommand() *app.Command {
 		Name: "lab-load", Category: app.Lab, Offline: true,
 		Summary: "Run a bounded produce test on a lab, and split its latency",
 		Details: "Each producer sends one batch at a time to the topic " + scenario.LoadTopic + `. The test ends after
-			--records or --duration, whichever comes first, and prints what diagnose-latency shows for Produce. It
+			--records or --duration, whichever comes first, and judges its own requests as diagnose-latency does. It
 			reaches only the brokers that the lab's HTTP port lists, and never another cluster.`,
 		Examples: []string{"kroute lab-load --lab", "kroute lab-load --producers 64 --batch 1 --duration 10s"},
 		Flags: []cli.Flag{
@@ -102,7 +104,7 @@ func (o *loadOptions) plan(ctx context.Context, s *app.Session) (*app.Write, err
 	return &app.Write{
 		// The load has a bound of its own, which --timeout does not cut short.
 		Then: func(context.Context) error {
-			rows, err := o.send(s, lab.URL(), state)
+			rows, err := o.send(s, lab, state)
 			report = render.NewReport(rows, func(p *render.Page) { o.draw(s, p, rows) })
 			return err
 		},
@@ -111,17 +113,14 @@ func (o *loadOptions) plan(ctx context.Context, s *app.Session) (*app.Write, err
 }
 
 // send returns one row, or none if no record was sent.
-func (o *loadOptions) send(s *app.Session, url string, state labhttp.State) ([]loadRow, error) {
-	endpoint, err := metrics.ParseEndpoint(url)
-	if err != nil {
-		return nil, err
-	}
+func (o *loadOptions) send(s *app.Session, lab *labhttp.Client, state labhttp.State) ([]loadRow, error) {
 	var addrs []string
 	for _, b := range state.Brokers {
 		if b.Status != "stopped" { // Its port may be another program's by now.
 			addrs = append(addrs, b.Address)
 		}
 	}
+	start := time.Now()
 	result, loadErr := o.load.Run(s.Interrupt, addrs)
 	if result.Records == 0 || s.Interrupt.Err() != nil {
 		return nil, loadErr
@@ -129,15 +128,48 @@ func (o *loadOptions) send(s *app.Session, url string, state labhttp.State) ([]l
 
 	ctx, cancel := context.WithTimeout(s.Interrupt, s.Timeout)
 	defer cancel()
-	var brokers []oncall.LatencyRow
-	sampled, err := metrics.SampleAll(ctx, http.DefaultClient, []metrics.Endpoint{endpoint}, 0)
-	if err == nil {
-		brokers, err = o.view.Rows(sampled)
-	}
+	brokers, err := o.judge(ctx, lab, start)
 	return []loadRow{{
 		Topic: scenario.LoadTopic, Records: result.Records, Seconds: result.Elapsed.Seconds(),
 		P50: 1000 * result.P50.Seconds(), P99: 1000 * result.P99.Seconds(), Brokers: render.OrEmpty(brokers),
 	}}, resolver.Join(loadErr, err)
+}
+
+// judge takes the threads' idleness from the lab's metrics, and the times from this test's own requests.
+func (o *loadOptions) judge(ctx context.Context, lab *labhttp.Client, start time.Time) ([]oncall.LatencyRow, error) {
+	own, err := lab.ProduceTimes(ctx, scenario.LoadTopic, start)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := metrics.ParseEndpoint(lab.URL())
+	if err != nil {
+		return nil, err
+	}
+	brokers, err := metrics.SampleAll(ctx, http.DefaultClient, []metrics.Endpoint{endpoint}, 0)
+	if err != nil {
+		return nil, err
+	}
+	millis := func(d time.Duration) float64 { return 1000 * d.Seconds() }
+	for i := range brokers {
+		brokers[i].Requests = []diagnose.RequestTimes{}
+	}
+	for id, times := range own {
+		i := slices.IndexFunc(brokers, func(b metrics.Sampled) bool { return b.Broker == fmt.Sprint(id) })
+		if i < 0 {
+			continue // It has been stopped since.
+		}
+		brokers[i].Requests = []diagnose.RequestTimes{{
+			Request:       "Produce",
+			Count:         &times.Count,
+			Total:         millis(times.P99.Total),
+			RequestQueue:  millis(times.P99.RequestQueue),
+			Local:         millis(times.P99.Local),
+			Remote:        millis(times.P99.Remote),
+			ResponseQueue: millis(times.P99.ResponseQueue),
+			Send:          millis(times.P99.ResponseSend),
+		}}
+	}
+	return o.view.Rows(brokers)
 }
 
 func (o *loadOptions) draw(s *app.Session, p *render.Page, rows []loadRow) {
