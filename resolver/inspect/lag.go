@@ -70,6 +70,8 @@ type LagSampler struct {
 	// sampling holds a token while a sample is taken. Unlike with a mutex, the wait can be cancelled.
 	sampling chan struct{}
 	previous []diagnose.LagReport
+	// forgetful is set where no sample is compared with the last one, which then need not be kept.
+	forgetful bool
 }
 
 // NewLagSampler returns a sampler. It does no I/O.
@@ -99,7 +101,9 @@ func (s *LagSampler) Sample(ctx context.Context) (LagSample, error) {
 	if s.confirmStalls(ctx, &facts, reports) {
 		reports = diagnose.Lag(facts)
 	}
-	s.previous = reports
+	if !s.forgetful {
+		s.previous = reports
+	}
 	sample := LagSample{At: facts.At, Reports: reports, query: s.query, incomplete: groupsErr != nil}
 	return sample, resolver.Join(groupsErr, causesErr)
 }

@@ -76,8 +76,8 @@ type PartitionMetrics struct {
 	Start, End int64
 }
 
-// A MetricsCollector reads [Metrics] again and again. Between calls it sends nothing, and keeps only what its
-// [LagSampler] does. It is safe for concurrent use.
+// A MetricsCollector reads [Metrics] again and again. Between calls it sends nothing and keeps no figures, since
+// rates and history are the monitoring system's job. It is safe for concurrent use.
 type MetricsCollector struct {
 	client *admin.Client
 	query  MetricsQuery
@@ -87,6 +87,7 @@ type MetricsCollector struct {
 // NewMetricsCollector returns a collector. It does no I/O.
 func NewMetricsCollector(client *admin.Client, query MetricsQuery) *MetricsCollector {
 	lag := NewLagSampler(client, LagQuery{Pattern: query.Groups.Include, Behind: !query.SkipBehind})
+	lag.forgetful = true
 	return &MetricsCollector{client: client, query: query, lag: lag}
 }
 

@@ -10,7 +10,7 @@ import (
 func ExampleMetricsCollector() {
 	_, client, stop := exampleCluster()
 	defer stop()
-	// Keep the collector for the life of the program: what it remembers makes later calls cheaper.
+	// Keep the collector for the life of the program: it remembers which rights it lacks.
 	collector := inspect.NewMetricsCollector(client, inspect.MetricsQuery{})
 	m, err := collector.Collect(context.Background())
 	if err != nil {
