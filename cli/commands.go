@@ -22,8 +22,6 @@ func commands() []*app.Command {
 
 		oncall.Commands(),
 
-		[]*app.Command{consumers.ExportMetricsCommand()},
-
 		groups.Commands(),
 
 		// topics

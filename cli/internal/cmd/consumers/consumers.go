@@ -14,7 +14,9 @@ import (
 
 // Commands returns the family's commands.
 func Commands() []*app.Command {
-	return []*app.Command{lagCommand(), readRecordsCommand(), listGroupsCommand(), describeGroupsCommand()}
+	return []*app.Command{
+		lagCommand(), readRecordsCommand(), exportMetricsCommand(), listGroupsCommand(), describeGroupsCommand(),
+	}
 }
 
 // A groupSelection names groups and the partitions in which to look at them.
@@ -54,10 +56,14 @@ func (g *groupSelection) noteIfEmpty(s *app.Session, groups int, err error) {
 }
 
 func patternFlag(to **regexp.Regexp) cli.Flag {
-	return app.Parsed("pattern", "only groups whose name holds a match of this `REGEXP`", func(value string) error {
+	return regexpFlag(to, "pattern", "only groups whose name holds a match of this `REGEXP`")
+}
+
+func regexpFlag(to **regexp.Regexp, name, usage string) cli.Flag {
+	return app.Parsed(name, usage, func(value string) error {
 		pattern, err := regexp.Compile(value)
 		if err != nil {
-			return app.Usagef("--pattern: %w", err)
+			return app.Usagef("--%s: %w", name, err)
 		}
 		*to = pattern
 		return nil

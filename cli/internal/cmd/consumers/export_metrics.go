@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +24,7 @@ type exportMetricsOptions struct {
 	query  inspect.MetricsQuery
 }
 
-// ExportMetricsCommand returns export-metrics.
-func ExportMetricsCommand() *app.Command {
+func exportMetricsCommand() *app.Command {
 	o := new(exportMetricsOptions)
 	return &app.Command{
 		Name: "export-metrics", Category: app.OnCall,
@@ -41,25 +39,16 @@ within --timeout or the scraper's own timeout, whichever is shorter.`,
 		},
 		Flags: []cli.Flag{
 			app.Parsed("listen", "serve /metrics at `HOST:PORT`; no host means loopback", o.parseListen),
-			nameFilterFlag(&o.query.Topics.Include, "topic-pattern", "only topics that match `REGEXP`"),
-			nameFilterFlag(&o.query.Topics.Exclude, "exclude-topics", "leave out topics that match `REGEXP`"),
-			nameFilterFlag(&o.query.Groups.Include, "group-pattern", "only groups that match `REGEXP`"),
-			nameFilterFlag(&o.query.Groups.Exclude, "exclude-groups", "leave out groups that match `REGEXP`"),
+			regexpFlag(&o.query.Topics.Include, "topic-pattern", "only topics that match `REGEXP`"),
+			regexpFlag(&o.query.Topics.Exclude, "exclude-topics", "leave out topics that match `REGEXP`"),
+			regexpFlag(&o.query.Groups.Include, "group-pattern", "only groups that match `REGEXP`"),
+			regexpFlag(&o.query.Groups.Exclude, "exclude-groups", "leave out groups that match `REGEXP`"),
 			app.Bool(&o.query.SkipPartitions, "no-partitions", "leave out the series of single partitions"),
 			app.Bool(&o.query.SkipBehind, "no-behind", "leave out lag in time, which makes brokers read old segments"),
 			app.Bool(&o.query.SkipHealth, "no-health", "leave out health findings, which need rights on the cluster"),
 		},
 		Run: o.run,
 	}
-}
-
-func nameFilterFlag(to **regexp.Regexp, name, usage string) cli.Flag {
-	return app.Parsed(name, usage, func(value string) (err error) {
-		if *to, err = regexp.Compile(value); err != nil {
-			return app.Usagef("--%s: %w", name, err)
-		}
-		return nil
-	})
 }
 
 func (o *exportMetricsOptions) parseListen(address string) error {
