@@ -69,8 +69,8 @@ func TestANewConnectionIsCheckedBesideItsFirstRead(t *testing.T) {
 		for _, e := range g.lab.Journal() {
 			keys = append(keys, e.Key)
 		}
-		// The handshake and the check stand on either side of the first read.
-		if len(keys) != 4 || keys[1] != kmsg.ListOffsets || keys[3] != kmsg.ListOffsets {
+		// The handshake and the check come first.
+		if len(keys) != 4 || keys[2] != kmsg.ListOffsets || keys[3] != kmsg.ListOffsets {
 			g.Errorf("sent %v", keys)
 		}
 	})

@@ -307,7 +307,7 @@ func TestHealthWaitsLongerOnASlowLink(t *testing.T) {
 		s.config.Timeout = time.Minute
 		const delay = 1500 * time.Millisecond
 		s.Inject(brokerlab.Fault{
-			Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: 1500 * time.Millisecond,
+			Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: delay,
 			// The check of a new connection shares a round trip, so a slow link adds no delay for it.
 			Match: func(req kmsg.Request) bool { return req.(*kmsg.ApiVersionsRequest).ClusterID == nil },
 		})

@@ -38,17 +38,24 @@ func (c *conn) exchange(ctx context.Context, m Message) Outcome {
 	return c.roundTrip(ctx, m)
 }
 
-// read has the connection's check follow right behind the request, so that it
-// costs no round trip. The reply counts only if the check passes.
+// read follows right behind the connection's check, which so costs no round
+// trip. The reply counts only if the check passes.
 func (c *conn) read(ctx context.Context, m Message) Outcome {
-	checked := m
-	checked.OnLeave = func() {
-		c.startCheck(&m)
-		if m.OnLeave != nil {
-			m.OnLeave()
+	if m.Expect.Cluster == "" {
+		return c.roundTrip(ctx, m)
+	}
+	if !c.ready() {
+		if err := c.handshake(ctx); err != nil {
+			return Outcome{Err: err}
 		}
 	}
-	out := c.roundTrip(ctx, checked)
+	if started := c.startCheck(&m); started != nil {
+		select {
+		case <-started.left:
+		case <-ctx.Done():
+		}
+	}
+	out := c.roundTrip(ctx, m)
 	if out.Err != nil {
 		return out
 	}
@@ -68,7 +75,7 @@ func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
 	case !c.ready():
 		err = c.handshake(ctx)
 	case c.cfg.CheckEachWrite:
-		err = c.checkCluster(ctx, m.Expect.Cluster)
+		err = checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
 	case !m.Spec.Route.ResendSafe:
 		err = c.roundTrip(ctx, ping()).Err
 	}

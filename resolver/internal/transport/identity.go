@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -27,8 +28,9 @@ type ExpectedBroker struct {
 // check is one question about where a connection leads. It is asked once, and
 // every request that depends on the answer waits for it.
 type check struct {
-	done chan struct{}
-	err  error
+	// left is closed when the question is on its way, and done when err is set.
+	left, done chan struct{}
+	err        error
 }
 
 // question tells the checks of a connection apart.
@@ -50,11 +52,14 @@ func (c *conn) startCheck(m *Message) *check {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.checks[q] == nil {
-		started := &check{done: make(chan struct{})}
+		started := &check{left: make(chan struct{}), done: make(chan struct{})}
+		leave := sync.OnceFunc(func() { close(started.left) })
 		c.checks[q] = started
+		cluster := m.Expect.Cluster
 		// The check belongs to no caller, and ends at the latest with the connection.
 		c.inBackground(func() {
-			started.err = c.answer(context.Background(), q, m.Expect.Cluster)
+			defer leave()
+			started.err = c.answer(c.asker(context.Background(), leave), q, cluster)
 			close(started.done)
 		})
 	}
@@ -75,14 +80,25 @@ func (c *conn) awaitCheck(ctx context.Context, m *Message) error {
 	}
 }
 
-func (c *conn) answer(ctx context.Context, q question, cluster string) error {
+// asker sends a request of the connection's own.
+type asker func(kmsg.Request) Outcome
+
+func (c *conn) asker(ctx context.Context, onLeave func()) asker {
+	return func(req kmsg.Request) Outcome {
+		m := NewMessage(req)
+		m.OnLeave = onLeave
+		return c.roundTrip(ctx, m)
+	}
+}
+
+func (c *conn) answer(ask asker, q question, cluster string) error {
 	switch q.how {
 	case askByVersions:
-		return c.checkByVersions(ctx, cluster, q.broker)
+		return c.checkByVersions(ask, cluster, q.broker)
 	case askByConfigs, mustAskByConfigs:
-		return c.checkByConfigs(ctx, cluster, q)
+		return c.checkByConfigs(ask, cluster, q)
 	default:
-		return c.checkCluster(ctx, cluster)
+		return checkCluster(ask, cluster)
 	}
 }
 
@@ -97,8 +113,8 @@ func namesCluster(m *Message) bool {
 	return m.Request.Key() == kmsg.Metadata.Int16() && m.Versions.Min >= 2 && !m.Spec.Route.Mutates
 }
 
-func (c *conn) checkCluster(ctx context.Context, expected string) error {
-	out := c.roundTrip(ctx, NewMessage(apis.NewMetadata()))
+func checkCluster(ask asker, expected string) error {
+	out := ask(apis.NewMetadata())
 	if out.Err != nil {
 		return out.Err
 	}

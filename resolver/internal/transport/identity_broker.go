@@ -2,7 +2,6 @@ package transport
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -49,11 +48,11 @@ func (c *conn) brokerCheckFor(m *Message) brokerCheck {
 	}
 }
 
-func (c *conn) checkByVersions(ctx context.Context, cluster string, broker int32) error {
+func (c *conn) checkByVersions(ask asker, cluster string, broker int32) error {
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName, req.ClientSoftwareVersion = "kroute", "check"
 	req.ClusterID, req.NodeID = &cluster, broker
-	out := c.roundTrip(ctx, NewMessage(req))
+	out := ask(req)
 	if out.Err != nil {
 		return out.Err
 	}
@@ -63,17 +62,17 @@ func (c *conn) checkByVersions(ctx context.Context, cluster string, broker int32
 		return nil
 	}
 	// The code does not say which of the two ids is wrong.
-	if err := c.checkCluster(ctx, cluster); err != nil || code != kerr.RebootstrapRequired.Code {
+	if err := checkCluster(ask, cluster); err != nil || code != kerr.RebootstrapRequired.Code {
 		return err
 	}
 	return wrongBroker(ErrWrongBroker)
 }
 
-func (c *conn) checkByConfigs(ctx context.Context, cluster string, q question) error {
+func (c *conn) checkByConfigs(ask asker, cluster string, q question) error {
 	// Both questions share one round trip.
 	clusterErr := make(chan error, 1)
-	go func() { clusterErr <- c.checkCluster(ctx, cluster) }()
-	confirmed, err := c.describeOwnID(ctx, q.broker)
+	go func() { clusterErr <- checkCluster(ask, cluster) }()
+	confirmed, err := c.describeOwnID(ask, q.broker)
 	if err == nil && !confirmed && q.how == mustAskByConfigs {
 		err = wrongBroker(ErrUnsureBroker)
 	}
@@ -81,7 +80,7 @@ func (c *conn) checkByConfigs(ctx context.Context, cluster string, q question) e
 }
 
 // describeOwnID asks for a config of a broker, which only that broker will give.
-func (c *conn) describeOwnID(ctx context.Context, broker int32) (confirmed bool, err error) {
+func (c *conn) describeOwnID(ask asker, broker int32) (confirmed bool, err error) {
 	if c.pool.configsDenied.Load() {
 		return false, nil
 	}
@@ -91,7 +90,7 @@ func (c *conn) describeOwnID(ctx context.Context, broker int32) (confirmed bool,
 		ResourceName: strconv.Itoa(int(broker)),
 		ConfigNames:  []string{"broker.id"},
 	}}
-	out := c.roundTrip(ctx, NewMessage(req))
+	out := ask(req)
 	if _, unsupported := errors.AsType[*VersionError](out.Err); unsupported {
 		return false, nil
 	} else if out.Err != nil {
