@@ -5,6 +5,7 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/access"
+	"github.com/kroute/kroute/cli/internal/cmd/cluster"
 	"github.com/kroute/kroute/cli/internal/cmd/consumers"
 	"github.com/kroute/kroute/cli/internal/cmd/groups"
 	"github.com/kroute/kroute/cli/internal/cmd/lab"
@@ -26,7 +27,7 @@ func commands() []*app.Command {
 
 		// topics
 
-		// cluster
+		cluster.Commands(),
 
 		transactions.Commands(),
 

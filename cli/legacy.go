@@ -44,7 +44,7 @@ func legacyCommands() []*command {
 		recordCommands(),
 		configCommands(),
 
-		clusterCommands(),
+		[]*command{alterLogDirsCommand(), listReassignmentsCommand(), reassignPartitionsCommand()},
 	)
 }
 

@@ -1,4 +1,4 @@
-package cli
+package cluster
 
 import (
 	"cmp"
@@ -11,26 +11,26 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
-func clusterCommands() []*command {
-	return []*command{
-		describeClusterCommand(), describeLogDirsCommand(), alterLogDirsCommand(), updateFeaturesCommand(),
-		electLeadersCommand(), listReassignmentsCommand(), reassignPartitionsCommand(),
-	}
-}
+type describeOptions struct{ features bool }
 
-func describeClusterCommand() *command {
-	return &command{
-		name: "describe-cluster", category: categoryCluster,
-		summary: "Show the brokers, the active controller and the quorum",
-		details: "On KRaft the controller is the leader of the metadata quorum, not the random broker that Metadata names. " +
-			"A controller that is not a broker has a row of its own. LAG is the metadata records that a node has yet to fetch. " +
-			"Brokers that are down are listed, as fenced, from Kafka 4.0.",
-		examples: []string{"kroute describe-cluster", "kroute describe-cluster --features"},
-		flags:    []cli.Flag{boolFlag("features", "list the feature levels, such as metadata.version, instead")},
-		run:      runDescribeCluster,
+func describeCommand() *app.Command {
+	o := new(describeOptions)
+	return &app.Command{
+		Name: "describe-cluster", Category: app.Cluster,
+		Summary: "Show the brokers, the active controller and the quorum",
+		Details: `On KRaft the controller is the leader of the metadata quorum, not the random broker that Metadata
+			names. A controller that is not a broker has a row of its own. LAG is the metadata records that a node has
+			yet to fetch. Brokers that are down are listed, as fenced, from Kafka 4.0.`,
+		Examples: []string{"kroute describe-cluster", "kroute describe-cluster --features"},
+		Flags: []cli.Flag{
+			app.Bool(&o.features, "features", "list the feature levels, such as metadata.version, instead"),
+		},
+		Run: o.run,
 	}
 }
 
@@ -48,31 +48,39 @@ type clusterNode struct {
 	MetadataLag *int64 `json:"metadata_lag"`
 }
 
-func runDescribeCluster(ctx context.Context, s *session) error {
-	if s.flags.Bool("features") {
-		return runDescribeFeatures(ctx, s)
+func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
+	if o.features {
+		return describeFeatures(ctx, s)
 	}
-	cluster, err := s.admin.DescribeCluster(ctx)
+	cluster, err := s.Client.DescribeCluster(ctx)
 	nodes := clusterNodes(cluster)
-	return s.print(newReport(nodes, func(p *page) {
+	return s.Print(render.NewReport(nodes, func(p *render.Page) {
 		if len(nodes) > 0 {
-			p.linef(tonePlain, "%s", clusterHeadline(cluster))
+			p.Linef(render.Plain, "%s", clusterHeadline(cluster))
 		}
-		p.table("BROKER", "ADDRESS", "RACK", "ROLES", "STATE", "CONTROLLER", "LAG")
+		p.Table("BROKER", "ADDRESS", "RACK", "ROLES", "STATE", "CONTROLLER", "LAG")
 		for _, n := range nodes {
-			address, state, controller := unknown(), unknown(), unknown()
-			if n.Host != nil {
-				address, state = text(net.JoinHostPort(*n.Host, strconv.Itoa(int(*n.Port)))), text("live")
-			}
-			if n.Fenced != nil && *n.Fenced {
-				state = text("fenced").in(toneBad)
-			}
-			if n.Controller != nil {
-				controller = yesNo(*n.Controller)
-			}
-			p.row(number(n.Broker), address, optionalText(n.Rack), text(strings.Join(n.Roles, ",")), state, controller, optional(n.MetadataLag))
+			p.Row(n.cells()...)
 		}
 	}), err)
+}
+
+func (n clusterNode) cells() []render.Cell {
+	address, state, controller := render.Unknown(), render.Unknown(), render.Unknown()
+	if n.Host != nil {
+		address = render.Text(net.JoinHostPort(*n.Host, strconv.Itoa(int(*n.Port))))
+		state = render.Text("live")
+	}
+	if n.Fenced != nil && *n.Fenced {
+		state = render.Text("fenced").In(render.Bad)
+	}
+	if n.Controller != nil {
+		controller = render.YesNo(*n.Controller)
+	}
+	return []render.Cell{
+		render.Number(n.Broker), address, render.OptionalText(n.Rack), render.Text(strings.Join(n.Roles, ",")),
+		state, controller, render.Optional(n.MetadataLag),
+	}
 }
 
 func clusterHeadline(c admin.Cluster) string {
@@ -86,7 +94,13 @@ func clusterHeadline(c admin.Cluster) string {
 	if c.Quorum != nil {
 		controller += ", in epoch " + strconv.Itoa(int(c.Quorum.Epoch))
 	}
-	return "Cluster " + c.ID + " runs on " + mode + "; " + controller + "."
+	headline := "Cluster " + c.ID + " runs on " + mode + "; " + controller + "."
+	for _, f := range c.Features {
+		if release := admin.ReleaseName(f.Name, f.Level); release != "" {
+			headline += " Its metadata version is " + release + "."
+		}
+	}
+	return headline
 }
 
 func clusterNodes(c admin.Cluster) []clusterNode {
