@@ -192,6 +192,9 @@ func (s *session) readConfigs(ctx context.Context, scopes []configScope, listed 
 	described, errs := make([]kadm.ResourceConfigs, len(scopes)), make([]error, len(scopes))
 	var wg sync.WaitGroup
 	for i, scope := range scopes {
+		if len(scope.names) == 0 {
+			continue
+		}
 		wg.Go(func() {
 			described[i], errs[i] = s.admin.DescribeConfigs(ctx, scope.kind, scope.names...)
 			errs[i] = forgive(listed, errs[i], kerr.UnknownTopicOrPartition)

@@ -156,6 +156,9 @@ func (s *session) filterPartitions(topics []describedTopic) []describedTopic {
 }
 
 func (s *session) addTopicConfigs(ctx context.Context, topics []describedTopic) error {
+	if len(topics) == 0 {
+		return nil
+	}
 	resources, err := s.admin.DescribeTopicConfigs(ctx, mapEach(topics, func(t *describedTopic) string { return t.Topic })...)
 	byName := make(map[string]kadm.ResourceConfig, len(resources))
 	for _, r := range resources {

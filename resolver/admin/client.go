@@ -15,6 +15,7 @@ type Client struct {
 type shared struct {
 	ownsResolver                   bool
 	groupRights, transactionRights listingRights
+	metadata                       metadataCache
 }
 
 // Open returns a Client with a resolver of its own. It does no I/O. The caller

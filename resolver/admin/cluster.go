@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -22,11 +21,15 @@ type Cluster struct {
 	Controller int32
 	// Brokers are sorted by id. Before Kafka 4.0 only live ones can be listed.
 	Brokers []Broker
-	// KRaft is false for a cluster on ZooKeeper.
-	KRaft bool
-	// Quorum is nil on ZooKeeper, and if it could not be read.
+	// KRaft and ZooKeeper say how the cluster keeps its metadata. Neither is set for
+	// a server that shows no sign of either.
+	KRaft, ZooKeeper bool
+	// Quorum is nil unless the cluster is on KRaft and the quorum could be read.
 	Quorum   *Quorum
 	Features []Feature
+	// AuthorizedOperations is what the user may do to the cluster. It is set only
+	// with the option [AuthorizedOperations].
+	AuthorizedOperations []kadm.ACLOperation
 }
 
 // Broker is a registered broker.
@@ -39,60 +42,52 @@ type Broker struct {
 	Fenced bool
 }
 
-// Quorum is the state of the KRaft metadata log.
-type Quorum struct {
-	Leader, Epoch     int32
-	HighWatermark     int64
-	Voters, Observers []QuorumReplica // sorted by id
-}
-
-// QuorumReplica is a node that copies the metadata log. Unknown values are -1.
-type QuorumReplica struct {
-	ID           int32
-	LogEndOffset int64
-	// LastFetch and LastCaughtUp are in Unix milliseconds.
-	LastFetch, LastCaughtUp int64
-}
-
 // DescribeCluster returns the brokers, the real controller, the quorum and the
 // feature levels.
 func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	var (
-		cluster                           = Cluster{Controller: -1}
-		fenced                            []Broker
-		quorumErr, fencedErr, featuresErr error
-		wg                                sync.WaitGroup
+		cluster    = Cluster{Controller: -1}
+		registered []Broker
+		versions   *kmsg.ApiVersionsResponse
+		running    sync.WaitGroup
+
+		quorumErr, registeredErr, versionsErr, operationsErr error
 	)
-	wg.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(ctx) })
-	wg.Go(func() { fenced, fencedErr = c.fencedBrokers(ctx) })
-	wg.Go(func() { cluster.Features, featuresErr = c.DescribeFeatures(ctx) })
+	running.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(ctx) })
+	running.Go(func() { registered, registeredErr = c.registeredBrokers(ctx) })
+	running.Go(func() { versions, versionsErr = c.apiVersions(ctx) })
+	if c.opts.authorizedOperations {
+		running.Go(func() { cluster.AuthorizedOperations, operationsErr = c.clusterOperations(ctx) })
+	}
 	m, err := c.BrokerMetadata(ctx)
-	wg.Wait()
+	running.Wait()
 	if err != nil {
 		return Cluster{Controller: -1}, err
 	}
-	cluster.ID, cluster.Brokers = m.Cluster, mergeBrokers(m.Brokers, fenced)
+	cluster.ID = m.Cluster
+	cluster.Brokers = mergeBrokers(m.Brokers, filter(registered, func(b Broker) bool { return b.Fenced }))
+	cluster.Features = featuresOf(versions)
 
-	// A hosted cluster may hide DescribeQuorum and still fill Metadata's
-	// controller with a random broker. Only KRaft has a metadata.version.
-	cluster.KRaft = !errors.Is(quorumErr, resolver.ErrUnsupported) ||
-		slices.ContainsFunc(cluster.Features, func(f Feature) bool { return f.Name == "metadata.version" && f.Level > 0 })
+	// A hosted cluster may hide DescribeQuorum and still fill Metadata's controller
+	// with a random broker. Only KRaft has a metadata.version, and only brokers on
+	// ZooKeeper take orders by LeaderAndIsr.
+	cluster.KRaft = !errors.Is(quorumErr, resolver.ErrUnsupported) || levelOf(cluster.Features, "metadata.version") > 0
+	cluster.ZooKeeper = !cluster.KRaft && slices.ContainsFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+		return api.ApiKey == kmsg.LeaderAndISR.Int16()
+	})
 	switch {
 	case cluster.Quorum != nil:
 		cluster.Controller = cluster.Quorum.Leader
 	case !cluster.KRaft:
-		cluster.Controller, quorumErr = m.Controller, nil
+		cluster.Controller = m.Controller
+		quorumErr = nil
 	}
-	failed := resolver.Failures(quorumErr)
-	for _, f := range failed {
-		f.Err = fmt.Errorf("the controller is not known: %w", f.Err)
-	}
-	if !errors.Is(fencedErr, resolver.ErrUnsupported) {
-		failed = append(failed, resolver.Failures(fencedErr)...)
-	}
-	return cluster, resolver.Partial(append(failed, resolver.Failures(featuresErr)...))
+	return cluster, resolver.Join(
+		resolver.Wrap(quorumErr, "the controller is not known"),
+		resolver.Ignore(registeredErr, resolver.ErrUnsupported), versionsErr, operationsErr,
+	)
 }
 
 func mergeBrokers(live kadm.BrokerDetails, fenced []Broker) []Broker {
@@ -105,51 +100,30 @@ func mergeBrokers(live kadm.BrokerDetails, fenced []Broker) []Broker {
 	return slices.CompactFunc(brokers, func(a, b Broker) bool { return a.ID == b.ID })
 }
 
-func (c *Client) fencedBrokers(ctx context.Context) ([]Broker, error) {
+// registeredBrokers lists the brokers, fenced or not. It needs Kafka 4.0.
+func (c *Client) registeredBrokers(ctx context.Context, opts ...resolver.Option) ([]Broker, error) {
 	req := kmsg.NewPtrDescribeClusterRequest()
 	req.IncludeFencedBrokers = true
-	var fenced []Broker
-	l := exchange(ctx, c, req, nil, func(l *outcomes, resp *kmsg.DescribeClusterResponse) {
-		l.recordAll(resp.ErrorCode, resp.ErrorMessage)
+	var brokers []Broker
+	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.DescribeClusterResponse) {
+		out.recordAll(resp.ErrorCode, resp.ErrorMessage)
 		for _, b := range resp.Brokers {
-			if b.IsFenced {
-				fenced = append(fenced, Broker{ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: orZero(b.Rack), Fenced: true})
-			}
+			brokers = append(brokers, Broker{
+				ID: b.NodeID, Host: b.Host, Port: b.Port, Rack: orZero(b.Rack), Fenced: b.IsFenced,
+			})
 		}
-	})
-	return fenced, l.err()
+	}, opts...)
+	return brokers, out.err()
 }
 
-// DescribeQuorum returns the KRaft quorum. On ZooKeeper it fails with
-// [resolver.ErrUnsupported].
-func (c *Client) DescribeQuorum(ctx context.Context) (*Quorum, error) {
-	log := resolver.PartitionItem("__cluster_metadata", 0)
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: log.Name, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
-	var quorum *Quorum
-	l := exchange(ctx, c, req, []resolver.Item{log}, func(l *outcomes, resp *kmsg.DescribeQuorumResponse) {
-		if !l.recordAll(resp.ErrorCode, resp.ErrorMessage) {
-			return
-		}
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				if l.record(log, p.ErrorCode, p.ErrorMessage) {
-					quorum = &Quorum{
-						Leader: p.LeaderID, Epoch: p.LeaderEpoch, HighWatermark: p.HighWatermark,
-						Voters: quorumReplicas(p.CurrentVoters), Observers: quorumReplicas(p.Observers),
-					}
-				}
-			}
+func (c *Client) clusterOperations(ctx context.Context) ([]kadm.ACLOperation, error) {
+	req := kmsg.NewPtrDescribeClusterRequest()
+	req.IncludeClusterAuthorizedOperations = true
+	var operations []kadm.ACLOperation
+	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.DescribeClusterResponse) {
+		if out.recordAll(resp.ErrorCode, resp.ErrorMessage) {
+			operations = kadm.DecodeACLOperations(resp.ClusterAuthorizedOperations)
 		}
 	})
-	return quorum, l.err()
-}
-
-func quorumReplicas(states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState) []QuorumReplica {
-	replicas := make([]QuorumReplica, len(states))
-	for i, s := range states {
-		replicas[i] = QuorumReplica{ID: s.ReplicaID, LogEndOffset: s.LogEndOffset, LastFetch: s.LastFetchTimestamp, LastCaughtUp: s.LastCaughtUpTimestamp}
-	}
-	slices.SortFunc(replicas, func(a, b QuorumReplica) int { return cmp.Compare(a.ID, b.ID) })
-	return replicas
+	return operations, out.err()
 }

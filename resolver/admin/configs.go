@@ -17,8 +17,9 @@ func (c *Client) DescribeTopicConfigs(ctx context.Context, topics ...string) (ka
 	return c.DescribeConfigs(ctx, kadm.ConfigResourceTopic, topics...)
 }
 
-// DescribeBrokerConfigs asks each named broker for its configs. With none
-// named it returns the cluster-wide dynamic defaults, under the name "".
+// DescribeBrokerConfigs asks each named broker for its configs. With none named
+// it returns, as kadm does, what holds for every broker: the cluster-wide dynamic
+// defaults, under the name "".
 func (c *Client) DescribeBrokerConfigs(ctx context.Context, brokers ...int32) (kadm.ResourceConfigs, error) {
 	if len(brokers) == 0 {
 		return c.DescribeConfigs(ctx, kadm.ConfigResourceBroker, "")
@@ -29,6 +30,9 @@ func (c *Client) DescribeBrokerConfigs(ctx context.Context, brokers ...int32) (k
 // DescribeConfigs returns the configs of named resources of one kind, with
 // their sources and synonyms. Resources are sorted by name. A broker, or
 // its loggers, is named by its id, and the defaults of all brokers by "".
+//
+// With no names it covers every topic, every broker of [Client.ListBrokerIDs], or
+// what [Client.ListConfigResources] lists.
 func (c *Client) DescribeConfigs(
 	ctx context.Context, kind kadm.ConfigResourceType, names ...string,
 ) (kadm.ResourceConfigs, error) {
@@ -40,13 +44,15 @@ func (c *Client) DescribeConfigs(
 func (c *Client) DescribeConfigKeys(
 	ctx context.Context, kind kadm.ConfigResourceType, keys []string, names ...string,
 ) (kadm.ResourceConfigs, error) {
-	return c.describeConfigs(ctx, configQuery{kind: kind, keys: keys, synonyms: true}, names)
+	return c.describeNamedOrAll(ctx, configQuery{kind: kind, keys: keys, synonyms: true}, names)
 }
 
-// MinISR returns min.insync.replicas for each named topic that could be read.
+// MinISR returns min.insync.replicas for the named topics, or for all if none is
+// named. A topic that could not be read is left out.
 func (c *Client) MinISR(ctx context.Context, topics ...string) (map[string]int, error) {
 	const key = "min.insync.replicas"
-	resources, err := c.describeConfigs(ctx, configQuery{kind: kadm.ConfigResourceTopic, keys: []string{key}}, topics)
+	query := configQuery{kind: kadm.ConfigResourceTopic, keys: []string{key}}
+	resources, err := c.describeNamedOrAll(ctx, query, topics)
 	failed := resolver.Failures(err)
 	minimums := make(map[string]int, len(resources))
 	for _, r := range resources {

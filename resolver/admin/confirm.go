@@ -80,7 +80,9 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	if len(inDoubt) == 0 && len(toAwait()) == 0 {
 		return
 	}
-	brokers, err := c.ListBrokers(ctx)
+	// Another caller may cache what a slow broker shows meanwhile.
+	defer c.shared.metadata.clear()
+	live, err := c.metadata(ctx, noTopics())
 	if err == nil && read.prepare != nil {
 		err = read.prepare(ctx)
 	}
@@ -93,11 +95,11 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 	short, cancel := context.WithTimeout(ctx, readBackBudget)
 	defer cancel()
-	for _, poll := range pollBrokers(short, brokers.NodeIDs(), inDoubt, read) {
+	for _, poll := range pollBrokers(short, live.Brokers.NodeIDs(), inDoubt, read) {
 		out.acceptWritten(poll.seen)
 	}
 	awaited := toAwait()
-	for _, f := range unconfirmed(awaited, pollBrokers(ctx, brokers.NodeIDs(), awaited, read)) {
+	for _, f := range unconfirmed(awaited, pollBrokers(ctx, live.Brokers.NodeIDs(), awaited, read)) {
 		if doubt := before[f.Item].err; doubt != nil {
 			// The broker that seemed to show the write may be the one that is behind.
 			out.set(f.Item, doubt)

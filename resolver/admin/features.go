@@ -30,26 +30,29 @@ const (
 
 // DescribeFeatures returns the cluster's features, sorted by name.
 func (c *Client) DescribeFeatures(ctx context.Context) ([]Feature, error) {
-	features, err := c.features(ctx)
-	return slices.SortedFunc(maps.Values(features), func(a, b Feature) int { return cmp.Compare(a.Name, b.Name) }), err
+	resp, err := c.apiVersions(ctx)
+	return featuresOf(resp), err
 }
 
-func (c *Client) features(ctx context.Context, opts ...resolver.Option) (map[string]Feature, error) {
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName = "kroute"
-	req.ClientSoftwareVersion = "1"
-	features := make(map[string]Feature)
-	out := exchange(ctx, c, req, nil, func(out *outcomes, resp *kmsg.ApiVersionsResponse) {
-		out.recordAll(resp.ErrorCode, nil)
-		for _, f := range resp.SupportedFeatures {
-			features[f.Name] = Feature{Name: f.Name, Min: f.MinVersion, Max: f.MaxVersion}
-		}
-		for _, f := range resp.FinalizedFeatures {
-			supported := features[f.Name]
-			features[f.Name] = Feature{Name: f.Name, Level: f.MaxVersionLevel, Min: supported.Min, Max: supported.Max}
-		}
-	}, opts...)
-	return features, out.err()
+func featuresOf(resp *kmsg.ApiVersionsResponse) []Feature {
+	byName := make(map[string]Feature)
+	for _, f := range resp.SupportedFeatures {
+		byName[f.Name] = Feature{Name: f.Name, Min: f.MinVersion, Max: f.MaxVersion}
+	}
+	for _, f := range resp.FinalizedFeatures {
+		supported := byName[f.Name]
+		byName[f.Name] = Feature{Name: f.Name, Level: f.MaxVersionLevel, Min: supported.Min, Max: supported.Max}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Feature) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// levelOf returns the level of a feature, which is 0 if it is not among features.
+func levelOf(features []Feature, name string) int16 {
+	i := slices.IndexFunc(features, func(f Feature) bool { return f.Name == name })
+	if i < 0 {
+		return 0
+	}
+	return features[i].Level
 }
 
 // UpdateFeatures sets feature levels and waits until the brokers show them.
@@ -101,13 +104,14 @@ func (c *Client) UpdateFeatures(
 
 func (c *Client) featureReadBack(levels map[string]int16) readBack {
 	return readBack{atBroker: func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error) {
-		now, err := c.features(ctx, resolver.ToBroker(broker))
+		resp, err := c.apiVersions(ctx, resolver.ToBroker(broker))
 		if err != nil {
 			return nil, err
 		}
+		now := featuresOf(resp)
 		seen := make(visibilities, len(items))
 		for _, item := range items {
-			seen[item] = writtenIf(now[item.Name].Level == levels[item.Name])
+			seen[item] = writtenIf(levelOf(now, item.Name) == levels[item.Name])
 		}
 		return seen, nil
 	}}

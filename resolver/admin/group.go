@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
@@ -31,6 +32,14 @@ type DescribedGroup struct {
 	Protocol     string    // the assignor; empty while the group has no members
 	State        string    // Kafka's spelling, such as "Stable"; empty if unknown
 	Coordinator  int32     // -1 if unknown
+
+	// Epoch rises with each change of members or subscriptions, and AssignmentEpoch
+	// follows once the members' targets are worked out. Both are -1 for a classic
+	// group, and for an empty one that was not asked for by name.
+	Epoch, AssignmentEpoch int32
+	// AuthorizedOperations is what the user may do to the group. It is set only with
+	// the option [AuthorizedOperations].
+	AuthorizedOperations []kadm.ACLOperation
 
 	// Members is sorted by ID.
 	Members []GroupMember
@@ -84,6 +93,11 @@ type GroupMember struct {
 	// no consumer, and for one whose payload cannot be read.
 	Subscribed []string
 	Assigned   []TopicPartitions
+
+	// Epoch is the assignment epoch that the member has reached, or -1 in a classic group.
+	Epoch int32
+	// Target is the assignment that it is moving to. Only KIP-848 and streams groups show one.
+	Target []TopicPartitions
 }
 
 // TopicPartitions is some of the partitions of one topic.

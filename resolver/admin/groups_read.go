@@ -19,11 +19,19 @@ func (c *Client) DescribeGroups(ctx context.Context, groups ...string) ([]Descri
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	found, failed := c.newGroupReader(ctx).readGroups(groups)
-	return convertEach(found, func(g **groupState) DescribedGroup { return (*g).DescribedGroup }), resolver.Partial(failed)
+	var described []DescribedGroup
+	for _, g := range found {
+		described = append(described, g.DescribedGroup)
+	}
+	return described, resolver.Partial(failed)
 }
 
-// A survey asks the coordinators about groups: who is in them and, if wanted,
+// A groupReader asks the coordinators about groups: who is in them and, if wanted,
 // where they stand.
+//
+// Each group moves on by itself. It is asked every question that can be asked at
+// once, and when those are answered, whichever questions the answers raise. Groups
+// that need the same question at the same moment share a request.
 type groupReader struct {
 	*pipeline
 	ctx context.Context
@@ -33,144 +41,168 @@ type groupReader struct {
 	// keeps their metadata. Otherwise commits may be left packed.
 	exact  bool
 	packer commitPacker
-	// onProgress, if set, is called when groups have been added to ready, and
-	// when there can be no more.
+	// onProgress is called when groups have been added to ready, and when there
+	// can be no more.
 	onProgress func()
 
-	groups  map[string]*groupState
+	groups map[string]*groupState
+	// ready are groups with no question left, and unready counts the others.
 	ready   []*groupState
 	unready int
+	// listing says that a listing may yet bring more groups.
 	listing bool
 }
 
 // groupState is what is known so far about one group.
 type groupState struct {
 	GroupLag
+	// The commits are either in commits or in packed.
 	commits []kmsg.OffsetFetchResponseGroupTopic
-	packed  *packedCommits // in place of commits
+	packed  *packedCommits
 	// shareLags is what the broker counts for each partition of a share group.
 	shareLags map[resolver.Item]int64
 
-	listed, found           bool
-	waiting                 int8 // for so many requests
-	answered                uint8
+	// listed says that a listing named the group, and found that its state is known.
+	listed, found bool
+	// awaited are the questions that have been asked and not answered.
+	awaited, answered       question
 	describeErr, offsetsErr error
 }
 
-// The questions that a survey can ask about a group, as bits of groupState.answered.
+// A question is a request about a group. Questions are bits, so one value can hold several.
+type question uint8
+
 const (
-	askClassic uint8 = 1 << iota
+	askClassic question = 1 << iota
 	askConsumer
 	askShare
 	askStreams
 	askCommits
 	askShareOffsets
 
+	// askAnyType is the four describe APIs, each of which sees only its own type of group.
 	askAnyType = askClassic | askConsumer | askShare | askStreams
 )
+
+// nextQuestions holds the groups about which each question is to be asked.
+type nextQuestions map[question][]*groupState
 
 func (c *Client) newGroupReader(ctx context.Context) *groupReader {
 	return &groupReader{pipeline: c.newPipeline(), ctx: ctx, onProgress: func() {}}
 }
 
-// of surveys the named groups, or all, and returns them sorted.
-func (s *groupReader) readGroups(names []string) (groups []*groupState, failed []*resolver.ItemError) {
+// readGroups reads the named groups, or all, and returns them sorted.
+func (r *groupReader) readGroups(names []string) (groups []*groupState, failed []*resolver.ItemError) {
 	if len(names) > 0 {
-		s.add(convertEach(names, func(name *string) kmsg.ListGroupsResponseGroup { return kmsg.ListGroupsResponseGroup{Group: *name} }), resolver.NoBroker)
-		s.run()
+		r.add(resolver.NoBroker, convertEach(names, func(name *string) kmsg.ListGroupsResponseGroup {
+			return kmsg.ListGroupsResponseGroup{Group: *name}
+		}))
 	} else {
-		s.listing = true
-		l := s.groupListing(nil, func(broker int32, listed []kmsg.ListGroupsResponseGroup) { s.add(listed, broker) })
+		r.listing = true
+		l := r.groupListing(nil, r.add)
 		l.onEnd = func() {
-			s.listing = false
-			s.onProgress()
+			failed = l.failed
+			r.listing = false
+			r.onProgress()
 		}
-		l.start(s.ctx)
-		s.run()
-		failed = l.failed
+		l.start(r.ctx)
 	}
+	r.run()
 
-	groups = make([]*groupState, 0, len(s.groups))
-	for _, g := range s.groups {
+	groups = make([]*groupState, 0, len(r.groups))
+	for _, g := range r.groups {
 		if g.listed && errors.Is(g.Err, kerr.GroupIDNotFound) {
-			continue // deleted since it was listed
+			continue // It was deleted since it was listed.
 		}
-		if groups = append(groups, g); g.Err != nil {
-			failed = append(failed, &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: g.Err})
+		groups = append(groups, g)
+		if g.Err != nil {
+			failed = append(failed, g.failure())
 		}
 	}
 	slices.SortFunc(groups, func(a, b *groupState) int { return cmp.Compare(a.Group, b.Group) })
 	return groups, failed
 }
 
+func (g *groupState) failure() *resolver.ItemError {
+	return &resolver.ItemError{Item: resolver.GroupItem(g.Group), Broker: g.Coordinator, Err: g.Err}
+}
+
 // complete reports whether every group is ready.
-func (s *groupReader) complete() bool { return !s.listing && s.unready == 0 }
+func (r *groupReader) complete() bool { return !r.listing && r.unready == 0 }
 
 // add takes in groups that a broker listed or, from no broker, bare names.
-func (s *groupReader) add(listed []kmsg.ListGroupsResponseGroup, broker int32) {
-	if s.groups == nil {
+func (r *groupReader) add(broker int32, listed []kmsg.ListGroupsResponseGroup) {
+	if r.groups == nil {
 		expected := len(listed)
-		if s.listing {
-			expected *= len(s.r.Snapshot().Brokers())
+		if r.listing {
+			expected *= len(r.r.Snapshot().Brokers())
 		}
-		s.groups, s.ready = make(map[string]*groupState, expected), make([]*groupState, 0, expected)
+		r.groups = make(map[string]*groupState, expected)
+		r.ready = make([]*groupState, 0, expected)
 	}
-	slab := make([]groupState, len(listed))
-	next := questions{}
+	states := make([]groupState, len(listed)) // One allocation serves them all.
+	next := nextQuestions{}
 	for i, entry := range listed {
-		if s.groups[entry.Group] != nil {
+		if r.groups[entry.Group] != nil {
 			continue
 		}
-		g := &slab[i]
-		g.Group, g.Coordinator, g.listed = entry.Group, broker, s.listing
-		if g.listed {
-			g.Type, g.ProtocolType = listedType(entry.GroupType), entry.ProtocolType
+		g := &states[i]
+		g.DescribedGroup = DescribedGroup{Group: entry.Group, Coordinator: broker, Epoch: -1, AssignmentEpoch: -1}
+		if r.listing {
+			g.listed = true
+			g.Type = listedType(entry.GroupType)
+			g.ProtocolType = entry.ProtocolType
 		}
-		if g.found = entry.GroupState == groupEmpty; g.found {
-			g.State = groupEmpty // a describe would add nothing
+		if entry.GroupState == groupEmpty && !r.client.opts.authorizedOperations {
+			g.State = groupEmpty
+			g.found = true // It has no members, so it is not worth describing.
 		}
-		s.groups[g.Group] = g
-		s.unready++
-		s.advance(g, next)
+		r.groups[g.Group] = g
+		r.unready++
+		r.advance(g, next)
 	}
-	s.ask(next)
+	r.ask(next)
 }
-
-// questions are the groups to put each question about.
-type questions map[uint8][]*groupState
 
 // advance works out what to ask next about a group that awaits no reply.
-func (s *groupReader) advance(g *groupState, next questions) {
-	var wanted uint8
-	if !g.found && g.describeErr == nil {
-		// Each describe API sees only its own type. A listed group that its API
-		// no longer sees may have been converted.
-		if wanted = describerOf(g.Type); wanted == 0 || g.answered&wanted != 0 {
-			wanted = askAnyType
-		}
-		if g.Group == "" {
-			wanted = askClassic // no other type allows it, and Kafka 4.0 says so with NOT_COORDINATOR
-		}
-	}
-	if s.withOffsets && g.Type == ShareGroup {
+func (r *groupReader) advance(g *groupState, next nextQuestions) {
+	wanted := g.describers()
+	if r.withOffsets && g.Type == ShareGroup {
 		wanted |= askShareOffsets
-	} else if s.withOffsets {
+	} else if r.withOffsets {
 		wanted |= askCommits
 	}
-	if wanted &^= g.answered; wanted == 0 {
+	g.awaited = wanted &^ g.answered
+	if g.awaited == 0 {
 		g.conclude()
-		s.ready = append(s.ready, g)
-		s.unready--
+		r.ready = append(r.ready, g)
+		r.unready--
+		return
 	}
-	for question := askClassic; question <= askShareOffsets; question <<= 1 {
-		if wanted&question != 0 {
-			g.waiting++
-			next[question] = append(next[question], g)
+	for q := askClassic; q <= askShareOffsets; q <<= 1 {
+		if g.awaited&q != 0 {
+			next[q] = append(next[q], g)
 		}
 	}
 }
 
-func describerOf(kind GroupType) uint8 {
+// describers gives the describe APIs that may yet find the group.
+func (g *groupState) describers() question {
+	own := describerOf(g.Type)
+	switch {
+	case g.found || g.describeErr != nil:
+		return 0
+	case g.Group == "":
+		return askClassic // No other type allows this name, and Kafka 4.0 says so with NOT_COORDINATOR.
+	case own == 0 || g.answered&own != 0:
+		return askAnyType // A listed group that its own API does not see may have been converted.
+	default:
+		return own
+	}
+}
+
+// describerOf gives the API that describes a type of group, or 0 if the type is not known.
+func describerOf(kind GroupType) question {
 	switch kind {
 	case ClassicGroup:
 		return askClassic
@@ -184,16 +216,18 @@ func describerOf(kind GroupType) uint8 {
 	return 0
 }
 
-func (g *groupState) commitCount() (n int) {
+func (g *groupState) commitCount() int {
 	if g.packed != nil {
 		return g.packed.count
 	}
+	count := 0
 	for i := range g.commits {
-		n += len(g.commits[i].Partitions)
+		count += len(g.commits[i].Partitions)
 	}
-	return n
+	return count
 }
 
+// conclude gives a group its error. It exists if it was described or has a commit.
 func (g *groupState) conclude() {
 	switch {
 	case g.found || g.commitCount() > 0 && g.describeErr == nil:
@@ -205,37 +239,40 @@ func (g *groupState) conclude() {
 	}
 }
 
-func (s *groupReader) ask(next questions) {
-	for question, groups := range next {
+func (r *groupReader) ask(next nextQuestions) {
+	for q, groups := range next {
 		// A broker's lack of an API is an answer, which must not wait for other brokers.
-		opts := []resolver.Option{s.onFailed(func(failed []*resolver.ItemError) { s.readFailures(question, failed) })}
-		if question == askCommits && !s.exact {
-			opts = append(opts, resolver.Decode(s.packer.decode))
+		opts := []resolver.Option{r.onFailed(func(failed []*resolver.ItemError) { r.readFailures(q, failed) })}
+		if q == askCommits && r.exact {
+			opts = append(opts, resolver.Decode(decodeKeepingStable))
+		} else if q == askCommits {
+			opts = append(opts, resolver.Decode(r.packer.decode))
 		}
-		s.send(s.ctx, s.request(question, groups), func(part resolver.Part) { s.read(question, part) }, func([]*resolver.ItemError) {}, opts...)
+		names := convertEach(groups, func(g **groupState) string { return (*g).Group })
+		onPart := func(part resolver.Part) { r.read(q, part) }
+		r.send(r.ctx, r.request(q, names), onPart, func([]*resolver.ItemError) {}, opts...)
 	}
-	s.onProgress()
+	r.onProgress()
 }
 
-func (s *groupReader) request(question uint8, groups []*groupState) kmsg.Request {
-	switch question {
+func (r *groupReader) request(q question, groups []string) kmsg.Request {
+	operations := r.client.opts.authorizedOperations
+	switch q {
 	case askCommits:
-		return &kmsg.OffsetFetchRequest{RequireStable: s.exact, Groups: convertEach(groups, func(g **groupState) kmsg.OffsetFetchRequestGroup {
-			return kmsg.OffsetFetchRequestGroup{Group: (*g).Group, MemberEpoch: -1}
-		})}
+		return offsetFetchRequest(groups, r.exact)
 	case askShareOffsets:
-		return &kmsg.DescribeShareGroupOffsetsRequest{Groups: convertEach(groups, func(g **groupState) kmsg.DescribeShareGroupOffsetsRequestGroup {
-			return kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: (*g).Group}
-		})}
-	}
-	names := convertEach(groups, func(g **groupState) string { return (*g).Group })
-	switch question {
+		req := kmsg.NewPtrDescribeShareGroupOffsetsRequest()
+		for _, group := range groups {
+			req.Groups = append(req.Groups, kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: group})
+		}
+		return req
 	case askConsumer:
-		return &kmsg.ConsumerGroupDescribeRequest{Groups: names}
+		return &kmsg.ConsumerGroupDescribeRequest{Groups: groups, IncludeAuthorizedOperations: operations}
 	case askShare:
-		return &kmsg.ShareGroupDescribeRequest{GroupIDs: names}
+		return &kmsg.ShareGroupDescribeRequest{GroupIDs: groups, IncludeAuthorizedOperations: operations}
 	case askStreams:
-		return &kmsg.StreamsGroupDescribeRequest{Groups: names}
+		return &kmsg.StreamsGroupDescribeRequest{Groups: groups, IncludeAuthorizedOperations: operations}
+	default:
+		return &kmsg.DescribeGroupsRequest{Groups: groups, IncludeAuthorizedOperations: operations}
 	}
-	return &kmsg.DescribeGroupsRequest{Groups: names}
 }

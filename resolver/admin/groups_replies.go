@@ -11,99 +11,110 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
-// awaiting finds the group that an answer is about, unless it has had one.
-func (s *groupReader) awaiting(name string, question uint8, broker int32) *groupState {
-	g := s.groups[name]
-	if g == nil || g.answered&question != 0 {
-		return nil
+// receive notes a broker's answer to q about one group, unless that has had one.
+// If err is nil it calls take, which reads the answer into the group.
+func (r *groupReader) receive(
+	q question, group string, broker int32, err error, next nextQuestions, take func(*groupState),
+) {
+	g := r.groups[group]
+	if g == nil || g.awaited&q == 0 {
+		return
 	}
 	if broker != resolver.NoBroker && (!g.found || g.listed) {
 		g.Coordinator = broker
 	}
-	return g
-}
-
-func (s *groupReader) received(g *groupState, question uint8, next questions) {
-	g.answered |= question
-	if g.waiting--; g.waiting == 0 {
-		s.advance(g, next)
+	if err != nil {
+		g.fail(q, err)
+	} else {
+		take(g)
+	}
+	g.answered |= q
+	g.awaited &^= q
+	if g.awaited == 0 {
+		r.advance(g, next)
 	}
 }
 
 // fail records an error, unless it only says that the group is not of the
-// kind that was asked about.
-func (g *groupState) fail(question uint8, err error) {
-	lacking := errors.Is(err, resolver.ErrUnsupported) || errors.Is(err, kerr.UnsupportedVersion)
-	switch {
-	case errors.Is(err, kerr.GroupIDNotFound):
-	case question&askAnyType == 0:
+// type that was asked about.
+func (g *groupState) fail(q question, err error) {
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return
+	}
+	if q == askCommits || q == askShareOffsets {
 		g.offsetsErr = err
-	case !lacking || question == askClassic || question == describerOf(g.Type):
+		return
+	}
+	// A broker that lacks the API of a newer type has no group of that type.
+	lacksAPI := errors.Is(err, resolver.ErrUnsupported) || errors.Is(err, kerr.UnsupportedVersion)
+	if !lacksAPI || q == askClassic || q == describerOf(g.Type) {
 		g.describeErr = cmp.Or(g.describeErr, err)
 	}
 }
 
-func (s *groupReader) readFailures(question uint8, failed []*resolver.ItemError) {
-	next := questions{}
+// readFailures takes in the groups about which q got no answer.
+func (r *groupReader) readFailures(q question, failed []*resolver.ItemError) {
+	next := nextQuestions{}
 	for _, f := range failed {
-		if g := s.awaiting(f.Item.Name, question, f.Broker); g != nil {
-			g.fail(question, f.Err)
-			s.received(g, question, next)
-		}
+		r.receive(q, f.Item.Name, f.Broker, f.Err, next, nil)
 	}
-	s.ask(next)
+	r.ask(next)
 }
 
-func (s *groupReader) read(question uint8, part resolver.Part) {
-	next := questions{}
-	defer s.ask(next)
-	answer := func(name string, code int16, message *string, enter func(*groupState)) {
-		g := s.awaiting(name, question, part.Broker)
-		if g == nil {
-			return
-		}
-		if code != 0 {
-			g.fail(question, brokerError(code, message))
-		} else {
-			enter(g)
-		}
-		s.received(g, question, next)
-	}
+// read takes in one broker's reply to q.
+func (r *groupReader) read(q question, part resolver.Part) {
+	next := nextQuestions{}
 	switch resp := part.Response.(type) {
 	case *kmsg.OffsetFetchResponse:
-		packed := s.packer.take(resp)
+		if r.exact {
+			r.awaitStable(r.ctx, resp.Groups)
+		}
+		packed := r.packer.take(resp)
 		for i, fetched := range resp.Groups {
-			answer(fetched.Group, fetched.ErrorCode, nil, func(g *groupState) {
-				if g.commits = fetched.Topics; packed[i].count > 0 {
+			r.receive(q, fetched.Group, part.Broker, brokerError(fetched.ErrorCode, nil), next, func(g *groupState) {
+				g.commits = fetched.Topics
+				if packed[i].count > 0 {
 					g.packed = &packed[i]
 				}
 			})
 		}
 	case *kmsg.DescribeShareGroupOffsetsResponse:
 		for _, fetched := range resp.Groups {
-			answer(fetched.GroupID, fetched.ErrorCode, fetched.ErrorMessage, func(g *groupState) { g.enterShareOffsets(fetched.Topics) })
+			err := brokerError(fetched.ErrorCode, fetched.ErrorMessage)
+			r.receive(q, fetched.GroupID, part.Broker, err, next, func(g *groupState) {
+				g.takeShareOffsets(fetched.Topics)
+			})
 		}
 	default:
-		for _, d := range describedGroups(resp) {
-			answer(d.Group, d.code, d.message, func(g *groupState) { g.enterDescription(d.DescribedGroup, part.Broker) })
+		for _, described := range describedGroups(resp) {
+			r.receive(q, described.Group, part.Broker, described.Err, next, func(g *groupState) {
+				g.takeDescription(described, part.Broker)
+			})
 		}
 	}
+	r.ask(next)
 }
 
-func (g *groupState) enterDescription(d DescribedGroup, broker int32) {
-	if d.State == groupDead { // how DescribeGroups before v6 says "not found"
+func (g *groupState) takeDescription(described DescribedGroup, broker int32) {
+	if described.State == groupDead { // This is how DescribeGroups before v6 says "not found".
 		return
 	}
-	if d.Coordinator = broker; len(d.Members) == 0 {
-		d.Protocol = ""
+	described.Coordinator = broker
+	if len(described.Members) == 0 {
+		described.Protocol = ""
 	}
-	slices.SortFunc(d.Members, func(a, b GroupMember) int { return cmp.Compare(a.ID, b.ID) })
-	g.DescribedGroup, g.found = d, true
+	slices.SortFunc(described.Members, func(a, b GroupMember) int { return cmp.Compare(a.ID, b.ID) })
+	g.DescribedGroup = described
+	g.found = true
 }
 
-// enterShareOffsets puts start offsets where other groups have commits.
-func (g *groupState) enterShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
-	g.commits, g.packed, g.offsetsErr, g.shareLags = nil, nil, nil, map[resolver.Item]int64{}
+// takeShareOffsets puts start offsets where other groups have commits. It replaces
+// what was read before the group was known to be a share group.
+func (g *groupState) takeShareOffsets(topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
+	g.commits = nil
+	g.packed = nil
+	g.offsetsErr = nil
+	g.shareLags = map[resolver.Item]int64{}
 	for _, t := range topics {
 		commits := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {

@@ -159,11 +159,17 @@ func TestDescribeGroupsOfBothProtocols(t *testing.T) {
 			if g := groups[0]; g.Type != admin.ConsumerGroup || g.State != "Stable" || len(g.Members) != 3 || len(g.Members[2].Assigned) != 1 {
 				t.Errorf("g1 is %+v", g)
 			}
+			for _, m := range groups[0].Members {
+				if g := groups[0]; g.Epoch < 1 || g.AssignmentEpoch != g.Epoch || m.Epoch != g.Epoch || !cmp.Equal(m.Target, m.Assigned) {
+					t.Errorf("a member of a stable group is not at its target: %+v", g)
+				}
+			}
 			coordinator, _ := l.Coordinator("g2")
 			want := admin.DescribedGroup{
-				Group: "g2", Type: admin.ClassicGroup, ProtocolType: "consumer", Protocol: "range", State: "Stable", Coordinator: coordinator,
+				Group: "g2", Type: admin.ClassicGroup, ProtocolType: "consumer", Protocol: "range", State: "Stable",
+				Coordinator: coordinator, Epoch: -1, AssignmentEpoch: -1,
 				Members: []admin.GroupMember{{
-					ID: classic.id, InstanceID: "worker", ClientID: "kgo", Host: groups[0].Members[0].Host,
+					ID: classic.id, InstanceID: "worker", ClientID: "kgo", Epoch: -1, Host: groups[0].Members[0].Host,
 					Subscribed: []string{"t"}, Assigned: []admin.TopicPartitions{{Topic: "t", Partitions: []int32{0, 2}}},
 				}},
 			}

@@ -36,7 +36,7 @@ func TestMemberPayloads(t *testing.T) {
 				ProtocolType: tc.protocol,
 				Members:      []kmsg.DescribeGroupsResponseGroupMember{{MemberID: "m", MemberAssignment: tc.payload}},
 			})
-			if diff := cmp.Diff([]GroupMember{{ID: "m", Assigned: tc.want}}, g.Members); diff != "" {
+			if diff := cmp.Diff([]GroupMember{{ID: "m", Epoch: -1, Assigned: tc.want}}, g.Members); diff != "" {
 				t.Error(diff)
 			}
 		})

@@ -14,22 +14,26 @@ import (
 )
 
 // Metadata returns the live brokers and the named topics, or all topics if
-// none is named. It always asks a broker, and never creates a topic.
+// none is named. It never creates a topic. It always asks a broker, unless the
+// client has [MetadataMaxAge].
 //
 // A named topic that is missing or denied is a failure. A partition with no
 // leader is not: its Leader is -1. On KRaft, Controller is a random broker;
 // [Client.DescribeCluster] has the real one.
 func (c *Client) Metadata(ctx context.Context, topics ...string) (kadm.Metadata, error) {
 	if len(topics) == 0 {
-		return c.metadata(ctx, nil)
+		return c.recentMetadata(ctx, nil)
 	}
-	return c.metadata(ctx, nameItems(resolver.KindTopic, topics))
+	return c.recentMetadata(ctx, topicItems(topics))
 }
 
 // BrokerMetadata is [Client.Metadata] with no topics.
 func (c *Client) BrokerMetadata(ctx context.Context) (kadm.Metadata, error) {
-	return c.metadata(ctx, []resolver.Item{})
+	return c.recentMetadata(ctx, noTopics())
 }
+
+// noTopics is the list that asks for no topic, where nil would ask for all.
+func noTopics() []resolver.Item { return []resolver.Item{} }
 
 // ListBrokers returns the live brokers, sorted by id.
 func (c *Client) ListBrokers(ctx context.Context) (kadm.BrokerDetails, error) {
@@ -52,7 +56,27 @@ func (c *Client) ListTopicsWithInternal(ctx context.Context, topics ...string) (
 	return m.Topics, err
 }
 
-// metadata follows the wire: nil is all topics, and an empty list is none.
+// ListTopicsByID returns the topics that have these ids, by name, or all topics if
+// no id is given. An id that no topic has is a failure. It needs Kafka 3.1.
+func (c *Client) ListTopicsByID(ctx context.Context, ids ...kadm.TopicID) (kadm.TopicDetails, error) {
+	if len(ids) == 0 {
+		return c.ListTopicsWithInternal(ctx)
+	}
+	req := kmsg.NewPtrMetadataRequest()
+	var items []resolver.Item
+	for _, id := range ids {
+		if id == (kadm.TopicID{}) {
+			return nil, resolver.Invalidf("the zero id names no topic")
+		}
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{TopicID: id})
+		items = append(items, topicIDItem(id))
+	}
+	m, out := c.sendMetadata(ctx, req, items, func(t kadm.TopicDetail) resolver.Item { return topicIDItem(t.ID) })
+	return m.Topics, out.err()
+}
+
+// metadata asks a broker for the topics. As on the wire, nil is all topics, and an
+// empty list is none. A topic that fails stands in the result with its error.
 func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...resolver.Option) (kadm.Metadata, error) {
 	req := kmsg.NewPtrMetadataRequest()
 	if topics != nil {
@@ -61,35 +85,48 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 			req.Topics[i].Topic = &topics[i].Name
 		}
 	}
+	byName := func(t kadm.TopicDetail) resolver.Item { return resolver.TopicItem(t.Topic) }
+	m, out := c.sendMetadata(ctx, req, topics, byName, opts...)
+	for _, f := range out.failures() {
+		if f.Item.Kind == resolver.KindTopic {
+			m.Topics[f.Item.Name] = kadm.TopicDetail{Topic: f.Item.Name, Err: f.Err}
+		}
+	}
+	return m, out.err()
+}
+
+// sendMetadata returns the topics that have no error. itemOf names a topic as items do.
+func (c *Client) sendMetadata(
+	ctx context.Context, req *kmsg.MetadataRequest, items []resolver.Item,
+	itemOf func(kadm.TopicDetail) resolver.Item, opts ...resolver.Option,
+) (kadm.Metadata, *outcomes) {
+	req.IncludeTopicAuthorizedOperations = c.opts.authorizedOperations
 	m := kadm.Metadata{Controller: -1, Topics: kadm.TopicDetails{}}
-	l := exchange(ctx, c, req, topics, func(l *outcomes, resp *kmsg.MetadataResponse) {
-		if !l.recordAll(resp.ErrorCode, nil) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.MetadataResponse) {
+		if !out.recordAll(resp.ErrorCode, nil) {
 			return
 		}
-		m.Cluster, m.Controller = orZero(resp.ClusterID), resp.ControllerID
+		m.Cluster = orZero(resp.ClusterID)
+		m.Controller = resp.ControllerID
 		for _, b := range resp.Brokers {
 			m.Brokers = append(m.Brokers, kadm.BrokerDetail{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 		}
 		for i := range resp.Topics {
 			detail := topicDetail(&resp.Topics[i])
-			m.Topics[detail.Topic] = detail
-			l.record(resolver.TopicItem(detail.Topic), resp.Topics[i].ErrorCode, nil)
+			if out.record(itemOf(detail), resp.Topics[i].ErrorCode, nil) {
+				m.Topics[detail.Topic] = detail
+			}
 		}
 	}, opts...)
-	for _, item := range topics {
-		if err := l.errOf(item); err != nil {
-			m.Topics[item.Name] = kadm.TopicDetail{Topic: item.Name, Err: err}
-		}
-	}
 	slices.SortFunc(m.Brokers, func(a, b kadm.BrokerDetail) int { return cmp.Compare(a.NodeID, b.NodeID) })
-	return m, l.err()
+	return m, out
 }
 
 func topicDetail(t *kmsg.MetadataResponseTopic) kadm.TopicDetail {
 	detail := kadm.TopicDetail{
 		Topic: orZero(t.Topic), ID: t.TopicID, IsInternal: t.IsInternal,
-		Partitions: make(kadm.PartitionDetails, len(t.Partitions)),
-		Err:        brokerError(t.ErrorCode, nil),
+		Partitions:           make(kadm.PartitionDetails, len(t.Partitions)),
+		AuthorizedOperations: kadm.DecodeACLOperations(t.AuthorizedOperations),
 	}
 	for _, p := range t.Partitions {
 		partition := kadm.PartitionDetail{

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -10,10 +11,13 @@ import (
 type Option func(*options)
 
 type options struct {
-	allowInternalTopics bool
-	allowFewerReplicas  bool
-	validateOnly        bool
-	noWait              bool
+	allowInternalTopics  bool
+	allowFewerReplicas   bool
+	validateOnly         bool
+	noWait               bool
+	requireStable        bool
+	authorizedOperations bool
+	metadataMaxAge       time.Duration
 }
 
 // With returns a client whose calls have these options, and those of c. It shares
@@ -39,6 +43,21 @@ func AllowFewerReplicas() Option { return func(o *options) { o.allowFewerReplica
 // until every broker shows it. The next read may then miss it. A write whose
 // reply is lost is still read back.
 func NoWait() Option { return func(o *options) { o.noWait = true } }
+
+// RequireStable makes [Client.FetchOffsets] and [Client.FetchManyOffsets] wait for
+// each commit that an open transaction is about to replace. Partitions are awaited
+// one by one, so their commits may be from different moments. Brokers before Kafka
+// 2.5 cannot tell, and give the last finished commit.
+func RequireStable() Option { return func(o *options) { o.requireStable = true } }
+
+// AuthorizedOperations makes the calls that describe topics, groups and the cluster
+// also say what the user may do to each.
+func AuthorizedOperations() Option { return func(o *options) { o.authorizedOperations = true } }
+
+// MetadataMaxAge lets [Client.Metadata], and the calls that list brokers, topics and
+// partitions, reuse a reply that is up to age old. A write through any client that
+// shares this one's connections makes them ask again. An age of 0 always asks.
+func MetadataMaxAge(age time.Duration) Option { return func(o *options) { o.metadataMaxAge = age } }
 
 // ValidateOnly makes a write ask whether it would be accepted, and change nothing.
 // Kafka can do that for new topics and partitions, configs, quotas and features.

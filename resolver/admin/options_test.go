@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 )
 
@@ -81,5 +83,68 @@ func TestNoWaitSendsOnlyTheWrite(t *testing.T) {
 
 		r.lose(kmsg.CreateTopics, true)
 		r.must(errOnly(quick.CreateTopic(r.ctx, 1, 1, nil, "lost")))
+	})
+}
+
+func TestMetadataMaxAgeReusesRecentReplies(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1, 2})
+		cached := r.With(admin.MetadataMaxAge(time.Minute))
+		names := func(c *admin.Client, topics ...string) []string {
+			listed, err := c.ListTopics(r.ctx, topics...)
+			r.must(err)
+			// What a caller does to its answer must not reach the next.
+			same(r, "replicas", listed["t1"].Partitions[0].Replicas, []int32{1, 2})
+			listed["t1"].Partitions[0].Replicas[0] = 9
+			return listed.Names()
+		}
+		names(cached)
+		r.topic("t2", []int32{1})
+		r.lab.ResetJournal()
+		same(r, "cached topics", names(cached), []string{"t1"})
+		same(r, "a cached topic", names(cached, "t1"), []string{"t1"})
+		r.must(errOnly(cached.ListBrokers(r.ctx)))
+		same(r, "requests", len(r.sent(kmsg.Metadata)), 0)
+		same(r, "topics without the option", names(r.Client), []string{"t1", "t2"})
+
+		time.Sleep(time.Minute + time.Second)
+		same(r, "topics a minute later", names(cached), []string{"t1", "t2"})
+		r.must(errOnly(cached.CreateTopic(r.ctx, 1, 1, nil, "t3")))
+		same(r, "topics after a write", names(cached), []string{"t1", "t2", "t3"})
+	})
+}
+
+func TestAuthorizedOperationsAreTheUsersOwn(t *testing.T) {
+	const read, describe = kmsg.ACLOperationRead, kmsg.ACLOperationDescribe
+	onSecuredRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
+		r.threeCommits()
+		alice := r.user("alice", allow(read, kmsg.ACLResourceTypeTopic, "t1"), allow(read, kmsg.ACLResourceTypeGroup, "g"),
+			allow(describe, kmsg.ACLResourceTypeCluster, "kafka-cluster"))
+		operations := func(c *admin.Client) [][]kadm.ACLOperation {
+			topics, topicErr := c.ListTopics(r.ctx, "t1")
+			groups, groupErr := c.DescribeGroups(r.ctx)
+			cluster, clusterErr := c.DescribeCluster(r.ctx)
+			r.must(errors.Join(topicErr, groupErr, clusterErr))
+			return [][]kadm.ACLOperation{
+				topics["t1"].AuthorizedOperations, groups[0].AuthorizedOperations, cluster.AuthorizedOperations,
+			}
+		}
+		same(r, "unasked", operations(alice), [][]kadm.ACLOperation{nil, nil, nil})
+		same(r, "operations", operations(alice.With(admin.AuthorizedOperations())),
+			[][]kadm.ACLOperation{{read, describe}, {read, describe}, {describe}})
+	})
+}
+
+func TestCloseEndsOnlyAResolverThatTheClientOpened(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		opened, err := admin.Open(resolver.Config{Seeds: r.lab.Addrs(), Dial: r.lab.Dial})
+		r.must(err)
+		admin.New(opened.Resolver()).Close()
+		r.must(errOnly(opened.ListBrokers(r.ctx)))
+		derived := opened.With(admin.NoWait())
+		opened.Close()
+		if _, err := derived.ListBrokers(r.ctx); !errors.Is(err, resolver.ErrClosed) {
+			r.Errorf("a closed client gave %v", err)
+		}
 	})
 }

@@ -52,6 +52,9 @@ func exchange[R kmsg.Response](
 		out.write = false // A dry run changes nothing, so its outcome is never in doubt.
 	}
 	result, _ := c.r.Do(ctx, req, opts...) // The error is result.Failed.
+	if out.write {
+		c.shared.metadata.clear()
+	}
 	for _, part := range result.Parts {
 		out.part = part
 		read(out, part.Response.(R))

@@ -18,11 +18,15 @@ func (c *Client) DescribeProducers(ctx context.Context, s kadm.TopicsSet) (kadm.
 
 // DescribeBrokerProducers is [Client.DescribeProducers] as one replica sees it.
 // The results' Leader is that broker, whether or not it leads.
-func (c *Client) DescribeBrokerProducers(ctx context.Context, broker int32, s kadm.TopicsSet) (kadm.DescribedProducersTopics, error) {
+func (c *Client) DescribeBrokerProducers(
+	ctx context.Context, broker int32, s kadm.TopicsSet,
+) (kadm.DescribedProducersTopics, error) {
 	return c.describeProducers(ctx, s, resolver.ToBroker(broker))
 }
 
-func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts ...resolver.Option) (kadm.DescribedProducersTopics, error) {
+func (c *Client) describeProducers(
+	ctx context.Context, s kadm.TopicsSet, opts ...resolver.Option,
+) (kadm.DescribedProducersTopics, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	topics := kadm.DescribedProducersTopics{}
@@ -36,26 +40,29 @@ func (c *Client) describeProducers(ctx context.Context, s kadm.TopicsSet, opts .
 		topics[t.Topic] = kadm.DescribedProducersTopic{Topic: t.Topic, Partitions: kadm.DescribedProducersPartitions{}}
 	}
 	found := make(map[resolver.Item]kadm.DescribedProducers, len(items))
-	l := exchange(ctx, c, req, items, func(l *outcomes, resp *kmsg.DescribeProducersResponse) {
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.DescribeProducersResponse) {
 		for _, t := range resp.Topics {
 			for _, p := range t.Partitions {
-				if item := resolver.PartitionItem(t.Topic, p.Partition); l.record(item, p.ErrorCode, p.ErrorMessage) {
-					found[item] = producersOf(l.part.Broker, item, p.ActiveProducers)
+				item := resolver.PartitionItem(t.Topic, p.Partition)
+				if out.record(item, p.ErrorCode, p.ErrorMessage) {
+					found[item] = producersOf(out.part.Broker, item, p.ActiveProducers)
 				}
 			}
 		}
 	}, opts...)
 	for _, item := range items {
-		o := l.byItem[item]
+		o := out.byItem[item]
 		topics[item.Name].Partitions[item.Partition] = kadm.DescribedProducersPartition{
 			Leader: o.broker, Topic: item.Name, Partition: item.Partition,
 			ActiveProducers: found[item], Err: o.err, ErrMessage: messageOf(o.err),
 		}
 	}
-	return topics, resolver.Partial(append(failed, l.failures()...))
+	return topics, resolver.Partial(append(failed, out.failures()...))
 }
 
-func producersOf(broker int32, item resolver.Item, active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer) kadm.DescribedProducers {
+func producersOf(
+	broker int32, item resolver.Item, active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer,
+) kadm.DescribedProducers {
 	producers := make(kadm.DescribedProducers, len(active))
 	for _, p := range active {
 		producers[p.ProducerID] = kadm.DescribedProducer{
@@ -71,7 +78,7 @@ func producersOf(broker int32, item resolver.Item, active []kmsg.DescribeProduce
 // AbortTransaction writes an abort marker for p's open transaction into p's
 // partition. It uses p's topic, partition, producer id and both epochs; a
 // negative coordinator epoch, which says that no marker was ever written, is
-// sent as 0.
+// sent as 0. It refuses a producer whose CurrentTxnStartOffset is negative.
 //
 // It is for a transaction that [Client.FindHangingTransactions] has found.
 // Aborting one that a coordinator still runs breaks its atomicity: the other
@@ -89,25 +96,27 @@ func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer)
 		ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch, CoordinatorEpoch: max(p.CoordinatorEpoch, 0),
 		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: p.Topic, Partitions: []int32{p.Partition}}},
 	}}
-	l := exchange(ctx, c, req, []resolver.Item{item}, func(l *outcomes, resp *kmsg.WriteTxnMarkersResponse) {
+	out := exchange(ctx, c, req, []resolver.Item{item}, func(out *outcomes, resp *kmsg.WriteTxnMarkersResponse) {
 		for _, m := range resp.Markers {
 			for _, t := range m.Topics {
 				for _, answer := range t.Partitions {
-					l.record(resolver.PartitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
+					out.record(resolver.PartitionItem(t.Topic, answer.Partition), answer.ErrorCode, nil)
 				}
 			}
 		}
 	})
-	c.confirm(ctx, l, readBack{atOwner: func(ctx context.Context, _ []resolver.Item) visibilities {
+	c.confirm(ctx, out, readBack{atOwner: func(ctx context.Context, _ []resolver.Item) visibilities {
 		open, err := c.stillOpen(ctx, []kadm.DescribedProducer{p})
 		return visibilities{item: writtenIf(err == nil && len(open) == 0)}
 	}})
-	return l.err()
+	return out.err()
 }
 
 // stillOpen returns those of producers whose transaction is still the one that
 // was seen. Those that cannot be read again are failures.
-func (c *Client) stillOpen(ctx context.Context, producers []kadm.DescribedProducer) ([]kadm.DescribedProducer, error) {
+func (c *Client) stillOpen(
+	ctx context.Context, producers []kadm.DescribedProducer,
+) ([]kadm.DescribedProducer, error) {
 	if len(producers) == 0 {
 		return nil, nil
 	}
@@ -118,7 +127,8 @@ func (c *Client) stillOpen(ctx context.Context, producers []kadm.DescribedProduc
 	now, err := c.DescribeProducers(ctx, partitions)
 	var open []kadm.DescribedProducer
 	for _, p := range producers {
-		if again, found := now[p.Topic].Partitions[p.Partition].ActiveProducers[p.ProducerID]; found && again.CurrentTxnStartOffset == p.CurrentTxnStartOffset {
+		again, found := now[p.Topic].Partitions[p.Partition].ActiveProducers[p.ProducerID]
+		if found && again.CurrentTxnStartOffset == p.CurrentTxnStartOffset {
 			open = append(open, again)
 		}
 	}

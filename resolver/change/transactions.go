@@ -104,7 +104,7 @@ func (a Abort) find(ctx context.Context, client *admin.Client) (none admin.Check
 		err = resolver.Refusef(kerr.ConcurrentTransactions, "the transaction is not hanging: "+
 			"the coordinator of %s still runs it, and will abort it when it times out", found.TxnID)
 	default:
-		err = fmt.Errorf("cannot tell whether the transaction hangs: %w", found.Err)
+		err = found.Err
 	}
 	return none, a.item().Failed(resolver.Refusef(ErrNotHanging, "%w", err))
 }

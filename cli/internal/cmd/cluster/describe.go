@@ -84,9 +84,11 @@ func (n clusterNode) cells() []render.Cell {
 }
 
 func clusterHeadline(c admin.Cluster) string {
-	mode, controller := "ZooKeeper", "the controller is not known"
+	mode, controller := "", "the controller is not known"
 	if c.KRaft {
-		mode = "KRaft"
+		mode = " runs on KRaft"
+	} else if c.ZooKeeper {
+		mode = " runs on ZooKeeper"
 	}
 	if c.Controller >= 0 {
 		controller = "the controller is node " + strconv.Itoa(int(c.Controller))
@@ -94,7 +96,7 @@ func clusterHeadline(c admin.Cluster) string {
 	if c.Quorum != nil {
 		controller += ", in epoch " + strconv.Itoa(int(c.Quorum.Epoch))
 	}
-	headline := "Cluster " + c.ID + " runs on " + mode + "; " + controller + "."
+	headline := "Cluster " + c.ID + mode + "; " + controller + "."
 	for _, f := range c.Features {
 		if release := admin.ReleaseName(f.Name, f.Level); release != "" {
 			headline += " Its metadata version is " + release + "."
