@@ -20,16 +20,24 @@ func unverified() brokerlab.Config {
 	return brokerlab.Config{Settings: map[string]string{"transaction.partition.verification.enable": "false", "transaction.state.log.num.partitions": "6"}}
 }
 
+func (r *rig) initProducer(id string) producer {
+	r.Helper()
+	given := ask[*kmsg.InitProducerIDResponse](r, &kmsg.InitProducerIDRequest{
+		TransactionalID: &id, TransactionTimeoutMillis: 600_000, ProducerID: -1, ProducerEpoch: -1,
+	})
+	r.must(kerr.ErrorForCode(given.ErrorCode))
+	return producer{&id, given.ProducerID, given.ProducerEpoch}
+}
+
 // begin leaves a transaction open, with a record in t1/0.
 func (r *rig) begin(id string) producer {
 	r.Helper()
-	given := ask[*kmsg.InitProducerIDResponse](r, &kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: 600_000, ProducerID: -1, ProducerEpoch: -1})
+	p := r.initProducer(id)
 	added := ask[*kmsg.AddPartitionsToTxnResponse](r, &kmsg.AddPartitionsToTxnRequest{
-		TransactionalID: id, ProducerID: given.ProducerID, ProducerEpoch: given.ProducerEpoch,
+		TransactionalID: id, ProducerID: p.id, ProducerEpoch: p.epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "t1", Partitions: []int32{0}}},
 	}, resolver.MaxVersion(3))
-	r.must(errors.Join(kerr.ErrorForCode(given.ErrorCode), kerr.ErrorForCode(added.Topics[0].Partitions[0].ErrorCode)))
-	p := producer{&id, given.ProducerID, given.ProducerEpoch}
+	r.must(kerr.ErrorForCode(added.Topics[0].Partitions[0].ErrorCode))
 	r.write("t1", 0, 1, p)
 	return p
 }
@@ -169,5 +177,22 @@ func TestReadingTransactionsCreatesNoTopic(t *testing.T) {
 		if _, err := r.ListTransactions(r.ctx, nil, []string{"Open"}); !errors.Is(err, kerr.InvalidRequest) {
 			r.Errorf("a mistyped state gave %v", err)
 		}
+	})
+}
+
+func TestFencingAbortsTheOpenTransaction(t *testing.T) {
+	onRig(t, unverified(), func(r *rig) {
+		r.topic("t1", []int32{1})
+		x1 := r.begin("x1")
+		fenced, err := r.FenceProducers(r.ctx, "x1", "typo")
+		r.failures(err, "typo TRANSACTIONAL_ID_NOT_FOUND")
+		if f := fenced[1]; f.TxnID != "x1" || f.ProducerID != x1.id || f.ProducerEpoch <= x1.epoch {
+			r.Errorf("got %+v", fenced)
+		}
+		same(r, "last stable offset", r.partition("t1", 0).LastStable, 2)
+		described, err := r.DescribeTransactions(r.ctx)
+		r.must(err)
+		same(r, "ids", described.TransactionalIDs(), []string{"x1"})
+		same(r, "timeout", described["x1"].TimeoutMillis, 600_000)
 	})
 }
