@@ -37,10 +37,15 @@ type VersionError struct {
 }
 
 func (e *VersionError) Error() string {
-	if !e.Served {
-		return routing.Name(e.Key) + " is unsupported by this broker"
+	text := routing.Name(e.Key) + " is unsupported by this broker"
+	if e.Served {
+		text = fmt.Sprintf("%s %v is unsupported by this broker, which offers %v",
+			routing.Name(e.Key), e.Needed, e.Offered)
 	}
-	return fmt.Sprintf("%s %v is unsupported by this broker, which offers %v", routing.Name(e.Key), e.Needed, e.Offered)
+	if release := firstRelease(e.Key, e.Needed.Min); release != "" && (!e.Served || e.TooOld()) {
+		text += "; it came with Kafka " + release
+	}
+	return text
 }
 
 // TooOld reports whether the server has the API, but only at earlier versions.
