@@ -18,9 +18,8 @@ import (
 const (
 	// explainedGroups is how many groups have their findings spelled out under the table.
 	explainedGroups = 5
-	sparklineWidth  = 10
 	// shortestName is as far as a group's name is cut to fit a terminal.
-	shortestName = 16
+	shortestName = 12
 )
 
 // A lagColumn is one column after the group's name.
@@ -45,6 +44,11 @@ func (o *lagOptions) drawCauses(p *render.Page, reports []diagnose.LagReport) {
 
 func (o *lagOptions) drawTrends(p *render.Page, reports []diagnose.LagReport, at time.Time) {
 	p.Linef(render.Faint, "%s  %s, every %v", at.Format(time.TimeOnly), human.Count(len(reports), "group"), o.interval)
+	sparklineWidth := 10
+	if o.query.Behind && p.Width > 0 && p.Width < 100 {
+		sparklineWidth = 6
+	}
+	sparkline := func(t *diagnose.LagTrend) render.Cell { return sparklineCell(t.Lags, sparklineWidth) }
 	fromTrend := func(header string, none render.Cell, cell func(*diagnose.LagTrend) render.Cell) lagColumn {
 		return lagColumn{header, func(r *diagnose.LagReport) render.Cell {
 			if r.Trend == nil {
@@ -56,7 +60,7 @@ func (o *lagOptions) drawTrends(p *render.Page, reports []diagnose.LagReport, at
 	drawLagTable(p, reports, o.withTimes(p, reports, []lagColumn{{"LAG", lagCell}}, []lagColumn{
 		fromTrend("IN/S", render.Unknown(), func(t *diagnose.LagTrend) render.Cell { return rateCell(t.In) }),
 		fromTrend("OUT/S", render.Unknown(), func(t *diagnose.LagTrend) render.Cell { return rateCell(t.Out) }),
-		fromTrend("TREND", sparklineCell(&diagnose.LagTrend{}), sparklineCell),
+		fromTrend("TREND", sparklineCell(nil, sparklineWidth), sparkline),
 		fromTrend("CATCH-UP", render.Unknown(), catchUpCell),
 	}))
 }
@@ -216,8 +220,11 @@ func expiresCell(r *diagnose.LagReport) render.Cell {
 		return render.Unknown()
 	}
 	cell := secondsCell(left)
-	if left == 0 {
+	switch {
+	case left == 0:
 		cell = cell.Shown("now")
+	case slices.ContainsFunc(r.Backlog.Topics, func(t admin.TopicBacklog) bool { return t.SizeLimited }):
+		cell = cell.Shown("<=" + cell.String())
 	}
 	if slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.Cause == diagnose.CauseExpiring }) {
 		return cell.In(render.Bad)
@@ -250,14 +257,14 @@ func catchUpCell(trend *diagnose.LagTrend) render.Cell {
 
 // sparklineCell draws the last few lags from zero to their peak, with a gap for
 // one that is unknown.
-func sparklineCell(trend *diagnose.LagTrend) render.Cell {
-	lags := trend.Lags[max(len(trend.Lags)-sparklineWidth, 0):]
+func sparklineCell(lags []int64, width int) render.Cell {
+	lags = lags[max(len(lags)-width, 0):]
 	levels := []rune("▁▂▃▄▅▆▇█")
 	peak := int64(1)
 	for _, lag := range lags {
 		peak = max(peak, lag)
 	}
-	line := []rune(strings.Repeat(" ", sparklineWidth))
+	line := []rune(strings.Repeat(" ", width))
 	for i, lag := range lags {
 		if lag >= 0 {
 			line[i] = levels[int(math.Round(float64(lag)/float64(peak)*float64(len(levels)-1)))]
