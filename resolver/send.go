@@ -32,8 +32,9 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		out = c.watchedExchange(ctx, p, to, m)
 		c.r.waits.end(wait)
 	}
-	if out.Reordered {
-		c.opts.place.giveUp()
+	c.opts.place.note(out.Outcome)
+	if out.Repeated && c.spec.Route.Mutates {
+		p.maybeApplied = true
 	}
 
 	switch {

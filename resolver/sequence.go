@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
 // Sequence orders concurrent quick reads for one broker, without making one wait
@@ -12,6 +14,8 @@ import (
 type Sequence struct {
 	last   <-chan struct{}
 	broken atomic.Bool
+	// connection is the one that brought the first reply.
+	connection atomic.Uint64
 }
 
 // Next gives the option for one call, whose request leaves after those of the
@@ -24,7 +28,7 @@ func (s *Sequence) Next() Option {
 }
 
 // Intact reports, once the calls have ended, whether the broker served their
-// requests in that order. A retry breaks it.
+// requests in that order. A retry or a change of connection breaks it.
 func (s *Sequence) Intact() bool { return !s.broken.Load() }
 
 // place is one call's place in a Sequence. It is nil for a call outside any.
@@ -48,6 +52,17 @@ func (p *place) wait(ctx context.Context) {
 func (p *place) letNextGo() {
 	if p != nil {
 		p.once.Do(func() { close(p.left) })
+	}
+}
+
+// note breaks the sequence if an exchange may have overtaken another.
+func (p *place) note(out transport.Outcome) {
+	if p == nil || out.Err != nil {
+		return
+	}
+	p.sequence.connection.CompareAndSwap(0, out.Connection)
+	if out.Reordered || p.sequence.connection.Load() != out.Connection {
+		p.giveUp()
 	}
 }
 

@@ -79,3 +79,6 @@ func (s *Spec) Undivided(req kmsg.Request) { s.Shape = whole[kmsg.Response](req,
 // Quick reports whether the request is a read that a broker answers at once,
 // and that may be repeated.
 func (s *Spec) Quick() bool { return !s.Slow && !s.Route.Mutates && s.Route.ResendSafe }
+
+// Repeatable reports whether a broker may get the request twice with no harm.
+func (s *Spec) Repeatable() bool { return s.Route.ResendSafe && !s.Session }

@@ -31,7 +31,9 @@ const (
 // conn is one socket to one address. Its kgo.Client has that address as its only
 // seed, and never routes or retries.
 type conn struct {
-	pool   *Pool
+	pool *Pool
+	// id numbers the pool's connections from 1.
+	id     uint64
 	cfg    *Config
 	addr   string
 	client *kgo.Client
@@ -42,6 +44,9 @@ type conn struct {
 	offered atomic.Pointer[offeredAPIs]
 	// answered is set by the first reply that needed a login.
 	answered atomic.Bool
+	// received counts the bytes read, and heardAt is when the server last sent
+	// any or the dial last got further, in Unix nanoseconds.
+	received, heardAt atomic.Int64
 	// cluster is the id in the latest Metadata reply.
 	cluster atomic.Pointer[string]
 
@@ -106,6 +111,14 @@ func (c *conn) inBackground(request func()) {
 	}
 }
 
+// hear notes a sign of life from the server.
+func (c *conn) hear(bytes int) {
+	c.received.Add(int64(bytes))
+	c.heardAt.Store(time.Now().UnixNano())
+}
+
+func (c *conn) lastHeard() time.Time { return time.Unix(0, c.heardAt.Load()) }
+
 func (c *conn) reach(step Step)   { c.step.Store(&step) }
 func (c *conn) currentStep() Step { return *c.step.Load() }
 
@@ -129,6 +142,7 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, dialError{StepTCP, err}
 	}
+	c.hear(0)
 	s := &socket{Conn: plain, plain: plain, owner: c}
 	if c.cfg.TLS != nil {
 		c.reach(StepTLS)
@@ -144,6 +158,7 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 		}
 		s.Conn = secure
 	}
+	c.hear(0)
 	c.reach(StepVersions)
 	c.socket.Store(s)
 	if c.cfg.Dial == nil {

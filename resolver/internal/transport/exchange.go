@@ -11,14 +11,27 @@ import (
 // [*Failure], [*VersionError] or [*WrongClusterError], or one of this package's
 // sentinels.
 func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
+	if m.lane() == soloLane {
+		tokens := p.endpoint(addr).solo
+		select {
+		case tokens <- struct{}{}:
+			defer func() { <-tokens }()
+		case <-ctx.Done():
+			return Outcome{Err: &Failure{Step: StepRequest, Err: ctx.Err()}}
+		}
+	}
 	reordered := false
 	for {
-		c, err := p.acquire(ctx, addr, m.lane())
+		c, err := p.acquire(addr, m.lane())
 		if err != nil {
 			return Outcome{Err: err}
 		}
-		out := c.exchange(ctx, m)
-		p.release(c, out.Err)
+		var out Outcome
+		if c.ready() && !m.Lookup { // The caller of a look-up asks another broker by itself.
+			out = c.exchangeWithStandby(ctx, m)
+		} else {
+			out = c.exchange(ctx, m)
+		}
 		reordered = reordered || out.Reordered
 		// A socket that was closed while it lay unused is no failure of the broker.
 		if !errors.Is(out.Err, errSocketClosed) {
@@ -28,14 +41,16 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 	}
 }
 
-func (c *conn) exchange(ctx context.Context, m Message) Outcome {
-	if !m.Spec.Route.Mutates {
-		return c.read(ctx, m)
+// exchange sends a message with the checks that it needs, and releases the connection.
+func (c *conn) exchange(ctx context.Context, m Message) (out Outcome) {
+	if m.Spec.Repeatable() && !m.Spec.Route.Mutates {
+		out = c.read(ctx, m)
+	} else if out.Err = c.prepareWrite(ctx, &m); out.Err == nil {
+		out = c.roundTrip(ctx, m)
 	}
-	if err := c.prepareWrite(ctx, &m); err != nil {
-		return Outcome{Err: err}
-	}
-	return c.roundTrip(ctx, m)
+	out.Connection = c.id
+	c.pool.release(c, out.Err)
+	return out
 }
 
 // read follows right behind the connection's check, which so costs no round
@@ -76,7 +91,7 @@ func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
 		err = c.handshake(ctx)
 	case c.cfg.CheckEachWrite:
 		err = checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
-	case !m.Spec.Route.ResendSafe:
+	case !m.Spec.Repeatable():
 		err = c.roundTrip(ctx, ping()).Err
 	}
 	if err != nil {
@@ -97,7 +112,7 @@ func (c *conn) handshake(ctx context.Context) error {
 
 // Open readies an address's connection for reads. Failures show when it is used.
 func (p *Pool) Open(ctx context.Context, addr string) {
-	if c, err := p.acquire(ctx, addr, readLane); err == nil {
+	if c, err := p.acquire(addr, readLane); err == nil {
 		p.release(c, c.handshake(ctx))
 	}
 }

@@ -40,6 +40,10 @@ type Outcome struct {
 	Sent bool
 	// Reordered is set if the request left again after OnLeave was called.
 	Reordered bool
+	// Repeated is set if the server may have got the request twice.
+	Repeated bool
+	// Connection identifies the connection that brought the reply.
+	Connection uint64
 }
 
 // lane is a class of traffic with connections of its own. A broker serves a

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
-// maxSolo bounds the unshared connections in use to one address.
+// maxSolo bounds the writes and slow reads under way at one address.
 const maxSolo = 64
 
 // Config says how to open a connection.
@@ -46,6 +47,7 @@ type Pool struct {
 
 	mu        sync.Mutex
 	closed    bool
+	lastID    uint64
 	endpoints map[string]*endpoint
 	// open also has the retired connections that are still in use.
 	open map[*conn]struct{}
@@ -54,7 +56,7 @@ type Pool struct {
 // endpoint is what is kept for one address.
 type endpoint struct {
 	conns []*conn
-	// solo holds a token for each unshared connection in use.
+	// solo holds a token for each exchange that has a connection to itself.
 	solo        chan struct{}
 	lastFailure *Failure
 	// peer is the IP address and port that the latest dial reached.
@@ -80,24 +82,8 @@ func (p *Pool) endpoint(addr string) *endpoint {
 
 // acquire returns a connection, which the caller must release. It may not have
 // been dialled yet.
-func (p *Pool) acquire(ctx context.Context, addr string, l lane) (*conn, error) {
+func (p *Pool) acquire(addr string, l lane) (*conn, error) {
 	e := p.endpoint(addr)
-	if l != soloLane {
-		return p.take(e, addr, l)
-	}
-	select {
-	case e.solo <- struct{}{}:
-	case <-ctx.Done():
-		return nil, &Failure{Step: StepRequest, Err: ctx.Err()}
-	}
-	c, err := p.take(e, addr, l)
-	if err != nil {
-		<-e.solo
-	}
-	return c, err
-}
-
-func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -113,7 +99,8 @@ func (p *Pool) take(e *endpoint, addr string, l lane) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.endpoint, c.lane, c.users = e, l, 1
+	p.lastID++
+	c.id, c.endpoint, c.lane, c.users = p.lastID, e, l, 1
 	e.conns = append(e.conns, c)
 	p.open[c] = struct{}{}
 	return c, nil
@@ -128,9 +115,6 @@ func (p *Pool) notePeer(c *conn) {
 // release gives a connection back. One that failed, that leads astray, or that
 // still owes a reply to a caller who left, takes no more requests.
 func (p *Pool) release(c *conn, err error) {
-	if c.lane == soloLane {
-		defer func() { <-c.endpoint.solo }()
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users--
@@ -170,6 +154,12 @@ func (p *Pool) Retire(addrs ...string) {
 	if len(addrs) > 0 {
 		p.retireIf(func(c *conn) bool { return slices.Contains(addrs, c.addr) })
 	}
+}
+
+// RetireQuiet is [Pool.Retire] for the connections on which nothing has arrived
+// since a time. A network that has dropped one connection has mostly dropped all.
+func (p *Pool) RetireQuiet(since time.Time) {
+	p.retireIf(func(c *conn) bool { return !c.lastHeard().After(since) })
 }
 
 // RetireAll is [Pool.Retire] for every address.

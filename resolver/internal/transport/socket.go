@@ -68,6 +68,9 @@ func (s *socket) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.owner.hear(n)
+	}
 	if s.owner.currentStep() == StepVersions {
 		s.versionsReply = append(s.versionsReply, p[:n]...)
 	}

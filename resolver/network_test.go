@@ -1,0 +1,103 @@
+package resolver_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/badnet"
+)
+
+// onBadNetwork replaces the resolver with one whose network can be made to misbehave.
+func (g *rig) onBadNetwork() *badnet.Network {
+	network := badnet.New(g.lab.Dial)
+	g.connect(resolver.Config{Dial: network.Dial})
+	return network
+}
+
+// burstOfCommits makes commits that overlap, so that each needs its own connection.
+func (g *rig) burstOfCommits(n int) {
+	defer g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Delay: time.Millisecond})()
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { g.do(commit(fmt.Sprint("g", 1+i%3), 7)) })
+	}
+	all.Wait()
+}
+
+func TestTheNextCallSucceedsAfterANATForgetsEveryConnection(t *testing.T) {
+	created := 0
+	calls := map[kmsg.Key]func(*rig){
+		kmsg.OffsetFetch:     func(g *rig) { g.wantOffsets("g1") },
+		kmsg.DescribeLogDirs: func(g *rig) { g.do(kmsg.NewPtrDescribeLogDirsRequest(), resolver.ToBroker(1)) },
+		kmsg.OffsetCommit:    func(g *rig) { g.do(commit("g1", 7)) },
+		kmsg.Produce:         func(g *rig) { g.do(produce("t")) },
+		kmsg.CreateTopics: func(g *rig) {
+			created++
+			resp := g.do(createTopics(fmt.Sprint("new", created))).Response.(*kmsg.CreateTopicsResponse)
+			g.must(kerr.ErrorForCode(resp.Topics[0].ErrorCode))
+		},
+	}
+	for key, next := range calls {
+		t.Run(key.Name(), func(t *testing.T) {
+			onLab(t, brokerlab.Config{}, func(g *rig) {
+				g.threeGroups()
+				network := g.onBadNetwork()
+				all := func() {
+					for _, call := range calls {
+						call(g)
+					}
+					g.wantOffsets("g1", "g2", "g3")
+					g.burstOfCommits(200)
+				}
+				all()
+				g.forget()
+				network.Forget()
+				if d := took(func() { next(g) }); d > 2*time.Second {
+					g.Errorf("the next call took %v", d)
+				}
+				g.wantAsked(key, 1)
+				if d := took(all); d > time.Second {
+					g.Errorf("the calls after it took %v", d)
+				}
+			})
+		})
+	}
+}
+
+func TestABurstOfWritesSurvivesANATThatForgets(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		network := g.onBadNetwork()
+		g.burstOfCommits(300)
+		network.Forget()
+		g.burstOfCommits(300)
+	})
+}
+
+func TestASlowBrokerIsNotTakenForADeadSocket(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		for copies, reqs := range map[int][]kmsg.Request{
+			1: {commit("g1", 7), produce("t"), sample(kmsg.Fetch)},
+			2: {fetchOffsets("g1")},
+		} {
+			for _, req := range reqs {
+				key := kmsg.Key(req.Key())
+				g.do(req)
+				g.forget()
+				remove := g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, Delay: 12 * time.Second})
+				if d := took(func() { g.do(req) }); d != 12*time.Second || len(g.asked(key)) != copies {
+					g.Errorf("%s took %v and went to %v", key.Name(), d, g.asked(key))
+				}
+				remove()
+			}
+		}
+	})
+}
