@@ -19,9 +19,9 @@ const (
 	// creationGrace is how long a broker may take to hear of a topic that this
 	// client created, before "unknown topic" is believed.
 	creationGrace = 5 * time.Second
-	// maxCoordinators bounds the routes kept for each kind of coordinator, for
-	// a client that lives among short-lived groups.
-	maxCoordinators = 1 << 20
+	// routeLifetime is how long routes are kept. A client that lives among
+	// short-lived topics and groups is never told that they are gone.
+	routeLifetime = 10 * time.Minute
 )
 
 // cache holds the routes. Each is a guess, evicted when it proves wrong.
@@ -31,10 +31,12 @@ type cache struct {
 	mu           sync.RWMutex // guards the rest, and orders changes of snapshot
 	coordinators [routing.Transaction + 1]map[string]Broker
 	created      map[string]time.Time
+	// sweptAt is when old routes were last dropped.
+	sweptAt time.Time
 }
 
 func newCache(clusterID string) *cache {
-	c := &cache{created: map[string]time.Time{}}
+	c := &cache{created: map[string]time.Time{}, sweptAt: time.Now()}
 	c.snapshot.Store(&Snapshot{clusterID: clusterID})
 	c.reset()
 	return c
@@ -45,9 +47,7 @@ func (c *cache) reset() {
 	c.change(func(s *Snapshot) {
 		*s = Snapshot{clusterID: s.clusterID, controller: NoBroker}
 		s.setTopics(nil)
-		for kind := range c.coordinators {
-			c.coordinators[kind] = map[string]Broker{}
-		}
+		c.forgetCoordinators()
 	})
 }
 
@@ -61,8 +61,34 @@ func (c *cache) change(edit func(*Snapshot)) {
 	c.snapshot.Store(&next)
 }
 
+// sweep drops, once in a routeLifetime, the topics that no reply has named since
+// the last time, and all coordinators. One look-up brings back those in use.
+func (c *cache) sweep() {
+	c.mu.RLock()
+	last := c.sweptAt
+	c.mu.RUnlock()
+	if time.Since(last) < routeLifetime {
+		return
+	}
+	c.change(func(s *Snapshot) {
+		if c.sweptAt.After(last) {
+			return // Another call has just done it.
+		}
+		c.sweptAt = time.Now()
+		s.dropTopics(func(_ string, t *topicRoutes) bool { return !t.named.Swap(false) })
+		c.forgetCoordinators()
+	})
+}
+
+func (c *cache) forgetCoordinators() {
+	for kind := range c.coordinators {
+		c.coordinators[kind] = map[string]Broker{}
+	}
+}
+
 // learnMetadata takes in a reply, and returns the addresses that fell out of use.
-func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, err error) {
+// allTopics is set if the request asked for every topic.
+func (c *cache) learnMetadata(resp *kmsg.MetadataResponse, allTopics bool) (retired []string, err error) {
 	brokers := make([]Broker, len(resp.Brokers))
 	for i, b := range resp.Brokers {
 		brokers[i] = brokerAt(b.NodeID, b.Host, b.Port)
@@ -85,6 +111,9 @@ func (c *cache) learnMetadata(resp *kmsg.MetadataResponse) (retired []string, er
 		}
 		s.brokers, s.controller, s.suspects = brokers, resp.ControllerID, nil
 		s.setTopics(withTopics(s.topics, resp.Topics))
+		if allTopics {
+			s.keepOnly(resp.Topics)
+		}
 	})
 	return retired, err
 }
@@ -95,7 +124,11 @@ func withTopics(known map[string]*topicRoutes, topics []kmsg.MetadataResponseTop
 	copied := false
 	for i := range topics {
 		t := &topics[i]
-		if t.Topic == nil || known[*t.Topic].matches(t) {
+		if t.Topic == nil {
+			continue
+		}
+		if routes := known[*t.Topic]; routes.matches(t) {
+			routes.markNamed()
 			continue
 		}
 		if !copied {
@@ -126,6 +159,7 @@ func (r *topicRoutes) matches(t *kmsg.MetadataResponseTopic) bool {
 
 func routesOf(t *kmsg.MetadataResponseTopic) *topicRoutes {
 	r := &topicRoutes{id: t.TopicID, leaders: slices.Repeat([]int32{NoBroker}, len(t.Partitions))}
+	r.markNamed()
 	for i := range t.Partitions {
 		p := &t.Partitions[i]
 		if p.Partition < 0 || int(p.Partition) >= len(r.leaders) {
@@ -163,7 +197,7 @@ func (c *cache) learnCoordinated(kind routing.CoordinatorKind, ids []string, by 
 func (c *cache) learnCoordinators(kind routing.CoordinatorKind, n int, route func(int) (string, Broker)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known := len(c.coordinators[kind]); known == 0 || known > maxCoordinators {
+	if len(c.coordinators[kind]) == 0 {
 		c.coordinators[kind] = make(map[string]Broker, n)
 	}
 	for i := range n {

@@ -19,7 +19,7 @@ func cacheWithOwner(t *testing.T) (c *cache, other, owner Broker) {
 		Topics: []kmsg.MetadataResponseTopic{
 			{Topic: new("t"), Partitions: []kmsg.MetadataResponseTopicPartition{{Leader: 2}}},
 		},
-	})
+	}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -74,6 +74,7 @@ func (c *call) run(ctx context.Context) {
 	stopWatchingClose := context.AfterFunc(c.r.tasks.ctx, func() { abort(ErrClosed) })
 	defer stopWatchingClose()
 
+	c.r.cache.sweep()
 	defer c.opts.place.letNextGo()
 	c.opts.place.wait(ctx)
 

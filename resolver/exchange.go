@@ -34,7 +34,8 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m transport.Message)
 		r.reached.Store(true)
 	}
 	if resp, ok := out.Response.(*kmsg.MetadataResponse); ok {
-		retired, err := r.cache.learnMetadata(resp)
+		req, isRequest := m.Request.(*kmsg.MetadataRequest)
+		retired, err := r.cache.learnMetadata(resp, isRequest && req.Topics == nil)
 		if err != nil {
 			out.Response, out.Err = nil, err
 		}

@@ -49,7 +49,7 @@ func TestNoReadIsAnsweredByAnotherCluster(t *testing.T) {
 			g.do(req)
 		}
 		moved.Store(true)
-		time.Sleep(10 * time.Minute) // The routes stay, and the connections close.
+		time.Sleep(5 * time.Minute) // The routes stay, and the connections close.
 		for _, req := range reads {
 			g.fails(g.Context(), kerr.InconsistentClusterID, req)
 		}

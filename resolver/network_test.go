@@ -101,3 +101,55 @@ func TestASlowBrokerIsNotTakenForADeadSocket(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIdleClientClosesItsConnectionsAndSendsNothing(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		g.r.Close()
+		network := g.onBadNetwork()
+		g.burstOfCommits(200)
+		g.forget()
+		for range 4 * 60 { // For hours, one commit a minute needs one connection.
+			time.Sleep(time.Minute)
+			g.do(commit("g1", 7))
+		}
+		busy := network.Traffic()
+		if busy.Open > 2 {
+			g.Errorf("%d connections stay after the burst", busy.Open)
+		}
+		g.wantAsked(kmsg.Metadata)
+
+		g.forget()
+		time.Sleep(24 * time.Hour)
+		if idle := network.Traffic(); idle.Open != 0 || idle.Dials != busy.Dials || len(g.lab.Journal()) != 0 {
+			g.Errorf("a day took %+v to %+v, with %d requests", busy, idle, len(g.lab.Journal()))
+		}
+	})
+}
+
+func TestTopicsThatOthersDeletedLeaveTheCache(t *testing.T) {
+	for name, later := range map[string]func(*rig){
+		"by a list of all topics": func(g *rig) { g.do(kmsg.NewPtrMetadataRequest()) },
+		"by age": func(g *rig) {
+			for range 25 {
+				time.Sleep(time.Minute)
+				g.do(metadata("kept"))
+			}
+		},
+	} {
+		onLab(t, brokerlab.Config{}, func(g *rig) {
+			g.do(createTopics("kept", "gone"))
+			other := g.r
+			g.connect(resolver.Config{})
+			g.do(metadata("kept", "gone"))
+			deletion := &kmsg.DeleteTopicsRequest{TopicNames: []string{"gone"}, TimeoutMillis: 1000}
+			_, err := other.Do(g.Context(), deletion)
+			g.must(err)
+			g.lab.Settle()
+			later(g)
+			if s := g.r.Snapshot(); s.Partitions("gone") != 0 || s.Partitions("kept") != 1 {
+				g.Errorf("%s: gone has %d partitions, and kept %d", name, s.Partitions("gone"), s.Partitions("kept"))
+			}
+		})
+	}
+}

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Broker is a broker at an address.
@@ -46,6 +49,14 @@ type topicRoutes struct {
 	leaders []int32 // by partition; NoBroker where there is none
 	// awaited names, for each partition with no leader, the replica that should lead.
 	awaited map[int32]int32
+	// named is set if a reply has named the topic since the cache was last swept.
+	named atomic.Bool
+}
+
+func (t *topicRoutes) markNamed() {
+	if t != nil {
+		t.named.Store(true)
+	}
 }
 
 // ClusterID is the cluster's id, or "" if it is not known.
@@ -123,6 +134,28 @@ func (s *Snapshot) setTopics(topics map[string]*topicRoutes) {
 func (s *Snapshot) dropTopics(gone func(name string, t *topicRoutes) bool) {
 	kept := maps.Clone(s.topics)
 	maps.DeleteFunc(kept, gone)
+	s.setTopics(kept)
+}
+
+// keepOnly drops the topics that a list of all topics lacks. The snapshot has
+// every topic that the list shows with no error.
+func (s *Snapshot) keepOnly(all []kmsg.MetadataResponseTopic) {
+	exists := func(t *kmsg.MetadataResponseTopic) bool { return t.Topic != nil && t.ErrorCode == 0 }
+	count := 0
+	for i := range all {
+		if exists(&all[i]) {
+			count++
+		}
+	}
+	if count == len(s.topics) {
+		return
+	}
+	kept := make(map[string]*topicRoutes, count)
+	for i := range all {
+		if t := &all[i]; exists(t) && s.topics[*t.Topic] != nil {
+			kept[*t.Topic] = s.topics[*t.Topic]
+		}
+	}
 	s.setTopics(kept)
 }
 

@@ -24,8 +24,9 @@ const (
 	maxReplyBytes = 256 << 20
 	// kgoTimeout puts kgo's own timers out of the way of the call's deadline.
 	kgoTimeout = 15 * time.Minute
-	// idleTimeout is shorter than the idle limits of brokers and load balancers.
-	idleTimeout = 3 * time.Minute
+	// kgoRefresh is how often kgo fetches metadata for itself. That cannot be turned
+	// off, so a connection is retired before it comes due.
+	kgoRefresh = time.Hour
 )
 
 // conn is one socket to one address. Its kgo.Client has that address as its only
@@ -61,6 +62,8 @@ type conn struct {
 	lane     lane
 	users    int
 	retired  bool
+	created  time.Time
+	idle     *time.Timer
 }
 
 // sharedMechanism hides a mechanism's Close, which kgo would call whenever one
@@ -69,7 +72,7 @@ type sharedMechanism struct{ sasl.Mechanism }
 
 func (p *Pool) newConn(addr string) (*conn, error) {
 	cfg := &p.cfg
-	c := &conn{pool: p, cfg: cfg, addr: addr, checks: map[question]*check{}}
+	c := &conn{created: time.Now(), pool: p, cfg: cfg, addr: addr, checks: map[question]*check{}}
 	c.reach(StepTCP)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(addr),
@@ -79,9 +82,9 @@ func (p *Pool) newConn(addr string) (*conn, error) {
 		kgo.RequestRetries(0),
 		kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(kgoTimeout),
-		kgo.ConnIdleTimeout(idleTimeout),
+		kgo.ConnIdleTimeout(kgoTimeout),
 		kgo.BrokerMaxReadBytes(maxReplyBytes),
-		kgo.MetadataMaxAge(time.Hour), // kgo's own refresh cannot be turned off, and this is its rarest.
+		kgo.MetadataMaxAge(kgoRefresh),
 	}
 	if cfg.SASL != nil {
 		opts = append(opts, kgo.SASL(sharedMechanism{cfg.SASL}))

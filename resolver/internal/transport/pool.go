@@ -16,8 +16,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
-// maxSolo bounds the writes and slow reads under way at one address.
-const maxSolo = 64
+const (
+	// maxSolo bounds the writes and slow reads under way at one address.
+	maxSolo = 64
+	// idleTimeout is shorter than the idle limits of brokers and load balancers.
+	idleTimeout = 3 * time.Minute
+	// maxAge leaves a connection time to finish its work before kgo would use it.
+	maxAge = kgoRefresh - kgoTimeout
+)
 
 // Config says how to open a connection.
 type Config struct {
@@ -89,6 +95,7 @@ func (p *Pool) acquire(addr string, l lane) (*conn, error) {
 	if p.closed {
 		return nil, ErrClosed
 	}
+	// Taking the first that is free lets the others of a burst go idle.
 	for _, c := range e.conns {
 		if c.lane == l && (l != soloLane || c.users == 0) {
 			c.users++
@@ -124,7 +131,21 @@ func (p *Pool) release(c *conn, err error) {
 	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
 		c.endpoint.lastFailure = failure
 	}
-	if failed || c.retired || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID) {
+	useless := failed || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
+	switch {
+	case useless || c.retired || p.closed || time.Since(c.created) > maxAge:
+		p.retire(c)
+	case c.idle == nil:
+		c.idle = time.AfterFunc(idleTimeout, func() { p.retireIfUnused(c) })
+	default:
+		c.idle.Reset(idleTimeout)
+	}
+}
+
+func (p *Pool) retireIfUnused(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.users == 0 {
 		p.retire(c)
 	}
 }
@@ -132,6 +153,9 @@ func (p *Pool) release(c *conn, err error) {
 // retire closes a connection as soon as nobody uses it. The lock is held.
 func (p *Pool) retire(c *conn) {
 	c.retired = true
+	if c.idle != nil {
+		c.idle.Stop()
+	}
 	c.endpoint.conns = slices.DeleteFunc(c.endpoint.conns, func(other *conn) bool { return other == c })
 	if _, open := p.open[c]; open && c.users == 0 {
 		delete(p.open, c)
@@ -191,6 +215,9 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	p.closed = true
 	for c := range p.open {
+		p.retire(c)
+	}
+	for c := range p.open { // These are in use.
 		p.closing.Go(c.close)
 	}
 	clear(p.open)
