@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -152,4 +153,65 @@ func TestTopicsThatOthersDeletedLeaveTheCache(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALookUpSurvivesANATThatForgets(t *testing.T) {
+	for _, brokers := range []int{1, 2, 6} {
+		onLab(t, brokerlab.Config{Brokers: brokers}, func(g *rig) {
+			network := badnet.New(g.lab.Dial)
+			g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: network.Dial})
+			// While the first reply is held back, every seed's connection gets ready.
+			g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: time.Millisecond, Count: 1})
+			g.do(metadata())
+			network.Forget()
+			if d := took(func() { g.do(metadata()) }); d > 4*time.Second {
+				g.Errorf("with %d brokers it took %v", brokers, d)
+			}
+		})
+	}
+}
+
+func TestNoCopyIsAddedWhileAReplyArrives(t *testing.T) {
+	onLab(t, brokerlab.Config{Brokers: 10}, func(g *rig) {
+		g.must(g.lab.CreateTopic("wide", 500, 1, nil))
+		network := g.onBadNetwork()
+		g.do(metadata("wide"))
+		size := network.Traffic().BytesReceived
+		network.SetRate(size / 5)
+		g.forget()
+		if d := took(func() { g.do(metadata("wide")) }); d < 4*time.Second || d > 5*time.Second {
+			g.Errorf("five seconds of bytes took %v", d)
+		}
+		g.wantAsked(kmsg.Metadata, 1)
+	})
+}
+
+func TestAtMostTwoCopiesOfAReadAreInFlight(t *testing.T) {
+	onLab(t, brokerlab.Config{Brokers: 10}, func(g *rig) {
+		network := g.onBadNetwork()
+		g.do(metadata())
+		g.forget()
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: 12 * time.Second})
+		var call sync.WaitGroup
+		call.Go(func() { g.do(metadata()) })
+		for range 119 {
+			time.Sleep(100 * time.Millisecond)
+			synctest.Wait()
+			if open := network.Traffic().Open; open > 2 {
+				g.Fatalf("%d connections are waiting", open)
+			}
+		}
+		call.Wait()
+		if asked := g.asked(kmsg.Metadata); len(asked) > 4 {
+			g.Errorf("asked %v", asked)
+		}
+	})
+}
+
+func TestAReadPassesTwoBrokersThatSitOnIt(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.do(metadata())
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: time.Minute, Count: 2})
+		g.do(metadata())
+	})
 }

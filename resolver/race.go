@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/kroute/kroute/resolver/internal/transport"
@@ -15,22 +14,43 @@ const (
 	// hedgeDelay is how long a read waits before a second broker is asked too.
 	hedgeDelay    = 250 * time.Millisecond
 	maxHedgeDelay = time.Second
+	// maxCopies is how many copies of one read may be in flight.
+	maxCopies = 2
 )
 
 // race is one read that any broker can answer, on its way to one or more.
+//
+// Any number of addresses may be dialled, but a copy of the request leaves only
+// while fewer than maxCopies are in flight and no reply is arriving. On a slow
+// link each further copy would only delay the first.
 type race struct {
 	r       *Resolver
 	message transport.Message
 	attempt Attempt
+	start   time.Time
 
 	// untried and failed are addresses, in the order in which to try them.
 	untried, failed []string
 	errs            map[string]error
 	running         int
-	outcomes        chan outcome
+	finished        chan *racer
+	over            chan struct{}
 	exchanges       sync.WaitGroup
-	// taken is set once one of the seeds has the request.
-	taken atomic.Bool
+	// patience is how long the newest copy may be silent before it makes way.
+	patience time.Duration
+
+	mu sync.Mutex
+	// inFlight are the racers whose copy has left, oldest first.
+	inFlight []*racer
+}
+
+// racer is a race's exchange with one address.
+type racer struct {
+	addr     string
+	cancel   context.CancelFunc
+	progress transport.Progress
+	leftAt   time.Time
+	out      outcome
 }
 
 // race sends a read that any broker can answer, and returns the first reply. It
@@ -43,83 +63,156 @@ func (r *Resolver) race(ctx context.Context, m transport.Message, attempt Attemp
 	m.Lookup = true
 	all := r.candidates()
 	race := &race{
-		r: r, message: m, attempt: attempt,
-		untried: all, errs: map[string]error{}, outcomes: make(chan outcome, len(all)),
+		r: r, message: m, attempt: attempt, start: time.Now(), patience: transport.DeadAfter,
+		untried: all, errs: map[string]error{}, finished: make(chan *racer), over: make(chan struct{}),
 	}
 	// A loser may be encoding the request, which is the caller's again afterwards.
 	defer race.exchanges.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if r.preferred.Load() != nil {
-		race.tryNext(ctx, nil)
-	} else {
-		for range all {
-			race.tryNext(ctx, func() bool { return race.taken.CompareAndSwap(false, true) })
-		}
+	defer close(race.over)
+	cold := r.preferred.Load() == nil
+	race.tryNext(ctx, 1)
+	for cold && len(race.untried) > 0 {
+		race.tryNext(ctx, 1)
 	}
 
 	delay := hedgeDelay
-	hedge := time.NewTimer(delay)
-	defer hedge.Stop()
+	timer := time.NewTimer(delay)
+	defer timer.Stop()
 	for race.running > 0 {
 		select {
-		case out := <-race.outcomes:
-			if race.decides(ctx, out) {
-				return out
+		case done := <-race.finished:
+			if race.decides(ctx, done) {
+				return done.out
 			}
-		case <-hedge.C:
-			if len(race.untried) == 0 {
-				race.untried, race.failed = race.failed, nil
-			}
-			race.tryNext(ctx, nil)
+		case <-timer.C:
+			race.hedge(ctx)
 			delay = min(2*delay, maxHedgeDelay)
-			hedge.Reset(delay)
+			timer.Reset(delay)
 		}
 	}
 	return race.defeat(all)
 }
 
-func (race *race) tryNext(ctx context.Context, admit func() bool) {
+// tryNext dials the next address, whose copy may leave if fewer than limit have.
+func (race *race) tryNext(ctx context.Context, limit int) {
 	if len(race.untried) == 0 {
 		return
 	}
 	to := race.r.Snapshot().at(race.untried[0])
 	race.untried = race.untried[1:]
 	race.running++
+	next := &racer{addr: to.Addr}
+	ctx, next.cancel = context.WithCancel(ctx)
 	m := race.message
-	m.Admit = admit
+	m.Progress = &next.progress
+	m.Admit = func() bool { return race.admit(next, limit) }
 	wait := race.r.waits.begin(Wait{Broker: to, Key: race.attempt.Key, Since: time.Now(), Err: race.errs[to.Addr]})
 	race.exchanges.Go(func() {
 		defer race.r.waits.end(wait)
-		race.outcomes <- race.r.exchange(ctx, to, m)
+		next.out = race.r.exchange(ctx, to, m)
+		race.land(next)
+		select {
+		case race.finished <- next:
+		case <-race.over:
+		}
 	})
 }
 
-// decides reports whether an outcome ends the race, and otherwise acts on it.
-func (race *race) decides(ctx context.Context, out outcome) bool {
+func (race *race) admit(next *racer, limit int) bool {
+	race.mu.Lock()
+	defer race.mu.Unlock()
+	if slices.Contains(race.inFlight, next) {
+		return true // Its first socket turned out to be closed.
+	}
+	if len(race.inFlight) >= limit || slices.ContainsFunc(race.inFlight, (*racer).receiving) {
+		return false
+	}
+	next.leftAt = time.Now()
+	race.inFlight = append(race.inFlight, next)
+	return true
+}
+
+// land frees the place of a copy that has failed. A winner keeps its place, so
+// that no copy leaves in the moment before the race ends.
+func (race *race) land(done *racer) {
+	race.mu.Lock()
+	defer race.mu.Unlock()
+	if done.out.Err != nil {
+		race.inFlight = slices.DeleteFunc(race.inFlight, func(other *racer) bool { return other == done })
+	}
+}
+
+func (race *race) copies() []*racer {
+	race.mu.Lock()
+	defer race.mu.Unlock()
+	return slices.Clone(race.inFlight)
+}
+
+// receiving reports whether bytes are arriving on the connection of a copy.
+func (r *racer) receiving() bool {
+	heard := r.progress.LastHeard()
+	return heard.After(r.leftAt) && time.Since(heard) < maxHedgeDelay
+}
+
+// hedge acts on a race that has had no winner for a while.
+func (race *race) hedge(ctx context.Context) {
+	copies := race.copies()
+	if slices.ContainsFunc(copies, (*racer).receiving) {
+		return
+	}
+	if len(race.untried) == 0 {
+		race.untried, race.failed = race.failed, nil
+	}
+	if len(copies) < maxCopies && len(race.untried) > 0 {
+		race.tryNext(ctx, maxCopies)
+		return
+	}
+	if len(copies) == 0 || time.Since(copies[len(copies)-1].leftAt) < race.patience {
+		return
+	}
+	// The sockets may be dead, so the next copy gets a new one. The oldest copy
+	// keeps waiting, in case every broker is merely slow.
+	race.patience *= 2
+	race.r.pool.RetireQuiet(race.start)
+	if len(copies) == maxCopies {
+		copies[maxCopies-1].cancel()
+	} else {
+		race.untried = []string{copies[0].addr}
+		race.tryNext(ctx, maxCopies)
+	}
+}
+
+// decides reports whether a racer's outcome ends the race, and otherwise acts on it.
+func (race *race) decides(ctx context.Context, done *racer) bool {
 	race.running--
-	addr := out.from.Addr
+	done.cancel()
+	addr, out := done.addr, done.out
 	switch {
 	case out.Err == nil:
 		race.r.preferred.Store(&addr)
 		return true
 	case errors.Is(out.Err, transport.ErrWithheld):
 		race.untried = append(slices.Clip(race.untried), addr)
-		if race.running == 0 && len(race.errs) > 0 {
-			race.tryNext(ctx, nil)
+		if race.running == 0 {
+			race.tryNext(ctx, maxCopies)
 		}
 		return false
 	case ctx.Err() == nil && sameEverywhere(out.Err):
 		return true
 	}
 	race.r.report(ctx, race.attempt, out)
-	if race.errs[addr] == nil || ctx.Err() == nil {
+	// That an exchange was cut short says less than an earlier failure.
+	if race.errs[addr] == nil || !isAny(out.Err, context.Canceled, context.DeadlineExceeded) {
 		race.errs[addr] = out.Err
 	}
-	race.failed = append(race.failed, addr)
+	if !slices.Contains(race.failed, addr) {
+		race.failed = append(race.failed, addr)
+	}
 	// A seed that fails while another has the request needs no stand-in.
-	if ctx.Err() == nil && (out.Sent || race.running == 0 || !race.taken.Load()) {
-		race.tryNext(ctx, nil)
+	if ctx.Err() == nil && (out.Sent || len(race.copies()) == 0) {
+		race.tryNext(ctx, maxCopies)
 	}
 	return false
 }

@@ -1,6 +1,9 @@
 package transport
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
@@ -17,6 +20,8 @@ type Message struct {
 	// Expect is where the address should lead.
 	Expect Identity
 
+	// Progress, if set, shows the exchange to other goroutines.
+	Progress *Progress
 	// Admit, if set, is asked just before the request leaves whether it may.
 	Admit func() bool
 	// OnLeave, if set, is called once no later request can overtake this one on
@@ -44,6 +49,18 @@ type Outcome struct {
 	Repeated bool
 	// Connection identifies the connection that brought the reply.
 	Connection uint64
+}
+
+// Progress shows how an exchange is getting on. The zero value is ready for use.
+type Progress struct{ conn atomic.Pointer[conn] }
+
+// LastHeard is when bytes last arrived on the exchange's connection, or its dial
+// last got further. It is long ago if neither has happened.
+func (p *Progress) LastHeard() time.Time {
+	if c := p.conn.Load(); c != nil {
+		return c.lastHeard()
+	}
+	return time.Time{}
 }
 
 // lane is a class of traffic with connections of its own. A broker serves a
