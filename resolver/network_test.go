@@ -2,7 +2,9 @@ package resolver_test
 
 import (
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -213,5 +215,59 @@ func TestAReadPassesTwoBrokersThatSitOnIt(t *testing.T) {
 		g.do(metadata())
 		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Delay: time.Minute, Count: 2})
 		g.do(metadata())
+	})
+}
+
+func TestAWriteThatHasNotLeftGoesToAnotherBroker(t *testing.T) {
+	cfg := brokerlab.Config{KRaft: true, Settings: map[string]string{"broker.session.timeout.ms": "600000"}}
+	onLab(t, cfg, func(g *rig) {
+		// KRaft names a random broker. Here it is the silent one, and then another.
+		var replies atomic.Int32
+		g.connect(resolver.Config{Dial: g.rewriting(kmsg.Metadata, func(resp kmsg.Response) {
+			resp.(*kmsg.MetadataResponse).ControllerID = max(2, 3-replies.Swap(1))
+		})})
+		g.do(createTopics("warm"))
+		g.must(g.lab.MoveController(1))
+		for i := range 10 {
+			replies.Store(0)
+			g.do(metadata())
+			if i == 0 {
+				g.do(createTopics("on-a-used-connection"))
+				g.must(g.lab.HangBroker(3))
+				g.forget()
+			}
+			g.do(createTopics(fmt.Sprint("t", i)))
+		}
+		g.wantAsked(kmsg.CreateTopics, slices.Repeat([]int32{2}, 10)...)
+	})
+}
+
+func TestAWriteForAnyBrokerLeavesASilentOne(t *testing.T) {
+	cfg := brokerlab.Config{KRaft: true, Settings: map[string]string{"broker.session.timeout.ms": "600000"}}
+	onLab(t, cfg, func(g *rig) {
+		g.spread("t", 1)
+		g.do(metadata())
+		g.must(g.lab.MoveController(2), g.lab.HangBroker(1))
+		if d := took(func() { g.do(setConfig("t", "retention.ms", "1000000")) }); d > 2*time.Second {
+			g.Errorf("took %v", d)
+		}
+	})
+}
+
+func TestARequestInFlightOutlastsLeadersThatRotate(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.spread("t", 3)
+		var replies atomic.Int32
+		g.connect(resolver.Config{Dial: g.rewriting(kmsg.Metadata, func(resp kmsg.Response) {
+			for _, topic := range resp.(*kmsg.MetadataResponse).Topics {
+				leader := 1 + (replies.Add(1)-1)%3
+				for i := range topic.Partitions {
+					topic.Partitions[i].Leader = leader
+				}
+			}
+		})})
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: 5 * time.Second})
+		g.do(endOffsets("t", 0))
+		g.wantAsked(kmsg.ListOffsets, 1)
 	})
 }

@@ -5,51 +5,94 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
 // stallCheck is how long a broker may be silent before the cluster is asked
-// whether it still owns the items.
+// whether to go on waiting for it.
 const stallCheck = time.Second
 
 var errRerouted = fmt.Errorf("%w: it gave no answer, and the cluster has moved on without it", ErrUnreachable)
 
-// watchedExchange is exchange, given up if the broker stays silent and the
-// cluster has replaced it. A broker that is merely slow keeps its items.
+// watch decides when to stop waiting for a silent broker.
+//
+// A request that has not left goes wherever a new look-up points, as that costs
+// nothing. One that has left is waited for as long as the cluster lists its broker:
+// the broker may be merely slow, and on some servers the owners change with every
+// look-up while any of them will answer.
+type watch struct {
+	c        *call
+	pending  pending
+	to       target
+	progress transport.Progress
+	state    atomic.Int32
+}
+
+// The states of a watched request. It goes from the first to one of the others.
+const (
+	notLeft int32 = iota
+	hasLeft
+	withdrawn
+)
+
+// watchedExchange is exchange, ended with errRerouted if the watch gives up.
 func (c *call) watchedExchange(ctx context.Context, p pending, to target, m transport.Message) outcome {
 	if c.opts.addr != "" {
 		return c.r.exchange(ctx, to.Broker, m)
 	}
+	w := &watch{c: c, pending: p, to: to}
+	m.Progress = &w.progress
+	m.Admit = func() bool { return w.become(hasLeft) }
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(stallCheck, func() {
-		for !c.replaced(ctx, p, to) {
-			if !sleep(ctx, stallCheck) {
-				return
-			}
+		if w.run(ctx) {
+			cancel(errRerouted)
 		}
-		cancel(errRerouted)
 	})
 	defer timer.Stop()
 
 	out := c.r.exchange(ctx, to.Broker, m)
-	if out.Err != nil && errors.Is(context.Cause(ctx), errRerouted) {
+	if out.Err != nil && (w.state.Load() == withdrawn || errors.Is(context.Cause(ctx), errRerouted)) {
 		out.Err = errRerouted
 		c.r.cache.evictBroker(to.Broker)
 	}
 	return out
 }
 
-// replaced asks the cluster whether the items should now go elsewhere.
-func (c *call) replaced(ctx context.Context, p pending, to target) bool {
-	// A controller's id changes at random on KRaft, and a write that cannot be
-	// repeated is worth waiting for while its broker lives.
-	if to.role == anyBroker || to.role == advertisedController || !c.spec.Route.ResendSafe {
-		p.locator = c.r.inCluster(fixedBroker(to.ID, to.role))
+// become moves on from notLeft, and reports whether the request is now in the state.
+func (w *watch) become(state int32) bool {
+	w.state.CompareAndSwap(notLeft, state)
+	return w.state.Load() == state
+}
+
+// run returns true when it is time to give up, or false when the exchange is over.
+func (w *watch) run(ctx context.Context) bool {
+	for {
+		pause := stallCheck - time.Since(w.progress.LastHeard())
+		if pause <= 0 {
+			if w.givesUp(ctx) {
+				return true
+			}
+			pause = stallCheck
+		}
+		if !sleep(ctx, pause) {
+			return false
+		}
 	}
-	hits, misses, _ := c.lookUp(ctx, p) // A failed look-up finds no change.
-	return slices.ContainsFunc(hits.targets, func(now target) bool { return now != to }) ||
+}
+
+// givesUp asks the cluster. A look-up that fails finds no change.
+func (w *watch) givesUp(ctx context.Context) bool {
+	if w.state.Load() == hasLeft {
+		cluster, err := w.c.r.refreshBrokers(ctx)
+		return err == nil && !slices.Contains(cluster.brokers, w.to.Broker)
+	}
+	hits, misses, _ := w.c.lookUp(ctx, w.pending)
+	moved := slices.ContainsFunc(hits.targets, func(now target) bool { return now != w.to }) ||
 		slices.ContainsFunc(misses, func(u unplaced) bool { return outage(u.err) })
+	return moved && w.become(withdrawn)
 }
