@@ -43,8 +43,6 @@ func legacyCommands() []*command {
 		topicCommands(),
 		recordCommands(),
 		configCommands(),
-
-		[]*command{alterLogDirsCommand(), listReassignmentsCommand(), reassignPartitionsCommand()},
 	)
 }
 

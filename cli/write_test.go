@@ -168,7 +168,7 @@ func TestACopyThatEndsElsewhereHasFailed(t *testing.T) {
 		var reads atomic.Int32
 		b.Inject(brokerlab.Fault{
 			Keys: []kmsg.Key{kmsg.DescribeLogDirs}, Delay: 5 * time.Second, Count: 1,
-			Match: func(kmsg.Request) bool { return reads.Add(1) == 2 },
+			Match: func(kmsg.Request) bool { return reads.Add(1) == 3 }, // after the plan and its second look
 		})
 		undone := make(chan struct{})
 		time.AfterFunc(2*time.Second, func() {

@@ -8,12 +8,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // DirMove takes one replica to another log directory of its broker.
@@ -31,6 +31,8 @@ type DirMove struct {
 	Heading string
 	// Size is the replica's bytes, and Copied the copy's.
 	Size, Copied int64
+	// Cordoned says that To takes no new replicas.
+	Cordoned bool
 }
 
 // Done reports whether the replica rests in the directory that is wanted.
@@ -51,35 +53,43 @@ func (c *Client) PlanDirMoves(ctx context.Context, moves []DirMove) ([]DirMove, 
 	}
 	all, err := c.DescribeLogDirs(ctx, partitions, brokers...)
 	// An offline directory matters only to a move that names it.
-	failed := slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool { return all[f.Broker] != nil })
+	failed := filter(resolver.Failures(err), func(f *resolver.ItemError) bool { return all[f.Broker] == nil })
 	var planned []DirMove
 	for _, m := range moves {
-		dirs := all[m.Broker]
-		if dirs == nil {
+		if all[m.Broker] == nil {
 			continue
 		}
-		m = DirMove{Broker: m.Broker, Topic: m.Topic, Partition: m.Partition, To: m.To}
-		if _, exact := dirs[m.To]; !exact {
-			m.To = path.Clean(m.To)
-		}
-		target, found := dirs[m.To]
-		if !found {
-			target.Err = &explainedError{kerr.LogDirNotFound, fmt.Sprintf("%s is not one of %s", m.To, strings.Join(slices.Sorted(maps.Keys(dirs)), ", "))}
-		}
-		if target.Err != nil {
-			failed = append(failed, &resolver.ItemError{Item: resolver.PartitionItem(m.Topic, m.Partition), Broker: m.Broker, Err: target.Err})
+		m, err := m.against(all[m.Broker])
+		if err != nil {
+			item := resolver.PartitionItem(m.Topic, m.Partition)
+			failed = append(failed, &resolver.ItemError{Item: item, Broker: m.Broker, Err: err})
 			continue
-		}
-		for _, dir := range dirs {
-			if replica, ok := dir.Topics.Lookup(m.Topic, m.Partition); ok && replica.IsFuture {
-				m.Heading, m.Copied = dir.Dir, replica.Size
-			} else if ok {
-				m.From, m.Size = dir.Dir, replica.Size
-			}
 		}
 		planned = append(planned, m)
 	}
 	return planned, resolver.Partial(failed)
+}
+
+// against fills in a move from its broker's directories.
+func (m DirMove) against(dirs kadm.DescribedLogDirs) (DirMove, error) {
+	m = DirMove{Broker: m.Broker, Topic: m.Topic, Partition: m.Partition, To: m.To}
+	if _, exact := dirs[m.To]; !exact {
+		m.To = path.Clean(m.To)
+	}
+	target, found := dirs[m.To]
+	if !found {
+		names := strings.Join(slices.Sorted(maps.Keys(dirs)), ", ")
+		return m, &explainedError{kerr.LogDirNotFound, fmt.Sprintf("%s is not one of %s", m.To, names)}
+	}
+	for _, dir := range dirs {
+		if replica, ok := dir.Topics.Lookup(m.Topic, m.Partition); ok && replica.IsFuture {
+			m.Heading, m.Copied = dir.Dir, replica.Size
+		} else if ok {
+			m.From, m.Size = dir.Dir, replica.Size
+		}
+	}
+	m.Cordoned = target.IsCordoned
+	return m, target.Err
 }
 
 // MoveDirs starts moves on all their brokers. It gives a broker a few seconds
@@ -92,13 +102,11 @@ func (c *Client) MoveDirs(ctx context.Context, moves []DirMove) error {
 	for _, m := range moves {
 		byBroker[m.Broker] = append(byBroker[m.Broker], m)
 	}
-	var wg sync.WaitGroup
-	errs := make([]error, len(byBroker))
-	for i, broker := range slices.Sorted(maps.Keys(byBroker)) {
-		wg.Go(func() { errs[i] = c.moveBrokerDirs(ctx, broker, byBroker[broker]) })
+	var writes []func(context.Context) error
+	for broker, moves := range byBroker {
+		writes = append(writes, func(ctx context.Context) error { return c.moveBrokerDirs(ctx, broker, moves) })
 	}
-	wg.Wait()
-	return resolver.Join(errs...)
+	return steps.Parallel(ctx, writes...)
 }
 
 func (c *Client) moveBrokerDirs(ctx context.Context, broker int32, moves []DirMove) (err error) {

@@ -1,28 +1,19 @@
 package admin
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/internal/steps"
-)
-
-const (
-	leaderRateKey       = "leader.replication.throttled.rate"
-	followerRateKey     = "follower.replication.throttled.rate"
-	logDirRateKey       = "replica.alter.log.dirs.io.max.bytes.per.second"
-	leaderReplicasKey   = "leader.replication.throttled.replicas"
-	followerReplicasKey = "follower.replication.throttled.replicas"
 )
 
 // Throttle records the configs that slow a reassignment down, with what is
@@ -39,26 +30,64 @@ type Throttle struct {
 type ThrottledRate struct {
 	Broker int32  `json:"broker"`
 	Key    string `json:"key"`
-	// Before is the value that the broker had itself, or nil.
+	// Before is the standing rate that the broker had itself, or nil.
 	Before *string `json:"before"`
 	Value  string  `json:"value"`
 	// Replaces is the value of an earlier throttle, which stays on the broker
 	// if setting this one fails.
 	Replaces string `json:"replaces,omitempty"`
+	// Shared is the rate that the broker had for someone else's move. It comes
+	// back only if that move outlasts this one.
+	Shared string `json:"shared,omitempty"`
+	// Carried marks a rate that only an earlier throttle needs. It is not set again.
+	Carried bool `json:"carried,omitempty"`
 }
 
-// isSetIn reports whether the broker's rate is this throttle's doing.
-func (r ThrottledRate) isSetIn(now throttleConfigs) bool {
-	rate := now.rate(r)
-	return rate != nil && (*rate == r.Value || *rate == r.Replaces)
+// explains reports whether a broker's rate is this throttle's doing.
+func (r ThrottledRate) explains(rate string) bool {
+	return rate != "" && (rate == r.Value || rate == r.Replaces)
+}
+
+type rateID struct {
+	broker int32
+	key    string
 }
 
 // ThrottledReplicas are the "partition:broker" entries that are added to one of
 // a topic's lists.
 type ThrottledReplicas struct {
-	Topic string   `json:"topic"`
-	Key   string   `json:"key"`
+	Topic string `json:"topic"`
+	Key   string `json:"key"`
+	// Added is "*" alone where the entries would pass Kafka's limit on a value.
 	Added []string `json:"added"`
+	// Displaced are the standing entries that "*" took the place of.
+	Displaced []string `json:"displaced,omitempty"`
+}
+
+type listID struct{ topic, key string }
+
+func (t Throttle) topics() []string {
+	return sortedSet(convertEach(t.Replicas, func(r *ThrottledReplicas) string { return r.Topic }))
+}
+
+func (t Throttle) brokers() []int32 {
+	return sortedSet(convertEach(t.Rates, func(r *ThrottledRate) int32 { return r.Broker }))
+}
+
+func (t Throttle) ratesByID() map[rateID]ThrottledRate {
+	rates := make(map[rateID]ThrottledRate, len(t.Rates))
+	for _, r := range t.Rates {
+		rates[rateID{r.Broker, r.Key}] = r
+	}
+	return rates
+}
+
+func (t Throttle) listsByID() map[listID]ThrottledReplicas {
+	lists := make(map[listID]ThrottledReplicas, len(t.Replicas))
+	for _, r := range t.Replicas {
+		lists[listID{r.Topic, r.Key}] = r
+	}
+	return lists
 }
 
 // ThrottleLimits are in bytes per second. 0 sets no limit.
@@ -72,68 +101,60 @@ type ThrottleLimits struct {
 
 // PlanThrottle works out the throttle for moves, and changes nothing. If an
 // earlier throttle is still set, pass it: the result then covers both, and
-// restores the values from before the first.
-func (c *Client) PlanThrottle(ctx context.Context, moves []Move, limits ThrottleLimits, earlier Throttle) (Throttle, error) {
+// restores the values from before the first. A broker that is down gets no rate.
+func (c *Client) PlanThrottle(
+	ctx context.Context, moves []Move, limits ThrottleLimits, earlier Throttle,
+) (Throttle, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	live, err := c.ListBrokers(ctx)
+	want := wantedThrottle(moves, limits)
+	s, err := c.readThrottleState(ctx, want.topics(), func(*throttleState) []int32 { return want.brokers() })
 	if err != nil {
 		return Throttle{}, err
 	}
 	// Partitions are often moved off a broker that is down, and sends nothing.
-	want := wantedThrottle(moves, limits)
-	want.Rates = slices.DeleteFunc(want.Rates, func(r ThrottledRate) bool { return !slices.Contains(live.NodeIDs(), r.Broker) })
-	now, err := c.readThrottles(ctx, want, earlier)
-	if err != nil {
+	want.Rates = filter(want.Rates, func(r ThrottledRate) bool { return slices.Contains(s.live, r.Broker) })
+	if err := s.errorFor(want.topics(), want.brokers()); err != nil {
 		return Throttle{}, err
 	}
-	var t Throttle
-	for _, r := range earlier.Rates {
-		if r.isSetIn(now) {
-			t.Rates = append(t.Rates, r)
+
+	rates := s.mergeRates(want, earlier)
+	if slices.ContainsFunc(rates, func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }) {
+		// A rate looks like a standing one, but a move of any topic may have left it behind.
+		topics, err := c.ListTopicsWithInternal(ctx)
+		if err != nil {
+			return Throttle{}, err
 		}
+		c.readThrottleConfigs(ctx, s, exceptEntries(topics.Names(), want.topics()), nil)
+		rates = s.mergeRates(want, earlier)
 	}
-	for _, r := range want.Rates {
-		if i := slices.IndexFunc(t.Rates, func(o ThrottledRate) bool { return o.Broker == r.Broker && o.Key == r.Key }); i >= 0 {
-			t.Rates[i].Value, t.Rates[i].Replaces = r.Value, orZero(now.rate(r))
-		} else {
-			r.Before = now.rate(r)
-			t.Rates = append(t.Rates, r)
-		}
-	}
-	ours := replicaLists{}
-	for _, r := range earlier.Replicas {
-		ours.add(r.Topic, r.Key, exceptEntries(r.Added, exceptEntries(r.Added, now.entries(r)))...)
-	}
-	for _, r := range want.Replicas {
-		if have := now.entries(r); !slices.Contains(have, "*") { // "*" throttles every replica already.
-			ours.add(r.Topic, r.Key, exceptEntries(r.Added, have)...)
-		}
-	}
-	t.Replicas = ours.sorted()
-	return t, nil
+	return Throttle{Rates: rates, Replicas: s.mergeLists(want, earlier)}, nil
 }
 
 // wantedThrottle throttles the present replicas as sources, since any may come
 // to lead, and the new ones as followers.
 func wantedThrottle(moves []Move, limits ThrottleLimits) Throttle {
-	var t Throttle
 	var brokers []int32
-	lists := replicaLists{}
-	for _, m := range moves {
-		if limits.Replication <= 0 || len(m.Adding()) == 0 {
-			continue
+	lists := map[listID]ThrottledReplicas{}
+	add := func(m Move, key string, replicas []int32) {
+		id := listID{m.Topic, key}
+		entries := lists[id].Added
+		for _, broker := range replicas {
+			entries = append(entries, entryOf(m.Partition, broker))
 		}
-		for _, broker := range m.From {
-			lists.add(m.Topic, leaderReplicasKey, fmt.Sprintf("%d:%d", m.Partition, broker))
-		}
-		for _, broker := range m.Adding() {
-			lists.add(m.Topic, followerReplicasKey, fmt.Sprintf("%d:%d", m.Partition, broker))
-		}
-		brokers = append(append(brokers, m.From...), m.To...)
+		lists[id] = ThrottledReplicas{Topic: m.Topic, Key: key, Added: entries}
+		brokers = append(brokers, replicas...)
 	}
+	for _, m := range moves {
+		if limits.Replication > 0 && len(m.Adding()) > 0 {
+			add(m, leaderReplicasKey, m.From)
+			add(m, followerReplicasKey, m.Adding())
+		}
+	}
+
+	t := Throttle{Replicas: sortedLists(lists)}
 	limit := func(brokers []int32, key string, rate int64) {
-		for _, broker := range slices.Compact(slices.Sorted(slices.Values(brokers))) {
+		for _, broker := range sortedSet(brokers) {
 			t.Rates = append(t.Rates, ThrottledRate{Broker: broker, Key: key, Value: strconv.FormatInt(rate, 10)})
 		}
 	}
@@ -142,142 +163,159 @@ func wantedThrottle(moves []Move, limits ThrottleLimits) Throttle {
 	if limits.LogDirs > 0 {
 		limit(limits.LogDirBrokers, logDirRateKey, limits.LogDirs)
 	}
-	t.Replicas = lists.sorted()
 	return t
 }
 
-// SetThrottle applies t, and waits until the brokers show it.
+func sortedLists(lists map[listID]ThrottledReplicas) []ThrottledReplicas {
+	return slices.SortedFunc(maps.Values(lists), func(a, b ThrottledReplicas) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Key, b.Key))
+	})
+}
+
+func compareRates(a, b rateID) int {
+	return cmp.Or(cmp.Compare(a.broker, b.broker), cmp.Compare(a.key, b.key))
+}
+
+// mergeRates notes of each wanted rate what it replaces, and adds the earlier ones.
+func (s *throttleState) mergeRates(want, earlier Throttle) []ThrottledRate {
+	ratedForMoves := s.ratedForMoves()
+	rates := earlier.ratesByID()
+	for id, r := range rates {
+		r.Carried = true
+		rates[id] = r
+	}
+	for _, r := range want.Rates {
+		id := rateID{r.Broker, r.Key}
+		now := s.rates[r.Broker][r.Key]
+		forAMove := ratedForMoves[r.Broker]
+		if r.Key == logDirRateKey {
+			forAMove = s.copying[r.Broker]
+		}
+		r.Before = rates[id].Before
+		switch {
+		case rates[id].explains(now):
+			r.Replaces, r.Shared = now, rates[id].Shared
+		case forAMove:
+			r.Shared = now
+		case now != "":
+			r.Before = &now
+		}
+		rates[id] = r
+	}
+	ids := slices.SortedFunc(maps.Keys(rates), compareRates)
+	return convertEach(ids, func(id *rateID) ThrottledRate { return rates[*id] })
+}
+
+// mergeLists adds the wanted entries to the earlier ones. It leaves out standing
+// entries, and takes over those that another move of the same partition has left.
+func (s *throttleState) mergeLists(want, earlier Throttle) []ThrottledReplicas {
+	lists := earlier.listsByID()
+	for _, wanted := range want.Replicas {
+		id := listID{wanted.Topic, wanted.Key}
+		now := s.lists[id.topic][id.key]
+		if now.isWhole() {
+			continue
+		}
+		planned := newReplicaList(wanted.Added).brokers
+		ours := exceptEntries(lists[id].Added, exceptEntries(lists[id].Added, now.entries))
+		missing := exceptEntries(wanted.Added, now.entries)
+		var standing []string
+		for _, entry := range exceptEntries(now.entries, ours) {
+			partition, _ := parseEntry(entry)
+			if !s.listedForAMove(id.topic, partition) {
+				standing = append(standing, entry)
+			} else if planned[partition] != nil {
+				ours = append(ours, entry)
+			}
+		}
+		wanted.Added = append(ours, missing...)
+		if len(strings.Join(slices.Concat(now.entries, missing), ",")) > math.MaxInt16 {
+			wanted.Added, wanted.Displaced = []string{everyReplica}, standing
+		}
+		lists[id] = wanted
+	}
+	return filter(sortedLists(lists), func(r ThrottledReplicas) bool { return len(r.Added) > 0 })
+}
+
+// SetThrottle writes whatever the cluster lacks of t, and waits until the brokers show it.
 func (c *Client) SetThrottle(ctx context.Context, t Throttle) error {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	now, err := c.readThrottles(ctx, Throttle{Replicas: t.Replicas})
-	if err != nil {
-		return err
-	}
-	brokers, topics := ConfigEdits{}, ConfigEdits{}
-	for _, r := range t.Rates {
-		brokers.put(strconv.Itoa(int(r.Broker)), r.Key, r.Value)
-	}
-	for _, r := range t.Replicas {
-		have := now.entries(r)
-		topics.put(r.Topic, r.Key, strings.Join(append(have, exceptEntries(r.Added, have)...), ","))
-	}
-	return c.writeThrottles(ctx, brokers, topics)
-}
+	t.Rates = filter(t.Rates, func(r ThrottledRate) bool { return !r.Carried })
+	s := newThrottleState()
+	c.readThrottleConfigs(ctx, s, t.topics(), t.brokers())
 
-// RemoveThrottle takes t's entries out of the topics' lists and gives the
-// brokers their earlier rates back. Entries of others, and a rate that someone
-// has changed since, stay. After an error it can be called again.
-func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
-	ctx, cancel := c.r.WithDeadline(ctx)
-	defer cancel()
-	now, readErr := c.readThrottles(ctx, t)
-	brokers, topics := ConfigEdits{}, ConfigEdits{}
+	var edits []ThrottleEdit
 	for _, r := range t.Rates {
-		if r.isSetIn(now) {
-			brokers.put(strconv.Itoa(int(r.Broker)), r.Key, orZero(r.Before))
+		if rates, read := s.rates[r.Broker]; read && rates[r.Key] != r.Value {
+			edits = append(edits, rateEdit(rateID{r.Broker, r.Key}, rates[r.Key], r.Value))
 		}
 	}
 	for _, r := range t.Replicas {
-		have := now.entries(r)
-		if keep := exceptEntries(have, r.Added); len(keep) < len(have) {
-			topics.put(r.Topic, r.Key, strings.Join(keep, ","))
+		now := s.lists[r.Topic][r.Key]
+		missing := exceptEntries(r.Added, now.entries)
+		if len(missing) == 0 || now.isWhole() || s.lists[r.Topic] == nil {
+			continue
 		}
-	}
-	return resolver.Join(readErr, c.writeThrottles(ctx, brokers, topics))
-}
-
-// put sets a config, or deletes it if value is empty.
-func (c ConfigEdits) put(name, key, value string) {
-	change := kadm.AlterConfig{Op: kadm.SetConfig, Name: key, Value: &value}
-	if value == "" {
-		change = kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key}
-	}
-	c[name] = append(c[name], change)
-}
-
-func (c *Client) writeThrottles(ctx context.Context, brokers, topics ConfigEdits) error {
-	_, topicErr := c.AlterConfigsEach(ctx, kadm.ConfigResourceTopic, topics)
-	_, brokerErr := c.AlterConfigsEach(ctx, kadm.ConfigResourceBroker, brokers)
-	return resolver.Join(topicErr, brokerErr)
-}
-
-// throttleConfigs holds what brokers and topics have set themselves.
-type throttleConfigs struct{ brokers, topics map[configKey]*string }
-
-type configKey struct{ resource, key string }
-
-func (t throttleConfigs) rate(r ThrottledRate) *string {
-	return t.brokers[configKey{strconv.Itoa(int(r.Broker)), r.Key}]
-}
-
-func (t throttleConfigs) entries(r ThrottledReplicas) []string {
-	return strings.FieldsFunc(orZero(t.topics[configKey{r.Topic, r.Key}]), func(c rune) bool { return c == ',' || c == ' ' })
-}
-
-// readThrottles reads the resources that throttles touch. A deleted topic has
-// no configs, and is no failure.
-func (c *Client) readThrottles(ctx context.Context, throttles ...Throttle) (throttleConfigs, error) {
-	ctx, cancel := c.r.WithDeadline(ctx)
-	defer cancel()
-	var brokers []int32
-	var topics []string
-	for _, t := range throttles {
-		for _, r := range t.Rates {
-			brokers = append(brokers, r.Broker)
+		if !slices.Contains(missing, everyReplica) {
+			missing = slices.Concat(now.entries, missing)
 		}
-		for _, r := range t.Replicas {
-			topics = append(topics, r.Topic)
+		edits = append(edits, listEdit(listID{r.Topic, r.Key}, now.entries, missing))
+	}
+	// A topic that was deleted since an earlier throttle has nothing to slow down.
+	writeErr := resolver.Ignore(c.EditThrottles(ctx, edits), kerr.UnknownTopicOrPartition)
+	return resolver.Join(s.errorFor(t.topics(), t.brokers()), writeErr)
+}
+
+// ThrottleEdit changes one config of a throttle. A value is "" where there is none.
+type ThrottleEdit struct {
+	// Item is the config resource of a broker or a topic.
+	Item     resolver.Item
+	Key      string
+	Old, New string
+}
+
+func rateEdit(id rateID, from, to string) ThrottleEdit {
+	return ThrottleEdit{resolver.ConfigItem(kadm.ConfigResourceBroker, brokerName(id.broker)), id.key, from, to}
+}
+
+func listEdit(id listID, from, to []string) ThrottleEdit {
+	item := resolver.ConfigItem(kadm.ConfigResourceTopic, id.topic)
+	return ThrottleEdit{item, id.key, strings.Join(from, ","), strings.Join(to, ",")}
+}
+
+// operation has the controller add to a list or take from it, where it can, so
+// that entries which someone else has written since the read are not lost.
+func (e ThrottleEdit) operation() kadm.AlterConfig {
+	if e.New == "" {
+		return kadm.AlterConfig{Op: kadm.DeleteConfig, Name: e.Key}
+	}
+	if e.Item.Resource != kadm.ConfigResourceTopic || e.Old == everyReplica || e.New == everyReplica {
+		return kadm.AlterConfig{Op: kadm.SetConfig, Name: e.Key, Value: &e.New}
+	}
+	from, to := splitEntries(e.Old), splitEntries(e.New)
+	if added := exceptEntries(to, from); len(added) > 0 {
+		return kadm.AlterConfig{Op: kadm.AppendConfig, Name: e.Key, Value: new(strings.Join(added, ","))}
+	}
+	return kadm.AlterConfig{Op: kadm.SubtractConfig, Name: e.Key, Value: new(strings.Join(exceptEntries(from, to), ","))}
+}
+
+// EditThrottles makes the edits of a [ThrottleRelease], and waits until the brokers show them.
+func (c *Client) EditThrottles(ctx context.Context, edits []ThrottleEdit) error {
+	byKind := map[kadm.ConfigResourceType]ConfigEdits{kadm.ConfigResourceBroker: {}, kadm.ConfigResourceTopic: {}}
+	for _, e := range edits {
+		byName := byKind[e.Item.Resource]
+		if byName == nil {
+			return resolver.Invalidf("nothing was sent: %s has no throttle", e.Item)
 		}
+		byName[e.Item.Name] = append(byName[e.Item.Name], e.operation())
 	}
-	var now throttleConfigs
-	var topicErrs, brokerErrs []*resolver.ItemError
-	now.topics, topicErrs = c.ownConfigs(ctx, kadm.ConfigResourceTopic, topics, leaderReplicasKey, followerReplicasKey)
-	now.brokers, brokerErrs = c.ownConfigs(ctx, kadm.ConfigResourceBroker, brokerNames(brokers), leaderRateKey, followerRateKey, logDirRateKey)
-	topicErrs = slices.DeleteFunc(topicErrs, func(f *resolver.ItemError) bool { return errors.Is(f.Err, kerr.UnknownTopicOrPartition) })
-	return now, resolver.Partial(append(topicErrs, brokerErrs...))
-}
-
-func (c *Client) ownConfigs(ctx context.Context, kind kmsg.ConfigResourceType, names []string, keys ...string) (map[configKey]*string, []*resolver.ItemError) {
-	ctx, cancel := steps.Share(ctx, 0.5)
-	defer cancel()
-	resources, err := c.describeConfigs(ctx, configQuery{kind: kind, keys: keys}, names)
-	failed := resolver.Failures(err)
-	values := make(map[configKey]*string)
-	for _, r := range resources {
-		for _, config := range r.Configs {
-			if config.Source != OwnSource(kind, r.Name) {
-				continue
-			}
-			if values[configKey{r.Name, config.Key}] = config.Value; config.Value == nil {
-				failed = append(failed, resolver.ConfigItem(kind, r.Name).Failed(fmt.Errorf("%s is set, but the broker hides its value", config.Key)))
-			}
-		}
+	var writes []func(context.Context) error
+	for kind, byName := range byKind {
+		writes = append(writes, func(ctx context.Context) error {
+			_, err := c.AlterConfigsEach(ctx, kind, byName)
+			return err
+		})
 	}
-	return values, failed
-}
-
-// replicaLists gathers entries by topic and key.
-type replicaLists map[configKey][]string
-
-func (l replicaLists) add(topic, key string, entries ...string) {
-	if len(entries) > 0 {
-		l[configKey{topic, key}] = append(l[configKey{topic, key}], entries...)
-	}
-}
-
-func (l replicaLists) sorted() []ThrottledReplicas {
-	var lists []ThrottledReplicas
-	for _, k := range slices.SortedFunc(maps.Keys(l), func(a, b configKey) int { return strings.Compare(a.resource+" "+a.key, b.resource+" "+b.key) }) {
-		lists = append(lists, ThrottledReplicas{Topic: k.resource, Key: k.key, Added: l[k]})
-	}
-	return lists
-}
-
-func exceptEntries(entries, drop []string) []string {
-	dropped := make(map[string]bool, len(drop))
-	for _, entry := range drop {
-		dropped[entry] = true
-	}
-	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool { return dropped[entry] })
+	return steps.Parallel(ctx, writes...)
 }

@@ -109,6 +109,7 @@ func (s Store) NewestUndo(ctx context.Context, client *admin.Client) (*Undo, str
 			return nil, "", resolver.Wrap(err, path)
 		}
 		if undo.ClusterID == cluster {
+			undo.Store = s
 			return undo, path, nil
 		}
 	}

@@ -15,6 +15,8 @@ import (
 type Undo struct {
 	ClusterID string
 	SavedAt   time.Time
+	// Store is where the undo of a throttled move records its own throttle.
+	Store Store
 
 	records undoRecords
 }
@@ -25,6 +27,7 @@ type undoRecords struct {
 	Quotas quotaRecords `json:"quotas,omitempty"`
 	Rules  ruleRecords  `json:"rules,omitempty"`
 	Groups groupRecords `json:"groups,omitempty"`
+	Moves  []moveRecord `json:"moves,omitempty"`
 }
 
 // An undoSection holds the records of one kind of change.
@@ -36,7 +39,8 @@ type undoSection interface {
 }
 
 // sections returns those that hold a record, in the order in which they are undone.
-func (r *undoRecords) sections() []undoSection {
+func (u *Undo) sections() []undoSection {
+	r := &u.records
 	var sections []undoSection
 	add := func(section undoSection, records int) {
 		if records > 0 {
@@ -46,6 +50,7 @@ func (r *undoRecords) sections() []undoSection {
 	add(r.Quotas, len(r.Quotas))
 	add(r.Rules, len(r.Rules))
 	add(r.Groups, len(r.Groups))
+	add(moveSection{r.Moves, u.Store}, len(r.Moves))
 	return sections
 }
 
@@ -60,7 +65,7 @@ func (p *Plan[C]) Undo() *Undo {
 	for _, b := range batchesOf(changes) {
 		b.remember(&undo.records, b.changes)
 	}
-	if len(undo.records.sections()) == 0 {
+	if len(undo.sections()) == 0 {
 		return nil
 	}
 	return undo
@@ -79,7 +84,7 @@ func (u *Undo) Plan(ctx context.Context, client *admin.Client) (*Plan[Change], e
 
 	plan := &Plan[Change]{ClusterID: here, client: client}
 	var errs []error
-	for _, section := range u.records.sections() {
+	for _, section := range u.sections() {
 		changes, err := section.plan(ctx, client)
 		plan.Changes = append(plan.Changes, changes...)
 		errs = append(errs, err)

@@ -7,6 +7,7 @@ import "github.com/kroute/kroute/cli/internal/app"
 // Commands returns the family's commands.
 func Commands() []*app.Command {
 	return []*app.Command{
-		describeCommand(), describeLogDirsCommand(), updateFeaturesCommand(), electLeadersCommand(),
+		describeCommand(), describeLogDirsCommand(), alterLogDirsCommand(), updateFeaturesCommand(),
+		electLeadersCommand(), listReassignmentsCommand(), reassignCommand(),
 	}
 }

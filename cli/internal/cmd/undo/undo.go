@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/cli/internal/cmd/cluster"
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/change"
@@ -61,6 +62,7 @@ func (o *options) plan(ctx context.Context, s *app.Session) (*app.Write, error) 
 	return &app.Write{
 		Plan: plan, Ask: true, Action: "Revert " + human.Count(plan.Count(change.Planned), "change"),
 		Report: func() render.Report { return report(plan.Changes) },
+		Then:   func(context.Context) error { return cluster.NoteRunningMoves(s, plan.Changes) },
 	}, err
 }
 

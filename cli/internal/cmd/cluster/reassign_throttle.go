@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/change"
+)
+
+// noteThrottle says what is unusual about the throttle that was just set.
+func noteThrottle(s *app.Session, moves *change.Moves) {
+	throttle := moves.Throttle()
+	if len(throttle.Rates) == 0 && moves.CountStage(change.Moving) > 0 && moves.CountStage(change.Queued) == 0 {
+		s.Notef("No throttle is needed: the plan copies no data that it would limit.")
+	}
+	var notes render.Digest
+	for _, r := range throttle.Rates {
+		if r.Shared != "" && r.Shared != r.Value && !r.Carried {
+			notes.Add("broker "+strconv.Itoa(int(r.Broker)), "its rate of "+r.Shared+" was set for a move, and is now "+
+				r.Value+". A broker has one rate for all its moves.")
+		}
+	}
+	for _, list := range throttle.Replicas {
+		if slices.Contains(list.Added, "*") {
+			notes.Add("topic "+list.Topic, `too many replicas to list, so "*" throttles all that are out of sync.`)
+		}
+	}
+	for _, line := range notes.Lines("notes") {
+		s.Notef("Note: %s", line)
+	}
+}
+
+// release takes the throttle back as far as it can, and says what is left. It has a
+// deadline of its own, as it follows a wait or a step that may have run out of time.
+func (o *reassignOptions) release(s *app.Session, moves *change.Moves) error {
+	if o.preserveThrottles {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(s.Interrupt, s.Timeout)
+	defer cancel()
+	outcome, err := moves.ReleaseThrottle(ctx)
+	asked := o.verify || o.cancel
+	unexplained := slices.ContainsFunc(outcome.Left, func(left admin.ThrottleLeft) bool {
+		return left.Reason == admin.ThrottleChanged || left.Reason == admin.ThrottleBrokerDown
+	})
+	verify := s.Suggest(reassignName, []string{"--verify"}, o.path)
+	switch {
+	case outcome.Pending && err != nil && outcome.Record != "":
+		s.Notef("Part of the throttle may still be set. To try again, run: %s", verify)
+		s.Notef("If a broker that has it is gone for good, delete %s", outcome.Record)
+	case outcome.Pending && err == nil:
+		s.Notef("The throttle stays until the moves that need it have ended and you run: %s", verify)
+	case outcome.Unchecked && asked:
+		s.Notef("This user may not read configs, so a throttle that was set from elsewhere would not be seen.")
+	case len(outcome.Edits) > 0 && !unexplained && err == nil:
+		s.Notef("The throttle was removed.")
+	}
+	if asked || unexplained || len(outcome.Edits) > 0 {
+		noteLeft(s, outcome.Left)
+	}
+	return err
+}
+
+// noteLeft names what no move needs and is still set.
+func noteLeft(s *app.Session, configs []admin.ThrottleLeft) {
+	const longestValue = 60
+	why := map[admin.ThrottleReason]string{
+		admin.ThrottleChanged:    "someone has changed it since",
+		admin.ThrottleForeign:    "it cannot be traced to this plan",
+		admin.ThrottleBrokerDown: "the broker is down",
+	}
+	var digest render.Digest
+	for _, left := range configs {
+		value := left.Value
+		if len(value) > longestValue {
+			value = value[:longestValue] + "…"
+		}
+		if value == "" {
+			value = "(not known)"
+		}
+		if left.Reason != admin.ThrottleInUse {
+			digest.Add(left.Item.String(), left.Key+"="+value+", as "+why[left.Reason])
+		}
+	}
+	lines := digest.Lines("configs")
+	if len(lines) == 0 {
+		return
+	}
+	s.Notef("Still set:")
+	for _, line := range lines {
+		s.Notef("  %s", line)
+	}
+	s.Notef("Unless that is meant to stay, clear it with: %s", s.Suggest(reassignName, []string{"--clear-throttles"}))
+}
