@@ -94,7 +94,7 @@ func (b *broker) startGroups(static metadata.Config, partitions func() int32) *g
 	loader := newLoader[group.Record](b, log, group.Codec{}, static.Int("offsets.load.buffer.size"))
 	rt := coordinator.New(coordinator.Config[*group.Shard, group.Record]{
 		NewShard: func(_ int32, host coordinator.Host[group.Record]) *group.Shard { return group.NewShard(cfg, host) },
-		Codec:    group.Codec{}, Writer: log, Loader: loader, Logger: b.log,
+		Codec:    group.Codec{}, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
 
 		Threads:       int(static.Int("group.coordinator.threads")),
 		Linger:        static.Duration("group.coordinator.append.linger.ms"),
@@ -122,7 +122,7 @@ func (b *broker) startTransactions(static metadata.Config, groupPartitions func(
 		Request:             b.peers.Request,
 		AllocateProducerIDs: b.lab.ctl.AllocateProducerIDs,
 	}, coordinator.Config[*txn.Shard, txn.Record]{
-		Codec: txn.Codec{}, Writer: log, Loader: loader, Logger: b.log,
+		Codec: txn.Codec{}, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
 		MaxBatchBytes: int(static.Int("message.max.bytes")),
 	})
 	b.onStop(func() { service.Close(); loader.Close() })
@@ -199,6 +199,11 @@ func (l stateLog) WatchHighWatermark(partition int32, advanced func(int64)) (sto
 func (l stateLog) Offsets(partition int32) (start, highWatermark, end int64, err error) {
 	o, code := l.replicas.Offsets(l.id(partition))
 	return o.Start, o.HighWatermark, o.End, kerr.ErrorForCode(code)
+}
+
+func (l stateLog) frozen(partition int32) bool {
+	o, _ := l.replicas.Offsets(l.id(partition))
+	return o.UnderMinISR
 }
 
 func (l stateLog) Read(partition int32, offset int64, maxBytes int) ([]byte, error) {

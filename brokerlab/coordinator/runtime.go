@@ -17,6 +17,10 @@ type Config[S Shard[R], R any] struct {
 	Writer   PartitionWriter
 	Loader   Loader[R]
 
+	// Frozen, if set, reports whether a partition's high watermark cannot rise, as
+	// below min.insync.replicas. A loaded shard then serves without waiting for it.
+	// It is asked each time that the Writer reports the high watermark.
+	Frozen func(partition int32) bool
 	// Threads is how many goroutines run events. The default is 1.
 	Threads int
 	// Linger is how long a batch waits for more writes. With none, it takes

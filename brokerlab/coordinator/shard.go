@@ -174,7 +174,8 @@ func (h *shardHost[S, R]) loaded(summary LoadSummary, err error) {
 // advance takes a new high watermark.
 func (h *shardHost[S, R]) advance(offset int64) {
 	h.Committed(offset)
-	if h.state == Loading && h.committed == h.written {
+	frozen := h.rt.cfg.Frozen
+	if h.state == Loading && (h.committed == h.written || frozen != nil && frozen(h.partition)) {
 		h.enter(Active)
 		h.shard.OnLoaded()
 	}

@@ -180,7 +180,7 @@ func (m *Manager) Offsets(id ID) (Offsets, int16) {
 	return p.offsets(), 0
 }
 
-// WatchHighWatermark calls notify each time the high watermark of id rises.
+// WatchHighWatermark calls notify each time the high watermark of id rises, or its ISR changes.
 // The calls may overlap and arrive out of order, and must not block.
 func (m *Manager) WatchHighWatermark(id ID, notify func(int64)) (cancel func()) {
 	p := m.Partition(id)

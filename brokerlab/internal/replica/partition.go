@@ -133,7 +133,7 @@ type event struct {
 
 func (p *Partition) event(c change) event {
 	ev := event{partition: p, change: c}
-	if c&committed != 0 && p.leads() { // a follower's log may have lost what a watcher waits for
+	if c&(committed|reassigned) != 0 && p.leads() { // a follower's log may have lost what a watcher waits for
 		ev.highWatermark, ev.watchers = p.log.HighWatermark(), p.watchers
 	}
 	if p.leads() {
