@@ -57,10 +57,10 @@ func (b *broker) wireCoordinators() {
 	}
 	b.replicas.OnRole(b.followRole)
 	b.onImage(func(before, after *metadata.Image) {
-		deleted := map[string]bool{}
+		deleted := map[string]metadata.TopicID{}
 		for old, current := range after.Topics.Since(&before.Topics) {
 			if current == nil {
-				deleted[old.Name] = true
+				deleted[old.Name] = old.ID
 			}
 		}
 		if len(deleted) > 0 {

@@ -55,6 +55,7 @@ func (d *draft) add(t topicCheck, index int32, value offset, code *int16) {
 		*code = kerr.OffsetMetadataTooLarge.Code
 		return
 	}
+	value.topicID = t.ID
 	d.offsets = append(d.offsets, offsetRecord{topicPartition: topicPartition{t.Name, index}, value: value})
 }
 

@@ -104,5 +104,5 @@ func (s *Shard) deleteGroup(id string) ([]Record, error) {
 	if !s.isEmpty(g) {
 		return nil, kerr.NonEmptyGroup
 	}
-	return append(g.offsetTombstones(func(topicPartition) bool { return true }), g.tombstones()...), nil
+	return append(g.offsetTombstones(func(topicPartition, offset) bool { return true }), g.tombstones()...), nil
 }

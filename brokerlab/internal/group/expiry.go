@@ -34,19 +34,18 @@ func (s *Shard) expire() write {
 // expired returns a test of whether a partition's offset is due. Retention runs
 // from the commit, or from when a classic group lost its last member. It stops
 // while a member reads the topic or a classic group rebalances.
-func (s *Shard) expired(g *group) func(topicPartition) bool {
+func (s *Shard) expired(g *group) func(topicPartition, offset) bool {
 	emptySince := int64(-1)
 	if !g.isConsumer(latest) {
 		switch c := s.classicOf(g); {
 		case c.state == preparing || c.state == completing:
-			return func(topicPartition) bool { return false }
+			return func(topicPartition, offset) bool { return false }
 		case c.state == empty && c.protocolType != "":
 			emptySince = c.stateSince
 		}
 	}
 	subscribed, unstable := s.subscribed(g), g.unstable()
-	return func(tp topicPartition) bool {
-		o, _ := g.offsets.Get(latest, tp)
+	return func(tp topicPartition, o offset) bool {
 		switch {
 		case subscribed(tp.topic) || unstable[tp]:
 			return false

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // A commit is an OffsetCommit or TxnOffsetCommit whose partitions have been checked.
@@ -31,6 +33,9 @@ func (s *Shard) commitOffsets(c *commit) (write, error) {
 	for i := range c.offsets {
 		r := &c.offsets[i]
 		r.group, r.value.committedAt, r.value.expiresAt = c.group, now, expiresAt
+		if expiresAt >= 0 {
+			r.value.topicID = metadata.TopicID{} // the record that has an expiry has no room for it
+		}
 		records[i] = r
 	}
 	return write{Records: records}, nil
@@ -111,7 +116,7 @@ func (g *group) namedOffsets(v view, wanted []kmsg.OffsetFetchRequestGroupTopic)
 		for j, index := range t.Partitions {
 			p := noOffset(index, 0)
 			if g != nil {
-				if o, ok := g.offsets.Get(v, topicPartition{t.Topic, index}); ok {
+				if o, ok := g.offsets.Get(v, topicPartition{t.Topic, index}); ok && o.belongsTo(t.TopicID) {
 					p.Offset, p.LeaderEpoch, *p.Metadata = o.offset, o.leaderEpoch, o.metadata
 				}
 			}
@@ -176,15 +181,15 @@ func (g *group) unstable() map[topicPartition]bool {
 }
 
 // offsetTombstones deletes the committed and pending offsets that match.
-func (g *group) offsetTombstones(match func(topicPartition) bool) []Record {
+func (g *group) offsetTombstones(match func(topicPartition, offset) bool) []Record {
 	var doomed []topicPartition
-	for tp := range g.offsets.All(latest) {
-		if match(tp) {
+	for tp, o := range g.offsets.All(latest) {
+		if match(tp, o) {
 			doomed = append(doomed, tp)
 		}
 	}
-	for key := range g.pending.All(latest) {
-		if match(key.topicPartition) {
+	for key, o := range g.pending.All(latest) {
+		if match(key.topicPartition, o) {
 			doomed = append(doomed, key.topicPartition)
 		}
 	}
@@ -210,7 +215,9 @@ func (s *Shard) deleteOffsets(
 		return w, nil, kerr.NonEmptyGroup
 	}
 	subscribed = s.subscribed(g)
-	w.Records = g.offsetTombstones(func(tp topicPartition) bool { return partitions[tp] && !subscribed(tp.topic) })
+	w.Records = g.offsetTombstones(func(tp topicPartition, _ offset) bool {
+		return partitions[tp] && !subscribed(tp.topic)
+	})
 	return w, subscribed, nil
 }
 
@@ -222,10 +229,14 @@ func (s *Shard) subscribed(g *group) func(topic string) bool {
 	return s.classicOf(g).subscribed()
 }
 
-// forgetTopics deletes every group's offsets for topics that no longer exist.
-func (s *Shard) forgetTopics(deleted map[string]bool) write {
+// forgetTopics deletes every group's offsets for topics that no longer exist, and
+// spares those of a new topic with the same name.
+func (s *Shard) forgetTopics(deleted map[string]metadata.TopicID) write {
 	w := write{Splittable: true}
-	match := func(tp topicPartition) bool { return deleted[tp.topic] }
+	match := func(tp topicPartition, o offset) bool {
+		id, ok := deleted[tp.topic]
+		return ok && o.belongsTo(id)
+	}
 	for _, g := range s.groups.All(latest) {
 		w.Records = append(w.Records, g.offsetTombstones(match)...)
 	}

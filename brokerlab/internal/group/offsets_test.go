@@ -1,6 +1,7 @@
 package group
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/internal/coordtest"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 func (r *rig) txnCommit(producer, offset int64, want error) {
@@ -97,7 +99,7 @@ func TestDeletion(t *testing.T) {
 		r.wantOffsets(false, "orders=1")
 
 		r.commit(a.id, 1, "refunds", 3, nil)
-		r.TopicsDeleted(map[string]bool{"orders": true})
+		r.TopicsDeleted(map[string][16]byte{"orders": idOf("orders")})
 		synctest.Wait()
 		r.wantOffsets(false, "refunds=3")
 
@@ -140,5 +142,30 @@ func TestExpiry(t *testing.T) {
 			coordtest.Elapse(3 * retentionCheck)
 			r.wantGroups("")
 		})
+	})
+}
+
+func TestOffsetsBelongToOneIncarnationOfATopic(t *testing.T) {
+	inRig(t, func(r *rig) {
+		oldID, newID := idOf("orders"), idOf("orders again")
+		fetchByNewID := func() string {
+			topics := []kmsg.OffsetFetchRequestGroupTopic{{TopicID: newID, Partitions: []int32{0}}}
+			groups := []kmsg.OffsetFetchRequestGroup{{Group: "g", MemberEpoch: -1, Topics: topics}}
+			resp := ask[*kmsg.OffsetFetchResponse](r, &kmsg.OffsetFetchRequest{Version: 10, Groups: groups})
+			return fmt.Sprint(resp.Groups[0].Topics[0].Partitions[0].Offset)
+		}
+		r.commit("", -1, "orders", 5, nil)
+		next := *r.image.Load()
+		again := *next.Topics.ByName("orders")
+		again.ID = newID
+		next.Topics = next.Topics.With(map[string]*metadata.Topic{"orders": &again})
+		r.image.Store(&next)
+		r.Failover(func() {}) // the id must come back from the log
+		r.wantText(fetchByNewID(), "-1")
+
+		r.commit("", -1, "orders", 1, nil)
+		r.TopicsDeleted(map[string][16]byte{"orders": oldID})
+		synctest.Wait()
+		r.wantText(fetchByNewID(), "1")
 	})
 }

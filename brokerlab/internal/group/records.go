@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 // The record types, which Kafka puts at the start of each key.
@@ -64,12 +65,18 @@ type topicPartition struct {
 
 // An offset is one committed position. Times are Unix milliseconds.
 type offset struct {
+	topicID     metadata.TopicID // zero in a record of an older version
 	offset      int64
 	leaderEpoch int32
 	metadata    string
 	committedAt int64
 	expiresAt   int64 // -1, unless an old client chose its own retention
 	logOffset   int64 // where its record is; set by replay
+}
+
+// belongsTo reports whether the offset may be one of the topic with this id. A zero id matches any.
+func (o offset) belongsTo(id metadata.TopicID) bool {
+	return o.topicID == id || o.topicID == metadata.TopicID{} || id == metadata.TopicID{}
 }
 
 type offsetRecord struct {
@@ -89,7 +96,8 @@ func (r *offsetRecord) appendValue(dst []byte) []byte {
 		return dst
 	}
 	value := kmsg.OffsetCommitValue{
-		Version: 3, Offset: r.value.offset, LeaderEpoch: r.value.leaderEpoch, Metadata: r.value.metadata,
+		Version: 4, TopicID: r.value.topicID,
+		Offset: r.value.offset, LeaderEpoch: r.value.leaderEpoch, Metadata: r.value.metadata,
 		CommitTimestamp: r.value.committedAt, ExpireTimestamp: r.value.expiresAt,
 	}
 	if r.value.expiresAt >= 0 {
@@ -114,7 +122,7 @@ func decodeOffset(rawKey, rawValue []byte) (Record, error) {
 		return nil, fmt.Errorf("offset of group %q: %w", key.Group, err)
 	}
 	r.value = offset{
-		offset: v.Offset, leaderEpoch: v.LeaderEpoch, metadata: v.Metadata,
+		topicID: v.TopicID, offset: v.Offset, leaderEpoch: v.LeaderEpoch, metadata: v.Metadata,
 		committedAt: v.CommitTimestamp, expiresAt: v.ExpireTimestamp,
 	}
 	return r, nil

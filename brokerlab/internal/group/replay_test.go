@@ -80,7 +80,7 @@ func (c *crowd) act() {
 	case n < 73:
 		c.send(&kmsg.DeleteGroupsRequest{Groups: []string{key.group}})
 	case n < 74:
-		c.TopicsDeleted(map[string]bool{topic: true})
+		c.TopicsDeleted(map[string][16]byte{topic: idOf(topic)})
 	case n < 75:
 		c.setTopic(topic, 2+c.IntN(4))
 	case n < 83:

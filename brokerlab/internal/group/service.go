@@ -56,7 +56,7 @@ func (s *Service) Register(mux *api.Mux) {
 
 // TopicsDeleted removes the offsets of deleted topics from every active shard.
 // What a shard that is still loading holds is left to expire.
-func (s *Service) TopicsDeleted(deleted map[string]bool) {
+func (s *Service) TopicsDeleted(deleted map[string]metadata.TopicID) {
 	for _, shard := range s.Runtime.Stats().Shards {
 		forget := func(sh *Shard) (result[struct{}], error) {
 			return result[struct{}]{Write: sh.forgetTopics(deleted)}, nil
