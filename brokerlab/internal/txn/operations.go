@@ -27,6 +27,7 @@ func producerOf(t *transaction) coordinator.Producer {
 func fenced(t *transaction) *transaction {
 	next := *t
 	next.State, next.ProducerEpoch = kmsg.TransactionStatePrepareAbort, t.ProducerEpoch+1
+	next.bumpedFrom = nil
 	return &next
 }
 
@@ -38,10 +39,9 @@ func (s *Shard) initProducer(
 ) (write, coordinator.Producer, error) {
 	none := coordinator.NoProducer()
 	t, inFlight := s.get(id)
-	next := kmsg.NewTxnMetadataValue()
+	next := newTransaction()
 	next.TimeoutMillis, next.StartTimestamp = timeoutMillis, -1
-	asker, bumped := s.bumpedFrom[id]
-	repeated := bumped && asker == has
+	repeated := t != nil && t.bumpedFrom != nil && *t.bumpedFrom == has
 	switch {
 	case inFlight:
 		return write{}, none, kerr.ConcurrentTransactions
@@ -52,7 +52,6 @@ func (s *Shard) initProducer(
 	case prepared(t):
 		return write{}, none, kerr.ConcurrentTransactions
 	case t.State == kmsg.TransactionStateOngoing:
-		delete(s.bumpedFrom, id)
 		return s.step(Record{id, fenced(t)}), none, nil
 	case has != none && has != producerOf(t):
 		if !repeated || t.State != kmsg.TransactionStateEmpty {
@@ -64,7 +63,7 @@ func (s *Shard) initProducer(
 	default:
 		next.ProducerID, next.ProducerEpoch = t.ProducerID, t.ProducerEpoch+1
 	}
-	s.bumpedFrom[id] = has
+	next.bumpedFrom = &has
 	return s.step(Record{id, &next}), producerOf(&next), nil
 }
 

@@ -10,7 +10,14 @@ import (
 
 // A transaction is the stored state of one transactional id. It never changes:
 // each step makes a new one.
-type transaction = kmsg.TxnMetadataValue
+type transaction struct {
+	kmsg.TxnMetadataValue
+	// bumpedFrom is the producer that asked for the present epoch, so that it may ask
+	// again if the answer was lost. It is undone with its step, but as on Kafka not stored.
+	bumpedFrom *coordinator.Producer
+}
+
+func newTransaction() transaction { return transaction{TxnMetadataValue: kmsg.NewTxnMetadataValue()} }
 
 // A Record is one entry of __transaction_state. One with no value is a tombstone.
 type Record struct {
@@ -45,6 +52,6 @@ func (Codec) Decode(rawKey, rawValue []byte) (Record, error) {
 	case err != nil || rawValue == nil:
 		return Record{id: key.TransactionalID}, err
 	}
-	value := kmsg.NewTxnMetadataValue()
+	value := newTransaction()
 	return Record{key.TransactionalID, &value}, value.ReadFrom(rawValue)
 }

@@ -23,20 +23,17 @@ type Config struct {
 
 // A Shard holds the transactional ids of one partition.
 type Shard struct {
-	cfg     Config
-	host    coordinator.Host[Record]
-	courier *courier
-	ids     *coordinator.Map[string, *transaction]
-	// bumpedFrom is the producer that asked for each id's present epoch, so
-	// that it may ask again if the answer was lost. Kafka does not store it either.
-	bumpedFrom map[string]coordinator.Producer
-	sweeping   map[string]bool // by kind of timer
+	cfg      Config
+	host     coordinator.Host[Record]
+	courier  *courier
+	ids      *coordinator.Map[string, *transaction]
+	sweeping map[string]bool // by kind of timer
 }
 
 func newShard(cfg Config, host coordinator.Host[Record], c *courier) *Shard {
 	return &Shard{
 		cfg: cfg, host: host, courier: c, ids: coordinator.NewMap[string, *transaction](host.Timeline()),
-		bumpedFrom: map[string]coordinator.Producer{}, sweeping: map[string]bool{},
+		sweeping: map[string]bool{},
 	}
 }
 
@@ -165,7 +162,6 @@ func (s *Shard) expireUnused() write {
 		if t.State != kmsg.TransactionStateOngoing && !prepared(t) &&
 			s.now()-t.LastUpdateTimestamp >= s.cfg.Expiration.Milliseconds() {
 			w.Records = append(w.Records, Record{id: id})
-			delete(s.bumpedFrom, id)
 		}
 	}
 	return w

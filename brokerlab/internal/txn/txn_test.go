@@ -192,9 +192,21 @@ func TestFencing(t *testing.T) {
 	})
 }
 
+func TestALostBumpCanBeRepeatedAfterAnotherFailedToAppend(t *testing.T) {
+	inRig(t, func(r *rig) {
+		first := r.init(coordinator.NoProducer(), nil)
+		bumped := r.init(first, nil)
+		r.log.FailNext(kerr.NotEnoughReplicas)
+		r.init(coordinator.NoProducer(), kerr.CoordinatorNotAvailable)
+		if again := r.init(first, nil); again != bumped {
+			t.Errorf("the repeated bump gave %v, want %v", again, bumped)
+		}
+	})
+}
+
 func TestExhaustedEpochGetsANewProducerID(t *testing.T) {
 	inRig(t, func(r *rig) {
-		worn := kmsg.NewTxnMetadataValue()
+		worn := newTransaction()
 		worn.ProducerID, worn.ProducerEpoch = 7, lastEpoch
 		scheduleWrite(r.Service, "test", 0, func(s *Shard) (write, int, error) {
 			return s.step(Record{"t", &worn}), 0, nil
@@ -308,7 +320,8 @@ func TestReplayingTheLogGivesTheCommittedState(t *testing.T) {
 				log.Pause() // so that the second coordinator's own steps stay out of its view
 				replayed, live := newRig(r.t, log), r.durable()
 				diff := cmp.Diff(live, replayed.durable(),
-					cmp.AllowUnexported(Record{}, kmsg.Tags{}), cmpopts.EquateEmpty())
+					cmp.AllowUnexported(Record{}, kmsg.Tags{}),
+					cmpopts.IgnoreUnexported(transaction{}), cmpopts.EquateEmpty())
 				if diff != "" {
 					r.t.Fatalf("seed %d, step %d (-live +replayed):\n%s", seed, step, diff)
 				}
