@@ -30,9 +30,9 @@ func (d dispatcher) Serve(c *network.Call) {
 		d.mux.Serve(&c.Request)
 	} else if !d.mux.Admits(&c.Request) {
 		c.Close()
-	} else if f := d.lab.faults.claim(d.id, &c.Request); f != nil {
+	} else if s := d.claim(c); s != nil {
 		d.lab.journal.amend(c, func(e *Entry) { e.Injected = true })
-		f.strike(c, func() { d.mux.Serve(&c.Request) })
+		s.run(func() { d.mux.Serve(&c.Request) })
 	} else {
 		d.mux.Serve(&c.Request)
 	}

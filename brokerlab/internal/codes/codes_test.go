@@ -57,3 +57,31 @@ func TestRefusalNamesEachItem(t *testing.T) {
 		t.Errorf("coordinators: %+v", found)
 	}
 }
+
+func TestSplitCopesWithEveryAPI(t *testing.T) {
+	for key := range int16(kmsg.MaxKey + 1) {
+		req := kmsg.RequestForKey(key)
+		if req == nil {
+			continue
+		}
+		for _, message := range []any{req, req.ResponseKind()} {
+			addItems(reflect.ValueOf(message).Elem())
+			picked, others := Split(Pick{Group: "g", Topic: "t", Partitions: []int32{5}}, message)
+			if picked != nil || others != message {
+				t.Errorf("%T names nothing, and something was picked", message)
+			}
+		}
+	}
+}
+
+// addItems gives each list inside v one zero item.
+func addItems(v reflect.Value) {
+	for field, value := range v.Fields() {
+		if field.IsExported() && value.Kind() == reflect.Slice {
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+			if value.Index(0).Kind() == reflect.Struct {
+				addItems(value.Index(0))
+			}
+		}
+	}
+}

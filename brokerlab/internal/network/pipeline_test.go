@@ -150,7 +150,8 @@ func TestStagesSumToTotalOnTheRealClock(t *testing.T) {
 	if err := lab.CreateTopic(wt.Topic, 1, 3, nil); err != nil {
 		t.Fatal(err)
 	}
-	lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}}) // sends these through the continuation queue
+	// The delay sends these through the continuation queue.
+	lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: time.Nanosecond})
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() {
