@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
@@ -21,9 +22,13 @@ type offeredAPIs struct {
 
 func (b *broker) chooseAPIs() error {
 	b.offered.byKey = map[kmsg.Key]api.Versions{}
+	release := kversion.FromString(b.lab.cfg.Release)
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
 		v, ok := b.mux.Versions(key)
 		if !ok || slices.Contains(b.lab.cfg.RemovedAPIs, key) {
+			continue
+		}
+		if v, ok = inRelease(release, key, v); !ok {
 			continue
 		}
 		if v.Min = max(v.Min, b.lab.cfg.MinVersions[key]); v.Min > v.Max {

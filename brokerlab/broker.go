@@ -87,6 +87,7 @@ func newBroker(n *node) (*broker, error) {
 		b.data = &dataplane.Handlers{
 			Broker: b.id, Replicas: b.replicas, Image: b.image, Authorize: b.authorize,
 			FetchMaxBytes: int32(static.Int("fetch.max.bytes")),
+			RackAware:     static.String("replica.selector.class") == metadata.RackAwareSelector,
 		}
 		b.data.Register(b.mux)
 		b.wireCoordinators()

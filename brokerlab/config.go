@@ -50,6 +50,9 @@ type Config struct {
 	// Racks are dealt to the brokers in turn.
 	Racks []string
 
+	// Topics are created before Start returns.
+	Topics []Topic
+
 	// Settings are broker configs under Kafka's names, such as num.io.threads.
 	Settings map[string]string
 	// BrokerSettings override Settings for single brokers, by id.
@@ -66,6 +69,8 @@ type Config struct {
 	// to stand in for an older or a managed cluster.
 	MaxVersions map[kmsg.Key]int16
 	RemovedAPIs []kmsg.Key
+	// Release, such as "3.6", caps the APIs and their versions at what that release of Kafka serves.
+	Release string
 	// MinVersions takes old versions away, to stand in for a stricter cluster.
 	MinVersions map[kmsg.Key]int16
 
@@ -74,6 +79,15 @@ type Config struct {
 	MaxLogBytes int64
 	// Logger gets the brokers' logs. By default they are discarded.
 	Logger *slog.Logger
+}
+
+// Topic is a topic that a lab starts with.
+type Topic struct {
+	Name string
+	// Partitions and ReplicationFactor take the brokers' defaults if they are zero.
+	Partitions        int32
+	ReplicationFactor int16
+	Configs           map[string]string
 }
 
 // checked returns c with its defaults filled in, or what is wrong with it.
@@ -102,6 +116,9 @@ func (c Config) checked() (Config, error) {
 		return c, errors.New("MaxLogBytes is negative")
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
 		return c, errors.New("the TLS config has no certificate")
+	}
+	if err := checkRelease(c.Release); err != nil {
+		return c, err
 	}
 	if err := checkSettings(c.settingsOf(0)); err != nil {
 		return c, err
@@ -151,7 +168,7 @@ func (c Config) securityProtocol() string {
 // features returns the levels that differ from a new controller's.
 func (c Config) features() map[string]int16 {
 	levels := map[string]int16{}
-	if c.KRaft {
+	if c.KRaft && (c.Release == "" || atLeast(c.Release, "4.1")) {
 		levels[metadata.ELRVersion] = 1
 	}
 	maps.Copy(levels, c.Features)

@@ -247,14 +247,29 @@ func (l *Lab) brake(id int32, set func(*node)) error {
 // AwaitReplication waits until, in every partition that has a leader, all
 // replicas on running brokers and working disks are in the ISR and hold the whole log.
 func (l *Lab) AwaitReplication(ctx context.Context) error {
-	for wait := time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
-		behind := l.firstBehind()
-		if behind == "" {
-			l.Settle()
+	err := await(ctx, func() error {
+		if behind := l.firstBehind(); behind != "" {
+			return fmt.Errorf("%s has not caught up", behind)
+		}
+		return nil
+	})
+	l.Settle()
+	return err
+}
+
+// await asks until nothing is missing. When ctx ends, it says what still was.
+func await(ctx context.Context, missing func() error) error {
+	var last error
+	for wait := time.Millisecond; ; wait = min(wait+wait/4, 100*time.Millisecond) {
+		err := missing()
+		if err == nil {
 			return nil
 		}
+		if last == nil || ctx.Err() == nil { // an attempt that was cut short says less than the one before
+			last = err
+		}
 		if !pause.Sleep(wait, ctx.Done()) {
-			return fmt.Errorf("%s has not caught up: %w", behind, ctx.Err())
+			return fmt.Errorf("%w: %w", last, ctx.Err())
 		}
 	}
 }

@@ -22,17 +22,20 @@ import (
 
 func TestStartRefusesABadConfig(t *testing.T) {
 	for cause, cfg := range map[string]brokerlab.Config{
-		"1 to 100 brokers":  {Brokers: 101},
-		"do not fit":        {Port: 65534},
-		"num.io.thread":     {Settings: map[string]string{"num.io.thread": "1"}},
-		"num.io.threads":    {BrokerSettings: map[int32]map[string]string{2: {"num.io.threads": "0"}}},
-		"names broker 4":    {BrokerSettings: map[int32]map[string]string{4: nil}},
-		"log.dirs":          {Settings: map[string]string{"log.dirs": ""}},
-		"need KRaft":        {Controllers: 3},
-		"without a port":    {Advertise: "kafka:9092"},
-		"its own listeners": {Settings: map[string]string{"listeners": "PLAINTEXT://:9092"}},
-		"no.such.version":   {Features: map[string]int16{"no.such.version": 1}},
-		"use RemovedAPIs":   {MaxVersions: map[kmsg.Key]int16{kmsg.Fetch: 1}},
+		"1 to 100 brokers":     {Brokers: 101},
+		"do not fit":           {Port: 65534},
+		"num.io.thread":        {Settings: map[string]string{"num.io.thread": "1"}},
+		"num.io.threads":       {BrokerSettings: map[int32]map[string]string{2: {"num.io.threads": "0"}}},
+		"names broker 4":       {BrokerSettings: map[int32]map[string]string{4: nil}},
+		"log.dirs":             {Settings: map[string]string{"log.dirs": ""}},
+		"need KRaft":           {Controllers: 3},
+		"without a port":       {Advertise: "kafka:9092"},
+		"its own listeners":    {Settings: map[string]string{"listeners": "PLAINTEXT://:9092"}},
+		"no.such.version":      {Features: map[string]int16{"no.such.version": 1}},
+		`not for "1.0"`:        {Release: "1.0"},
+		`not for "new"`:        {Release: "new"},
+		`creating topic "a b"`: {Topics: []brokerlab.Topic{{Name: "a b"}}},
+		"use RemovedAPIs":      {MaxVersions: map[kmsg.Key]int16{kmsg.Fetch: 1}},
 	} {
 		synctest.Test(t, func(t *testing.T) { // fails if a goroutine is left
 			cfg.InMemory = true

@@ -1,6 +1,7 @@
 package brokerlab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,13 @@ func Start(cfg Config) (*Lab, error) {
 		if err := n.start(); err != nil {
 			l.Close()
 			return nil, err
+		}
+	}
+	for _, t := range cfg.Topics {
+		err := l.CreateTopic(t.Name, cmp.Or(t.Partitions, -1), cmp.Or(t.ReplicationFactor, -1), t.Configs)
+		if err != nil {
+			l.Close()
+			return nil, fmt.Errorf("creating topic %q: %w", t.Name, err)
 		}
 	}
 	l.Settle()

@@ -21,6 +21,7 @@ func dataScenarios() []parityScenario {
 		{name: "leader epochs", since: [2]int{4, 0}, play: playLeaderEpochs},
 		{name: "delete records", play: playDeleteRecords},
 		{name: "markers", play: playMarkers},
+		{name: "reads from a follower", play: playFollowerReads},
 		{name: "log dirs", play: playLogDirs},
 	}
 }
@@ -219,6 +220,24 @@ func playFetch(s *side) {
 	inSession := fetchRequest(topic, id, 0, 0)
 	inSession.SessionID, inSession.SessionEpoch = 12345, 1
 	s.noteFetch("unknown session", 1, inSession)
+}
+
+func playFollowerReads(s *side) {
+	topic, id := s.topic("t", nil, []int32{1, 2})
+	s.must(1, produceRequest(topic, id, 0, -1, recordBatch{values: 2}.encode()))
+	from := func(rack string, offset int64) *kmsg.FetchRequest {
+		req := fetchRequest(topic, id, 0, offset)
+		req.Rack = rack
+		return req
+	}
+	for _, rack := range []string{"a", "b", "c", ""} {
+		s.compare("rack "+rack, 1, from(rack, 0), "PreferredReadReplica", "HighWatermark", "LogStartOffset")
+		s.noteFetch("its records", 1, from(rack, 0))
+	}
+	s.compare("beyond the follower's log", 1, from("b", 9), "PreferredReadReplica")
+	s.await(2, from("b", 0), showing("HighWatermark:2", "HighWatermark"))
+	s.compare("at the follower", 2, from("a", 0), "PreferredReadReplica")
+	s.noteFetch("the follower's records", 2, from("b", 0))
 }
 
 func playListOffsets(s *side) {

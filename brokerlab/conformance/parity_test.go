@@ -65,6 +65,7 @@ func paritySettings() map[string]string {
 		"offsets.topic.num.partitions":     "12",
 		"replica.fetch.backoff.ms":         "100",
 		"replica.fetch.wait.max.ms":        "200",
+		"replica.selector.class":           "org.apache.kafka.common.replica.RackAwareReplicaSelector",
 		"sasl.enabled.mechanisms":          "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 		"super.users":                      "User:ANONYMOUS;User:" + parityAdmin,
 

@@ -19,6 +19,7 @@ type Handlers struct {
 	Image         func() *metadata.Image
 	Authorize     api.Authorizer
 	FetchMaxBytes int32 // fetch.max.bytes
+	RackAware     bool  // consumers are sent to a replica in their rack
 
 	// OffsetsMarker writes the markers of the offsets topic, whose
 	// logs belong to the group coordinator.

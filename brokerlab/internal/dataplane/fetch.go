@@ -26,6 +26,8 @@ type consumption struct {
 	body    *kmsg.FetchRequest
 	resp    *kmsg.FetchResponse
 	reads   []read
+	// redirected says that a partition is to be read elsewhere, which the consumer must hear at once.
+	redirected bool
 }
 
 // read is one partition of a consumption.
@@ -50,7 +52,7 @@ func (h *Handlers) fetch(r *api.Request, body *kmsg.FetchRequest) {
 		return
 	}
 	c.plan()
-	if body.MaxWaitMillis <= 0 || len(c.reads) == 0 || c.ready() {
+	if body.MaxWaitMillis <= 0 || len(c.reads) == 0 || c.redirected || c.ready() {
 		c.reply()
 		return
 	}
@@ -82,6 +84,9 @@ func (c *consumption) plan() {
 				code = kerr.NotLeaderForPartition.Code // a client is no follower
 			}
 			outs[j] = replica.FailedFetch(part.Partition, code)
+			if code == 0 && c.sendToRack(p, part, &outs[j]) {
+				continue
+			}
 			c.reads = append(c.reads, read{t, &outs[j], p, replica.Query{
 				Offset:           part.FetchOffset,
 				Epoch:            part.CurrentLeaderEpoch,
@@ -92,6 +97,30 @@ func (c *consumption) plan() {
 			}})
 		}
 	}
+}
+
+// sendToRack answers a partition with the follower to read it from, if the leader
+// is in another rack than the consumer and a follower in sync is not.
+func (c *consumption) sendToRack(
+	p *replica.Partition, part kmsg.FetchRequestTopicPartition, out *replica.Fetched,
+) bool {
+	inRack := func(id int32) bool {
+		b, _ := c.h.Image().Broker(id)
+		return !b.Fenced && b.Rack == c.body.Rack
+	}
+	if !c.h.RackAware || c.body.Rack == "" || inRack(c.h.Broker) {
+		return false
+	}
+	follower, offsets := p.ReadableFollower(part.FetchOffset, part.CurrentLeaderEpoch, inRack)
+	if follower < 0 {
+		return false
+	}
+	out.PreferredReadReplica, out.RecordBatches = follower, []byte{}
+	out.HighWatermark = offsets.HighWatermark
+	out.LastStableOffset = offsets.LastStable
+	out.LogStartOffset = offsets.Start
+	c.redirected = true
+	return true
 }
 
 func (c *consumption) ready() bool {

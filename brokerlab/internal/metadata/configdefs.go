@@ -28,6 +28,9 @@ const (
 	maxThreads = 1024
 )
 
+// RackAwareSelector is the replica.selector.class that sends consumers to a replica in their rack.
+const RackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+
 func topicDefs() []Def {
 	return []Def{
 		list("cleanup.policy", "delete", "compact", "delete").from("log.cleanup.policy"),
@@ -147,6 +150,7 @@ func serverDefs() []Def {
 		integer("replica.fetch.response.max.bytes", 10*mebibyte, 0),
 		integer("replica.fetch.wait.max.ms", 500, 1),
 		long("replica.lag.time.max.ms", 30000, 1),
+		text("replica.selector.class", "", RackAwareSelector).unset(),
 		integer("replica.socket.timeout.ms", 30000, 1),
 		integer("socket.request.max.bytes", 100*mebibyte, 1),
 	)

@@ -15,8 +15,17 @@ type Record struct {
 	Offset     int64
 	Timestamp  int64
 	Key, Value []byte
+	// Headers go into [Build]. Those of a stored record come from [Record.ReadHeaders].
+	Headers []kmsg.Header
 
 	wire []byte
+}
+
+// ReadHeaders decodes the headers of a stored record, which most readers do not need.
+func (r Record) ReadHeaders() ([]kmsg.Header, error) {
+	var wire kmsg.Record
+	err := wire.ReadFrom(r.wire)
+	return wire.Headers, err
 }
 
 // Each calls visit for each record in order, until visit returns false.
@@ -123,7 +132,8 @@ func Build(p Producer, records ...Record) Batch {
 	for i, r := range records {
 		batch.MaxTimestamp = max(batch.MaxTimestamp, r.Timestamp)
 		wire := kmsg.Record{
-			TimestampDelta64: r.Timestamp - batch.FirstTimestamp, OffsetDelta: int32(i), Key: r.Key, Value: r.Value,
+			TimestampDelta64: r.Timestamp - batch.FirstTimestamp, OffsetDelta: int32(i),
+			Key: r.Key, Value: r.Value, Headers: r.Headers,
 		}
 		body := wire.AppendTo(nil)[1:] // without the length, which is still zero
 		batch.Records = append(binary.AppendVarint(batch.Records, int64(len(body))), body...)

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -102,6 +104,23 @@ func (p *Partition) Fetch(q Query) Fetched {
 		p.traffic.bytesOut.Add(int64(len(got.RecordBatches)))
 	}
 	return got
+}
+
+// ReadableFollower returns the follower in sync that is furthest ahead, among those
+// that hold offset and are suitable. It returns -1 if there is none, or p does not lead.
+func (p *Partition) ReadableFollower(offset int64, epoch int32, suitable func(broker int32) bool) (int32, Offsets) {
+	if p.lockLeader(epoch) != 0 {
+		return -1, Offsets{}
+	}
+	defer p.mu.Unlock()
+	best := follower{id: -1, end: -1}
+	for _, f := range p.followers {
+		holds := f.start <= offset && offset <= f.end
+		if holds && f.end > best.end && slices.Contains(p.state.ISR, f.id) && suitable(f.id) {
+			best = f
+		}
+	}
+	return best.id, p.offsets()
 }
 
 // Available returns how many bytes a fetch would find, counting no further than
