@@ -107,8 +107,12 @@ func (l *Lab) Arm(f Fault) (*ArmedFault, error) {
 	return armed, nil
 }
 
-// Inject is [Lab.Arm] for a fault that is written out in a test. It panics if the lab refuses the fault.
+// Inject is [Lab.Arm] for a fault that is written out in a test. It arms nothing for one
+// without an effect, such as a delay of zero, and panics if the lab refuses any other.
 func (l *Lab) Inject(f Fault) (remove func()) {
+	if !f.hasEffect() && f.Match == nil {
+		return func() {}
+	}
 	armed, err := l.Arm(f)
 	if err != nil {
 		panic(fmt.Sprint("brokerlab: Inject: ", err))

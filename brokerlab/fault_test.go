@@ -26,9 +26,10 @@ func TestAFaultThatCannotStrikeIsRefused(t *testing.T) {
 				t.Errorf("got %v, want an error with %q", err, cause)
 			}
 		}
+		lab.Inject(brokerlab.Fault{Delay: 0})
 		wiretest.Want(t, "armed faults", len(lab.ArmedFaults()), 0)
 		defer func() { wiretest.Want(t, "Inject panics", recover() != nil, true) }()
-		lab.Inject(brokerlab.Fault{})
+		lab.Inject(brokerlab.Fault{Broker: 9, Drop: true})
 	})
 }
 
