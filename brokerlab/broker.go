@@ -17,6 +17,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/metrics"
 	"github.com/kroute/kroute/brokerlab/internal/network"
 	"github.com/kroute/kroute/brokerlab/internal/replica"
+	"github.com/kroute/kroute/brokerlab/internal/txn"
 )
 
 // broker is one run of a broker, from a start to the next stop. A dedicated
@@ -41,6 +42,7 @@ type broker struct {
 	replicas *replica.Manager
 	data     *dataplane.Handlers
 
+	transactions *txn.Service
 	groups       *group.Service
 	coordinators map[string]shardRuntime // by internal topic
 

@@ -224,16 +224,19 @@ const (
 // SlowStage adds d to every pass through one stage of a broker. Zero ends that.
 func (l *Lab) SlowStage(id int32, stage Stage, d time.Duration) error {
 	return l.controlNode(id, func(n *node) error {
-		delays := map[Stage]*pause.Delay{
-			StageHandler: &n.brakes.Handler, StageNetwork: &n.brakes.Processor, StageSend: &n.brakes.Send,
-		}
-		delay := delays[stage]
+		delay := n.stageDelays()[stage]
 		if delay == nil {
 			return fmt.Errorf("there is no stage %q: want %s, %s or %s", stage, StageHandler, StageNetwork, StageSend)
 		}
 		delay.Set(d)
 		return nil
 	})
+}
+
+func (n *node) stageDelays() map[Stage]*pause.Delay {
+	return map[Stage]*pause.Delay{
+		StageHandler: &n.brakes.Handler, StageNetwork: &n.brakes.Processor, StageSend: &n.brakes.Send,
+	}
 }
 
 // brake sets something that lasts through a broker's stops and starts.

@@ -232,3 +232,25 @@ func TestMetricsHaveKafkasNames(t *testing.T) {
 				`kafka_server_replicamanager_leadercount{broker="1"} 1`)
 		})
 }
+
+func TestAMisrouteNamesItsItemAndTheOwner(t *testing.T) {
+	wiretest.Run(t, brokerlab.Config{}, func(t *testing.T, lab wiretest.Lab) {
+		lab.Create(1)
+		lab.Must(errors.Join(lab.MoveCoordinator("g", 3), lab.MoveTransactionCoordinator("tx", 1)))
+		configs := []kmsg.DescribeConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "3",
+		}}
+		for want, req := range map[string]kmsg.Request{
+			"partition t/0 at 1":           wiretest.ListOffsetsRequest(-1),
+			"group g at 3":                 &kmsg.DescribeGroupsRequest{Groups: []string{"g"}},
+			"transactional id tx at 1":     &kmsg.EndTxnRequest{TransactionalID: "tx"},
+			"the configs of broker 3 at 3": &kmsg.DescribeConfigsRequest{Version: 1, Resources: configs},
+			"the controller at 1":          &kmsg.ListPartitionReassignmentsRequest{},
+		} {
+			lab.ResetJournal()
+			wiretest.Ask[kmsg.Response](lab.Connect(2), req)
+			misroute := lab.Misroutes()[0]
+			wiretest.Want(t, "the misroute", fmt.Sprint(misroute.Item, " at ", misroute.Owner), want)
+		}
+	})
+}

@@ -51,7 +51,7 @@ func (b *broker) wireCoordinators() {
 		}).Then(func(_ int64, err error) { done(markerCode(coordinator.ErrorCode(err))) })
 	}
 
-	b.groups = groups
+	b.groups, b.transactions = groups, transactions
 	b.coordinators = map[string]shardRuntime{
 		metadata.OffsetsTopic: groups.Runtime, metadata.TransactionsTopic: transactions.Runtime,
 	}

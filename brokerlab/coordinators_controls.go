@@ -3,6 +3,7 @@ package brokerlab
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -74,11 +75,24 @@ func (l *Lab) CoordinatorShards() []CoordinatorShard {
 // Groups returns the sorted ids of the groups that each running broker
 // coordinates, without a request. Shards that are loading add nothing.
 func (l *Lab) Groups() map[int32][]string {
-	groups := map[int32][]string{}
+	return l.coordinated(metadata.OffsetsTopic, func(b *broker) []string { return b.groups.IDs() })
+}
+
+// OpenTransactions is [Lab.Groups] for the transactional ids that have an unfinished transaction.
+func (l *Lab) OpenTransactions() map[int32][]string {
+	return l.coordinated(metadata.TransactionsTopic, func(b *broker) []string { return b.transactions.OpenIDs() })
+}
+
+// coordinated leaves out the ids that a broker still holds only because it has not heard of their move.
+func (l *Lab) coordinated(topic string, held func(*broker) []string) map[int32][]string {
+	t := l.ctl.Image().Topics.ByName(topic)
+	ids := map[int32][]string{}
 	for _, b := range l.running() {
-		groups[b.id] = b.groups.IDs()
+		ids[b.id] = slices.DeleteFunc(held(b), func(id string) bool {
+			return t == nil || t.Partitions[partitionOf(t, id)].Leader != b.id
+		})
 	}
-	return groups
+	return ids
 }
 
 // locate returns an id's partition of an internal topic, which it creates if need be.

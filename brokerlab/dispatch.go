@@ -45,9 +45,15 @@ func (d dispatcher) Answered(c *network.Call) {
 		counts = d.lab.codes.Append(counts, c.Outcome.Response)
 	}
 	d.requests.Answered(c, counts)
-	if !c.Session.Internal {
-		d.lab.journal.answered(c, counts)
+	if c.Session.Internal {
+		return
 	}
+	var item string
+	var owner int32
+	if misrouted := c.Misrouted(); misrouted != nil {
+		item, owner = d.lab.ownerOf(*misrouted)
+	}
+	d.lab.journal.answered(c, counts, item, owner)
 }
 
 func (d dispatcher) Completed(c *network.Call, stages network.Stages) {

@@ -50,11 +50,15 @@ type Entry struct {
 	// Injected says that a [Fault] struck the request.
 	Injected bool
 
-	// Answered says that the request has ended. It and the next two fields are
+	// Answered says that the request has ended. It and the fields up to Code are
 	// set before the client can see the response.
 	Answered bool
 	// Misrouted says that the broker did not own something that the request named.
 	Misrouted bool
+	// Item is the first such thing, as in "group billing", and Owner is the broker
+	// that owned it then, or -1 if none did.
+	Item  string
+	Owner int32
 	// Code is the first error code in the response, or zero.
 	Code int16
 	// Stages is set once the response has been written.
@@ -148,9 +152,11 @@ func (j *journal) amend(c *network.Call, change func(*Entry)) {
 	}
 }
 
-func (j *journal) answered(c *network.Call, counts []codes.Count) {
+// answered ends the entry of c. The item is empty unless c was misrouted.
+func (j *journal) answered(c *network.Call, counts []codes.Count, item string, owner int32) {
 	j.amend(c, func(e *Entry) {
-		e.Answered, e.Misrouted = true, c.Misrouted()
+		e.Answered, e.Misrouted = true, item != ""
+		e.Item, e.Owner = item, owner
 		if i := slices.IndexFunc(counts, func(c codes.Count) bool { return c.Code != 0 }); i >= 0 {
 			e.Code = counts[i].Code
 		}

@@ -3,6 +3,7 @@ package brokerlab
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 	"github.com/kroute/kroute/brokerlab/internal/replica"
@@ -29,7 +30,10 @@ type BrokerState struct {
 	// Fenced says that the controller counts the broker as gone.
 	Fenced            bool
 	ReplicationPaused bool
-	LogDirs           []LogDirState
+	// ReplicationDelay, MetadataDelay and StageDelays are what the controls have added.
+	ReplicationDelay, MetadataDelay time.Duration
+	StageDelays                     map[Stage]time.Duration
+	LogDirs                         []LogDirState
 
 	Connections, NetworkThreads        int
 	RequestQueue, RequestQueueCapacity int
@@ -89,10 +93,17 @@ func (l *Lab) Brokers() []BrokerState {
 		*s = BrokerState{
 			ID: n.id, Addr: n.address().String(), Rack: n.settings["broker.rack"],
 			Hung: n.brakes.Hang.IsShut(), Fenced: !image.Alive(n.id), ReplicationPaused: n.replicaBrakes.Pause.IsShut(),
+			ReplicationDelay: n.replicaBrakes.Delay.Get(), MetadataDelay: n.metadataDelay.Get(),
+			StageDelays:          map[Stage]time.Duration{},
 			LogDirs:              n.logDirs(),
 			NetworkThreads:       int(static.Int("num.network.threads")),
 			RequestQueueCapacity: int(static.Int("queued.max.requests")),
 			Handlers:             int(static.Int("num.io.threads")),
+		}
+		for stage, delay := range n.stageDelays() {
+			if d := delay.Get(); d > 0 {
+				s.StageDelays[stage] = d
+			}
 		}
 		b := n.run.Load()
 		if b == nil {

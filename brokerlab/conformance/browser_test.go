@@ -129,3 +129,28 @@ func (b *browser) await(what, condition string) {
 		return nil
 	})
 }
+
+func (b *browser) resize(width, height int) {
+	b.do("Emulation.setDeviceMetricsOverride", browserParams{
+		"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false,
+	})
+	b.await("the new size", fmt.Sprint("innerWidth === ", width))
+}
+
+// text evaluates a JavaScript expression in the page, and returns its value as a string.
+func (b *browser) text(expression string) string {
+	type answer struct{ Result struct{ Value string } }
+	return browserCall[answer](b, "Runtime.evaluate",
+		browserParams{"expression": "String(" + expression + ")", "returnByValue": true}).Result.Value
+}
+
+// screenshot writes the whole page to a PNG file.
+func (b *browser) screenshot(path string) {
+	whole := browserCall[struct{ CSSContentSize browserParams }](b, "Page.getLayoutMetrics", nil).CSSContentSize
+	whole["scale"] = 1
+	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot",
+		browserParams{"clip": whole, "captureBeyondViewport": true}).Data
+	if err := os.WriteFile(path, png, 0o644); err != nil {
+		b.t.Fatal(err)
+	}
+}

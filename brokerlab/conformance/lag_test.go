@@ -80,7 +80,8 @@ func (s lagSite) burst(producer *kgo.Client, topic string, partition int32, age 
 	for i := range records {
 		at := first.Add(time.Duration(i) * time.Millisecond)
 		records[i] = &kgo.Record{
-			Topic: topic, Partition: partition, Timestamp: at, Key: []byte(cmp.Or(key, at.String())), Value: []byte("v"),
+			Topic: topic, Partition: partition, Timestamp: at,
+			Key: []byte(cmp.Or(key, at.String())), Value: []byte("v"),
 		}
 	}
 	s.must(producer.ProduceSync(patientContext(s), records...).FirstErr())

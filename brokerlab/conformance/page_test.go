@@ -3,7 +3,6 @@ package conformance
 import (
 	"errors"
 	"flag"
-	"os"
 	"testing"
 	"time"
 
@@ -65,7 +64,7 @@ func TestLabPage(t *testing.T) {
 	}
 
 	for _, status := range []string{"stopped", "running"} {
-		b.await("the button", `!document.querySelector("#broker-2 button").disabled`)
+		b.await("the button", `document.querySelector("#broker-2 button").ariaDisabled !== "true"`)
 		b.holds(`document.querySelector("#broker-2 button").click()`)
 		b.await("broker 2 to be "+status, `document.querySelector("#broker-2 .status").textContent === "`+status+`"`)
 		if running := lab.Brokers()[1].Running; running != (status == "running") {
@@ -126,13 +125,7 @@ func TestLabPicture(t *testing.T) {
 	after(6, slow(brokerlab.StageHandler, 14*time.Millisecond), 2)
 	after(20, nil)
 	b.await("a queue", `document.querySelectorAll("#pipeline .stage0 b")[1].textContent > 4`)
-	whole := browserCall[struct{ CSSContentSize browserParams }](b, "Page.getLayoutMetrics", nil).CSSContentSize
-	whole["scale"] = 1
-	png := browserCall[struct{ Data []byte }](b, "Page.captureScreenshot",
-		browserParams{"clip": whole, "captureBeyondViewport": true}).Data
-	if err := os.WriteFile(*picture, png, 0o644); err != nil {
-		t.Fatal(err)
-	}
+	b.screenshot(*picture)
 	if err := <-done; err != nil {
 		t.Fatal(err)
 	}

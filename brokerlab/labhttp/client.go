@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -38,19 +37,31 @@ func NewClient(address string) (*Client, error) {
 // URL returns the address of the lab's page.
 func (c *Client) URL() string { return c.url }
 
-// State reads the lab's state. It fails if what answers is not a lab.
+// Check fails if what answers is not a lab.
+func (c *Client) Check(ctx context.Context) error {
+	_, err := c.state(ctx)
+	return err
+}
+
+// State reads the lab's state. It fails if what answers is not a lab, or names a
+// broker outside loopback, so that a caller can safely connect to the brokers.
 func (c *Client) State(ctx context.Context) (State, error) {
+	state, err := c.state(ctx)
+	for _, b := range state.Brokers {
+		if host, _, _ := net.SplitHostPort(b.Address); !loopback(host) {
+			return State{}, fmt.Errorf("what answers at %s is not a lab with its brokers on loopback", c.url)
+		}
+	}
+	return state, err
+}
+
+func (c *Client) state(ctx context.Context) (State, error) {
 	status, body, err := c.send(ctx, http.MethodGet, "/api/state", nil)
 	if err != nil {
 		return State{}, err
 	}
 	var state State
-	elsewhere := func(b Broker) bool {
-		host, _, _ := net.SplitHostPort(b.Address)
-		return !loopback(host)
-	}
-	if status != http.StatusOK || json.Unmarshal(body, &state) != nil ||
-		state.Server != serverName || slices.ContainsFunc(state.Brokers, elsewhere) {
+	if status != http.StatusOK || json.Unmarshal(body, &state) != nil || state.Server != serverName {
 		return State{}, fmt.Errorf("what answers at %s is not a lab", c.url)
 	}
 	return state, nil

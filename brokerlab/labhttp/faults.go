@@ -12,6 +12,9 @@ import (
 
 const maxDelay = time.Hour
 
+// keysAndValues are the operands of the one fault that takes any number.
+const keysAndValues = "KEY=VALUE..."
+
 // Fault is one control of a lab that the API offers.
 type Fault struct {
 	Name string
@@ -24,39 +27,63 @@ type Fault struct {
 
 // arguments holds the operands of a fault, parsed.
 type arguments struct {
-	name              string // of a topic, a group or a log directory
+	name              string // of a topic, a group or a log directory, or an address
 	broker, partition int32
+	total, taken      int64 // bytes of a volume
+	injected          brokerlab.Fault
 	stage             brokerlab.Stage
 	delay             time.Duration
 }
 
 // Usage is the fault's name and operands.
-func (f Fault) Usage() string { return f.Name + " " + f.Operands }
+func (f Fault) Usage() string { return strings.TrimSpace(f.Name + " " + f.Operands) }
 
 // Faults lists the controls.
-func Faults() []Fault {
-	type lab = brokerlab.Lab
-	onBroker := func(name, summary string, control func(*lab, int32) error) Fault {
-		return Fault{name, "BROKER", summary, func(l *lab, a arguments) error { return control(l, a.broker) }}
+func Faults() []Fault { return slices.Concat(brokerFaults(), trafficFaults()) }
+
+type lab = brokerlab.Lab
+
+func onBroker(name, summary string, control func(*lab, int32) error) Fault {
+	return Fault{name, "BROKER", summary, func(l *lab, a arguments) error { return control(l, a.broker) }}
+}
+
+func delay(name, summary string, control func(*lab, int32, time.Duration) error) Fault {
+	return Fault{
+		name, "BROKER DURATION", summary, func(l *lab, a arguments) error { return control(l, a.broker, a.delay) },
 	}
-	delay := func(name, summary string, control func(*lab, int32, time.Duration) error) Fault {
-		return Fault{
-			name, "BROKER DURATION", summary, func(l *lab, a arguments) error { return control(l, a.broker, a.delay) },
-		}
-	}
+}
+
+// brokerFaults change which brokers run, and where, and on what disks.
+func brokerFaults() []Fault {
 	return []Fault{
+		{"add-broker", "", "start one more broker", func(l *lab, _ arguments) error {
+			_, err := l.AddBroker()
+			return err
+		}},
 		onBroker("stop-broker", "shut it down, moving its leaders first", (*lab).StopBroker),
 		onBroker("kill-broker", "crash it", (*lab).KillBroker),
 		onBroker("start-broker", "start it again, with its logs", (*lab).StartBroker),
 		onBroker("hang-broker", "let it accept and never answer", (*lab).HangBroker),
 		onBroker("resume-broker", "end a hang", (*lab).ResumeBroker),
 		onBroker("readdress-broker", "restart it on another port", (*lab).ReaddressBroker),
+		{"advertise", "BROKER HOST:PORT", "make it tell clients another address", func(l *lab, a arguments) error {
+			return l.Advertise(a.broker, a.name)
+		}},
+		{"size-disk", "BROKER DIR TOTAL TAKEN", "give it a volume of that many bytes", func(l *lab, a arguments) error {
+			return l.SizeDisk(a.broker, a.name, a.total, a.taken)
+		}},
 		{"fail-disk", "BROKER DIR", "fail one of its log directories", func(l *lab, a arguments) error {
 			return l.FailDisk(a.broker, a.name)
 		}},
 		{"repair-disk", "BROKER DIR", "restart it with that directory working", func(l *lab, a arguments) error {
 			return l.RepairDisk(a.broker, a.name)
 		}},
+	}
+}
+
+// trafficFaults move, slow and spoil the work of brokers that run.
+func trafficFaults() []Fault {
+	return []Fault{
 		onBroker("move-controller", "make it the controller", (*lab).MoveController),
 		{"move-leader", "TOPIC PARTITION BROKER", "make it the partition's leader", func(l *lab, a arguments) error {
 			return l.MoveLeader(a.name, a.partition, a.broker)
@@ -74,6 +101,16 @@ func Faults() []Fault {
 			}},
 		{"slow-loads", "DURATION", "slow each load of a coordinator", func(l *lab, a arguments) error {
 			l.SlowLoads(a.delay)
+			return nil
+		}},
+		{"inject", keysAndValues, "mistreat some requests of clients", func(l *lab, a arguments) error {
+			_, err := l.Arm(a.injected)
+			return err
+		}},
+		{"clear-injected", "", "remove every injected fault", func(l *lab, _ arguments) error {
+			for _, armed := range l.ArmedFaults() {
+				armed.Remove()
+			}
 			return nil
 		}},
 	}
@@ -102,6 +139,11 @@ func (r FaultRequest) parse() (Fault, arguments, error) {
 		}
 		return Fault{}, args, fmt.Errorf("there is no fault %q; there are %s", r.Fault, strings.Join(names, ", "))
 	}
+	if all[i].Operands == keysAndValues {
+		var err error
+		args.injected, err = parseInjected(r.Args)
+		return all[i], args, err
+	}
 	operands := strings.Fields(all[i].Operands)
 	if len(r.Args) != len(operands) {
 		return Fault{}, args, fmt.Errorf("the usage is: %s", all[i].Usage())
@@ -120,17 +162,25 @@ func (a *arguments) set(operand, text string) (want string) {
 	var err error
 	switch operand {
 	case "BROKER", "PARTITION":
-		n, err := strconv.ParseUint(text, 10, 31)
+		n, err := parseNumber(text, 0)
 		if err != nil {
 			return "a number"
 		}
 		if operand == "BROKER" {
-			a.broker = int32(n)
+			a.broker = n
 		} else {
-			a.partition = int32(n)
+			a.partition = n
+		}
+	case "TOTAL", "TAKEN":
+		bytes := &a.total
+		if operand == "TAKEN" {
+			bytes = &a.taken
+		}
+		if *bytes, err = strconv.ParseInt(text, 10, 64); err != nil || *bytes < 0 {
+			return "a number of bytes"
 		}
 	case "DURATION":
-		if a.delay, err = time.ParseDuration(text); err != nil || a.delay < 0 || a.delay > maxDelay {
+		if a.delay, err = parseDelay(text); err != nil {
 			return "from 0 to 1h, such as 50ms"
 		}
 	case "STAGE":

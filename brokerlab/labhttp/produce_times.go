@@ -55,8 +55,7 @@ func (s *Server) serveProduceTimes(w http.ResponseWriter, r *http.Request) {
 	for broker, requests := range byBroker {
 		times[broker] = ProduceTimes{Count: int64(len(requests)), P99: percentile99(requests)}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(times) // The client may have gone.
+	sendJSON(w, times)
 }
 
 func percentile99(requests []brokerlab.Stages) brokerlab.Stages {

@@ -67,13 +67,16 @@ func (s *Server) routes() http.Handler {
 		}
 		s.lab.BrokerMetricsHandler(int32(id)).ServeHTTP(w, r)
 	})
-	mux.HandleFunc("GET /api/state", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(s.state()) // the client may have gone
-	})
+	mux.HandleFunc("GET /api/state", func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, s.state()) })
+	mux.HandleFunc("GET /api/journal", s.serveJournal)
 	mux.HandleFunc("GET /api/produce-times", s.serveProduceTimes)
 	mux.HandleFunc("POST /api/faults", s.applyFault)
 	return mux
+}
+
+func sendJSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // the client may have gone
 }
 
 func (s *Server) applyFault(w http.ResponseWriter, r *http.Request) {

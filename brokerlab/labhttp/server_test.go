@@ -2,6 +2,7 @@ package labhttp
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -82,6 +83,17 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{"/api/faults", `{"fault": "stop-broker", "args": ["4294967298"]}`, nil, 400},
 		{"/api/faults", `{"fault": "delay-metadata", "args": ["2", "-1s"]}`, nil, 400},
 		{"/api/faults", `{"fault": "stop-broker", "args": ["9"]}`, nil, 409},
+		{"/api/faults", `{"fault": "inject", "args": []}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["api=Produce"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["api=Prodcue", "drop=true"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["code=NO_SUCH_ERROR"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["code=999"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "count=0"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "partition=1"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "topic=a", "topic=b"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "broker=9"]}`, nil, 409},
+		{"/api/journal?after=x", "", nil, 400},
 		{"/metrics/9", "", nil, 404},
 
 		{
@@ -94,8 +106,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 			t.Errorf("%+v: got %d %.100s", tc, got, reply)
 		}
 	}
-	if !lab.Brokers()[1].Running {
-		t.Fatal("a refused request stopped the broker")
+	if !lab.Brokers()[1].Running || len(lab.ArmedFaults()) > 0 {
+		t.Fatal("a refused request stopped the broker or armed a fault")
 	}
 	got, _ := ask(t, client.URL()+"/api/faults", stop, "Origin", client.URL())
 	if got != 204 || lab.Brokers()[1].Running {
@@ -122,7 +134,7 @@ func TestEveryFaultApplies(t *testing.T) {
 	oldAddr, untried := lab.Addr(3), Faults()
 	for _, step := range []struct {
 		line string
-		took func() bool // nil for a delay, whose effect the lab's own tests measure
+		took func() bool // nil where only a client can see the effect, which the lab's own tests measure
 	}{
 		{"move-leader orders 0 3", func() bool { return leader() == 3 }},
 		{"move-coordinator billing 2", func() bool { id, _ := lab.Coordinator("billing"); return id == 2 }},
@@ -134,6 +146,11 @@ func TestEveryFaultApplies(t *testing.T) {
 		{"stop-broker 3", func() bool { return broker(3).Fenced && leader() != 3 }},
 		{"start-broker 3", func() bool { return broker(3).Running }},
 		{"readdress-broker 3", func() bool { return lab.Addr(3) != oldAddr }},
+		{"add-broker", func() bool { return broker(4).Running }},
+		{"advertise 4 localhost:1", nil},
+		{"size-disk 4 /brokerlab/data 9000000 0", func() bool { return broker(4).LogDirs[0].TotalBytes == 9e6 }},
+		{"inject api=Fetch drop=true", func() bool { return len(lab.ArmedFaults()) == 1 }},
+		{"clear-injected", func() bool { return len(lab.ArmedFaults()) == 0 }},
 		{"fail-disk 3 /brokerlab/data", func() bool { return broker(3).LogDirs[0].Failed }},
 		{"repair-disk 3 /brokerlab/data", func() bool { return broker(3).Running && !broker(3).LogDirs[0].Failed }},
 		{"kill-broker 3", func() bool { return !broker(3).Running }},
@@ -175,6 +192,41 @@ func TestStateShowsLeadersAndMisroutes(t *testing.T) {
 		state.Brokers[2].Status, " ", []string{m.ClientID, m.Request, m.Code}, m.Broker)
 	if want := "{orders 2} 8 hung [lost Heartbeat NOT_COORDINATOR] 1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnInjectedFaultShowsInTheStateAndTheJournal(t *testing.T) {
+	lab, client := serve(t)
+	args := strings.Fields("api=Heartbeat broker=1 client=c group=g count=2 code=NOT_LEADER_OR_FOLLOWER")
+	if err := client.Apply(t.Context(), FaultRequest{"inject", args}); err != nil {
+		t.Fatal(err)
+	}
+	kafka, err := kgo.NewClient(kgo.SeedBrokers(lab.Addr(1)), kgo.ClientID("c"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer kafka.Close()
+	for _, group := range []string{"other", "g"} {
+		if _, err := kafka.SeedBrokers()[0].Request(t.Context(), &kmsg.HeartbeatRequest{Group: group}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	state, err := client.State(t.Context())
+	if got, want := fmt.Sprint(state.Injected), fmt.Sprint([]Injected{{args, 1}}); err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+	var entries []JournalEntry
+	_, body := ask(t, fmt.Sprint(client.URL(), "/api/journal?after=", len(lab.Journal())-2), "")
+	if err := json.Unmarshal([]byte(body), &entries); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, e := range entries {
+		got = append(got, fmt.Sprintf("%s %s %t %q", e.Request, e.Code, e.Injected, e.Item))
+	}
+	want := []string{`Heartbeat NOT_COORDINATOR false "group other"`, `Heartbeat NOT_LEADER_OR_FOLLOWER true ""`}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

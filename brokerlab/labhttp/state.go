@@ -1,6 +1,8 @@
 package labhttp
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +23,13 @@ const (
 type State struct {
 	Server  string   `json:"server"`
 	Brokers []Broker `json:"brokers"`
+	// Controllers holds the addresses of the dedicated controllers.
+	Controllers []string `json:"controllers"`
+	// Offline lists the first few of the OfflineCount partitions that have no leader, as in "orders/3".
+	Offline      []string `json:"offline"`
+	OfflineCount int      `json:"offline_count"`
+	// Injected holds the injected faults that can still strike.
+	Injected []Injected `json:"injected"`
 	// Produce has a point for each of the last HistorySeconds, oldest first, or fewer after a start.
 	Produce        []ProducePoint `json:"produce"`
 	HistorySeconds int            `json:"history_seconds"`
@@ -42,7 +51,12 @@ type Broker struct {
 	// Coordinates lists the first few of the Coordinated groups.
 	Coordinates []string `json:"coordinates"`
 	Coordinated int      `json:"coordinated"`
-	Pipeline    Pipeline `json:"pipeline"`
+	// Transactions lists the first few of the OpenTransactions that it coordinates.
+	Transactions     []string `json:"transactions"`
+	OpenTransactions int      `json:"open_transactions"`
+	// Faults puts into words what slows the broker or is broken in it.
+	Faults   []string `json:"faults"`
+	Pipeline Pipeline `json:"pipeline"`
 }
 
 // Led counts the partitions of a topic that one broker leads.
@@ -71,6 +85,9 @@ type Misroute struct {
 	ClientID string    `json:"client_id"`
 	Request  string    `json:"request"`
 	Code     string    `json:"code"`
+	// Item is what the request named, and Owner is the broker that owned it, or -1.
+	Item  string `json:"item"`
+	Owner int32  `json:"owner"`
 }
 
 func (s *Server) state() State {
@@ -79,7 +96,10 @@ func (s *Server) state() State {
 		Server: serverName, Produce: s.history.recent(),
 		HistorySeconds: historySeconds, Misroutes: recentMisroutes(s.lab.Misroutes()),
 	}
-	leads := leadsByBroker(lab.Topics)
+	offline := offlinePartitions(lab.Topics)
+	state.Offline, state.OfflineCount = firstFew(offline), len(offline)
+	state.Controllers, state.Injected = s.lab.ControllerAddrs(), injectedFaults(s.lab)
+	leads, transactions := leadsByBroker(lab.Topics), s.lab.OpenTransactions()
 	for _, b := range lab.Brokers {
 		status := "running"
 		if !b.Running {
@@ -91,6 +111,8 @@ func (s *Server) state() State {
 			ID: b.ID, Address: b.Addr, Rack: b.Rack, Status: status, Controller: b.ID == lab.Controller,
 			Leads: firstFew(leads[b.ID]), LedTopics: len(leads[b.ID]),
 			Coordinates: firstFew(groups[b.ID]), Coordinated: len(groups[b.ID]),
+			Transactions: firstFew(transactions[b.ID]), OpenTransactions: len(transactions[b.ID]),
+			Faults: faultsOf(b),
 			Pipeline: Pipeline{
 				Connections: b.Connections, NetworkThreads: b.NetworkThreads,
 				RequestQueue: b.RequestQueue, RequestQueueLimit: b.RequestQueueCapacity,
@@ -104,6 +126,39 @@ func (s *Server) state() State {
 
 // firstFew is never nil, so that JSON has a list.
 func firstFew[T any](all []T) []T { return append([]T{}, all[:min(len(all), mostNames)]...) }
+
+func offlinePartitions(topics []brokerlab.TopicState) (names []string) {
+	for _, t := range topics {
+		for _, p := range t.Partitions {
+			if p.Leader < 0 {
+				names = append(names, fmt.Sprintf("%s/%d", t.Name, p.Partition))
+			}
+		}
+	}
+	return names
+}
+
+func faultsOf(b brokerlab.BrokerState) []string {
+	faults := []string{}
+	for _, stage := range slices.Sorted(maps.Keys(b.StageDelays)) {
+		faults = append(faults, fmt.Sprintf("%s slowed by %v", stage, b.StageDelays[stage]))
+	}
+	if b.ReplicationPaused {
+		faults = append(faults, "replication paused")
+	}
+	if b.ReplicationDelay > 0 {
+		faults = append(faults, fmt.Sprint("replication slowed by ", b.ReplicationDelay))
+	}
+	if b.MetadataDelay > 0 {
+		faults = append(faults, fmt.Sprint("metadata late by ", b.MetadataDelay))
+	}
+	for _, dir := range b.LogDirs {
+		if dir.Failed {
+			faults = append(faults, dir.Path+" failed")
+		}
+	}
+	return faults
+}
 
 func leadsByBroker(topics []brokerlab.TopicState) map[int32][]Led {
 	leads := map[int32][]Led{}
@@ -130,6 +185,7 @@ func recentMisroutes(all []brokerlab.Entry) []Misroute {
 		recent = append(recent, Misroute{
 			Time: e.Time, Broker: e.Broker, ClientID: e.ClientID,
 			Request: e.Key.Name(), Code: metrics.ErrorName(e.Code),
+			Item: e.Item, Owner: e.Owner,
 		})
 	}
 	return recent

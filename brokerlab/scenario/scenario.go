@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -55,6 +56,9 @@ func Start(ctx context.Context, name string, cfg brokerlab.Config) (*Running, er
 		if cfg.Brokers = cmp.Or(cfg.Brokers, 3); cfg.Brokers < 3 {
 			return nil, fmt.Errorf("scenario %s needs 3 brokers or more; scenario empty runs on any number", name)
 		}
+		if err := CheckConfig(cfg); err != nil {
+			return nil, fmt.Errorf("scenario %s: %w; scenario empty has no clients", name, err)
+		}
 		settings := briskSettings()
 		maps.Copy(settings, s.settings)
 		maps.Copy(settings, cfg.Settings)
@@ -76,6 +80,19 @@ func Start(ctx context.Context, name string, cfg brokerlab.Config) (*Running, er
 		return nil, fmt.Errorf("building scenario %s: %w", name, cmp.Or(ctx.Err(), err))
 	}
 	return r, nil
+}
+
+// CheckConfig says why a scenario's clients could not work on such a lab.
+func CheckConfig(cfg brokerlab.Config) error {
+	switch {
+	case len(cfg.Users) > 0 || cfg.TLS != nil:
+		return errors.New("its clients use neither SASL nor TLS")
+	case cfg.Advertise != "":
+		return errors.New("its clients follow no advertised host")
+	case cfg.Release != "":
+		return errors.New("its clients need the APIs of Kafka 4")
+	}
+	return nil
 }
 
 // briskSettings shorten Kafka's waits, so that a scenario is ready at once, and let it last for a day.

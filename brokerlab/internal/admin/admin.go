@@ -116,7 +116,7 @@ func (h *Handlers) checkController(r *api.Request) error {
 	if h.broker.KRaft || h.broker.Controller.Image().Controller == h.broker.ID {
 		return nil
 	}
-	r.Misroute()
+	r.Misroute(api.Item{Kind: api.ControllerItem})
 	return metadata.Refuse(kerr.NotController, "broker %d is not the controller", h.broker.ID)
 }
 

@@ -82,10 +82,11 @@ func (h *Handlers) checkOwnBroker(r *api.Request, resource metadata.Resource) er
 	if resource.Name == strconv.Itoa(int(h.broker.ID)) {
 		return nil
 	}
-	if _, err := strconv.ParseInt(resource.Name, 10, 32); err != nil {
+	id, err := strconv.ParseInt(resource.Name, 10, 32)
+	if err != nil {
 		return metadata.Refuse(kerr.InvalidRequest, "%q is not a broker id", resource.Name)
 	}
-	r.Misroute()
+	r.Misroute(api.Item{Kind: api.BrokerItem, Number: int32(id)})
 	return metadata.Refuse(kerr.InvalidRequest, "this is broker %d, and only broker %s serves its own configs",
 		h.broker.ID, resource.Name)
 }

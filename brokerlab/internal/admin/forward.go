@@ -33,7 +33,7 @@ func atController[Body kmsg.Request](h *Handlers, serve func(*api.Request, Body)
 		case h.broker.Voter && r.Key == kmsg.ListPartitionReassignments: // a standby reads its own copy
 			serve(r, body)
 		case h.broker.Voter && image.Controller != h.broker.ID:
-			r.Misroute()
+			r.Misroute(api.Item{Kind: api.ControllerItem})
 			r.Reply(standbyRefusal(body))
 		case isOverdue(body):
 			r.Reply(codes.Refuse(body, kerr.RequestTimedOut.Code))

@@ -67,7 +67,7 @@ type Request struct {
 	Finisher Finisher
 
 	ended     atomic.Bool
-	misrouted atomic.Bool
+	misrouted atomic.Pointer[Item]
 }
 
 // Reply sends resp at the request's version. The caller must not change resp
@@ -83,12 +83,12 @@ func (r *Request) NoReply() { r.end(Outcome{}) }
 // Close closes the connection without a reply.
 func (r *Request) Close() { r.end(Outcome{Close: true}) }
 
-// Misroute records that this broker does not own something that the request
+// Misroute records that this broker does not own an item that the request
 // names. Call it before the request ends.
-func (r *Request) Misroute() { r.misrouted.Store(true) }
+func (r *Request) Misroute(item Item) { r.misrouted.CompareAndSwap(nil, &item) }
 
-// Misrouted reports whether Misroute was called.
-func (r *Request) Misrouted() bool { return r.misrouted.Load() }
+// Misrouted returns the first item given to Misroute, or nil.
+func (r *Request) Misrouted() *Item { return r.misrouted.Load() }
 
 func (r *Request) end(o Outcome) {
 	if r.ended.CompareAndSwap(false, true) {

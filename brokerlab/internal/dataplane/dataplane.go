@@ -97,7 +97,7 @@ func (t topic) redirect(partition int32, code int16) *metadata.Partition {
 	if p.Leader == t.h.Broker {
 		return nil
 	}
-	t.request.Misroute()
+	t.request.Misroute(api.Item{Kind: api.PartitionItem, Name: t.meta.Name, Number: partition})
 	return p
 }
 

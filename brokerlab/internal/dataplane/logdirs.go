@@ -111,7 +111,7 @@ func (h *Handlers) moveReplica(r *api.Request, id replica.ID, path string) int16
 	}
 	code := h.Replicas.Partition(id).MoveTo(dir)
 	if code == kerr.NotLeaderForPartition.Code {
-		r.Misroute()
+		r.Misroute(api.Item{Kind: api.PartitionItem, Name: id.Topic, Number: id.Partition})
 		return kerr.ReplicaNotAvailable.Code
 	}
 	return code

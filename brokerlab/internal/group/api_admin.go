@@ -55,7 +55,7 @@ func (s *Service) describeGroups(r *api.Request, req *kmsg.DescribeGroupsRequest
 		size: len(groups), id: func(i int) string { return req.Groups[i] }, action: kmsg.ACLOperationDescribe,
 		fail: func(i int, err error) {
 			groups[i] = kmsg.DescribeGroupsResponseGroup{
-				Group: req.Groups[i], ErrorCode: codeFor(r, err),
+				Group: req.Groups[i], ErrorCode: codeFor(r, req.Groups[i], err),
 				ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
 			}
 			if errors.Is(err, kerr.GroupIDNotFound) {
@@ -85,7 +85,7 @@ func (s *Service) consumerGroupDescribe(r *api.Request, req *kmsg.ConsumerGroupD
 				err = kerr.InvalidGroupID
 			}
 			groups[i] = kmsg.ConsumerGroupDescribeResponseGroup{
-				Group: req.Groups[i], ErrorCode: codeFor(r, err),
+				Group: req.Groups[i], ErrorCode: codeFor(r, req.Groups[i], err),
 				ErrorMessage: messageOf(err), AuthorizedOperations: operationsNotAsked,
 			}
 		},
@@ -116,7 +116,7 @@ func (s *Service) deleteGroups(r *api.Request, req *kmsg.DeleteGroupsRequest) {
 	}
 	s.writeBatch(r, batch{
 		size: len(groups), id: func(i int) string { return groups[i].Group }, action: kmsg.ACLOperationDelete,
-		fail: func(i int, err error) { groups[i].ErrorCode = codeFor(r, err) },
+		fail: func(i int, err error) { groups[i].ErrorCode = codeFor(r, req.Groups[i], err) },
 		done: func() { r.Reply(&kmsg.DeleteGroupsResponse{Groups: groups}) },
 	}, func(sh *Shard, i int) ([]Record, error) { return sh.deleteGroup(groups[i].Group) })
 }

@@ -102,7 +102,7 @@ func (s *Service) offsetCommit(r *api.Request, req *kmsg.OffsetCommitRequest) {
 		w, err := sh.commitOffsets(&d.commit)
 		return w, struct{}{}, err
 	}, func(_ struct{}, err error) {
-		d.decide(codeFor(r, err))
+		d.decide(codeFor(r, req.Group, err))
 		r.Reply(resp)
 	})
 }
@@ -163,7 +163,7 @@ func (s *Service) commitInTransaction(
 		return sh.guardFor(producer.ID), nil
 	}).Then(func(g *guard, err error) {
 		if err != nil {
-			finish(codeFor(r, err))
+			finish(codeFor(r, req.Group, err))
 			return
 		}
 		s.VerifyTransaction(req.TransactionalID, producer, partition, func(verdict int16) {
@@ -180,7 +180,7 @@ func (s *Service) commitInTransaction(
 			}
 			written := coordinator.ScheduleTransactionalWriteOperation(s.Runtime,
 				r.Key.Name(), partition, producer, write)
-			written.Then(func(code int16, err error) { finish(cmp.Or(code, codeFor(r, err))) })
+			written.Then(func(code int16, err error) { finish(cmp.Or(code, codeFor(r, req.Group, err))) })
 		})
 	})
 }
@@ -202,7 +202,7 @@ func (s *Service) offsetDelete(r *api.Request, req *kmsg.OffsetDeleteRequest) {
 		return sh.deleteOffsets(req.Group, wanted)
 	}, func(subscribed func(string) bool, err error) {
 		if err != nil {
-			r.Reply(&kmsg.OffsetDeleteResponse{ErrorCode: codeFor(r, err)})
+			r.Reply(&kmsg.OffsetDeleteResponse{ErrorCode: codeFor(r, req.Group, err)})
 			return
 		}
 		for _, t := range resp.Topics {

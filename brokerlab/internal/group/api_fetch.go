@@ -19,7 +19,7 @@ func (s *Service) offsetFetch(r *api.Request, req *kmsg.OffsetFetchRequest) {
 	b := batch{
 		size: len(asked), id: func(i int) string { return asked[i].Group }, action: kmsg.ACLOperationDescribe,
 		fail: func(i int, err error) {
-			code := codeFor(r, err)
+			code := codeFor(r, asked[i].Group, err)
 			if code == kerr.CoordinatorNotAvailable.Code {
 				code = kerr.NotCoordinator.Code // older clients retry only this one
 			}

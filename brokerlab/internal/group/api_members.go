@@ -19,7 +19,9 @@ func (s *Service) joinGroup(r *api.Request, req *kmsg.JoinGroupRequest) {
 	}
 	fail := func(_ struct{}, err error) {
 		if err != nil {
-			reply(&kmsg.JoinGroupResponse{ErrorCode: codeFor(r, err), Generation: -1, MemberID: req.MemberID})
+			reply(&kmsg.JoinGroupResponse{
+				ErrorCode: codeFor(r, req.Group, err), Generation: -1, MemberID: req.MemberID,
+			})
 		}
 	}
 	j := joining{req, clientOf(r), reply}
@@ -59,7 +61,7 @@ func (s *Service) syncGroup(r *api.Request, req *kmsg.SyncGroupRequest) {
 			err = kerr.RebalanceInProgress // clients do not retry a SyncGroup
 		}
 		if err != nil {
-			r.Reply(&kmsg.SyncGroupResponse{ErrorCode: codeFor(r, err)})
+			r.Reply(&kmsg.SyncGroupResponse{ErrorCode: codeFor(r, req.Group, err)})
 		}
 	})
 }
@@ -71,7 +73,7 @@ func (s *Service) heartbeat(r *api.Request, req *kmsg.HeartbeatRequest) {
 	}, func(code int16, err error) {
 		// The member's session starts afresh after a load, so it need not know of one.
 		if err != nil && !errors.Is(err, kerr.CoordinatorLoadInProgress) {
-			code = codeFor(r, err)
+			code = codeFor(r, req.Group, err)
 		}
 		r.Reply(&kmsg.HeartbeatResponse{ErrorCode: code})
 	})
@@ -86,7 +88,7 @@ func (s *Service) leaveGroup(r *api.Request, req *kmsg.LeaveGroupRequest) {
 		w, members := sh.leave(req.Group, leaving)
 		return w, members, nil
 	}, func(members []kmsg.LeaveGroupResponseMember, err error) {
-		resp := &kmsg.LeaveGroupResponse{ErrorCode: codeFor(r, err), Members: members}
+		resp := &kmsg.LeaveGroupResponse{ErrorCode: codeFor(r, req.Group, err), Members: members}
 		if err == nil && r.Version < 3 {
 			resp.ErrorCode = members[0].ErrorCode
 		}
@@ -97,7 +99,9 @@ func (s *Service) leaveGroup(r *api.Request, req *kmsg.LeaveGroupRequest) {
 func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroupHeartbeatRequest) {
 	reply := func(resp *kmsg.ConsumerGroupHeartbeatResponse, err error) {
 		if err != nil {
-			resp = &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: codeFor(r, err), ErrorMessage: messageOf(err)}
+			resp = &kmsg.ConsumerGroupHeartbeatResponse{
+				ErrorCode: codeFor(r, req.Group, err), ErrorMessage: messageOf(err),
+			}
 		}
 		r.Reply(resp)
 	}

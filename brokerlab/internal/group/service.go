@@ -182,10 +182,10 @@ func (s *Service) writeBatch(r *api.Request, b batch, op func(sh *Shard, i int) 
 }
 
 // codeFor returns err's code, and notes a request that came to the wrong broker.
-func codeFor(r *api.Request, err error) int16 {
+func codeFor(r *api.Request, group string, err error) int16 {
 	code := coordinator.ErrorCode(err)
 	if code == kerr.NotCoordinator.Code {
-		r.Misroute()
+		r.Misroute(api.Item{Kind: api.GroupItem, Name: group})
 	}
 	return code
 }

@@ -107,7 +107,7 @@ func (r *Requests) ProduceTotals() (int64, network.Stages) {
 
 func (r *Requests) collect(out sink) {
 	for key := range r.byKey {
-		r.byKey[key].collect(out, requestName(kmsg.Key(key)))
+		r.byKey[key].collect(out, RequestName(kmsg.Key(key)))
 	}
 	r.fetchConsumer.collect(out, "FetchConsumer")
 	r.fetchFollower.collect(out, "FetchFollower")
@@ -212,8 +212,8 @@ func ErrorName(code int16) string {
 	return kerr.TypedErrorForCode(code).Message
 }
 
-// requestName is Kafka's name for an API. Unlike kmsg, Kafka writes acronyms as words.
-func requestName(key kmsg.Key) string {
+// RequestName is Kafka's name for an API. Unlike kmsg, Kafka writes acronyms as words.
+func RequestName(key kmsg.Key) string {
 	name := key.Name()
 	spellings := [...][2]string{
 		{"ACL", "Acl"}, {"SASL", "Sasl"}, {"SCRAM", "Scram"}, {"ID", "Id"}, {"Assignments", "Reassignments"},

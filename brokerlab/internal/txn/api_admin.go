@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"time"
@@ -43,7 +44,7 @@ func (s *Service) describeTransactions(r *api.Request, req *kmsg.DescribeTransac
 func (s *Service) describe(
 	r *api.Request, id string, t *transaction, err error,
 ) kmsg.DescribeTransactionsResponseTransactionState {
-	d := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: codeFor(r, err)}
+	d := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: codeFor(r, id, err)}
 	if err != nil {
 		return d
 	}
@@ -94,4 +95,20 @@ func (s *Service) listTransactions(r *api.Request, req *kmsg.ListTransactionsReq
 		}
 		r.Reply(resp)
 	})
+}
+
+// OpenIDs returns the ids of the active shards that have an unfinished transaction, sorted.
+func (s *Service) OpenIDs() (ids []string) {
+	list := func(sh *Shard, view coordinator.View) ([]Record, error) { return sh.list(view), nil }
+	for _, shard := range s.Runtime.Stats().Shards {
+		// A shard that is loading or gone fails the read, and so adds nothing.
+		records, _ := coordinator.ScheduleReadOperation(s.Runtime, shard.Partition, list).Wait(context.Background())
+		for _, r := range records {
+			if r.value.State == kmsg.TransactionStateOngoing || prepared(r.value) {
+				ids = append(ids, r.id)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }

@@ -20,7 +20,11 @@ func (s *Service) initProducerID(r *api.Request, req *kmsg.InitProducerIDRequest
 		if err != nil {
 			p = coordinator.NoProducer()
 		}
-		r.Reply(&kmsg.InitProducerIDResponse{ErrorCode: codeFor(r, err), ProducerID: p.ID, ProducerEpoch: p.Epoch})
+		var id string
+		if req.TransactionalID != nil {
+			id = *req.TransactionalID
+		}
+		r.Reply(&kmsg.InitProducerIDResponse{ErrorCode: codeFor(r, id, err), ProducerID: p.ID, ProducerEpoch: p.Epoch})
 	}
 	has := coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 	switch id, timeout := req.TransactionalID, int64(req.TransactionTimeoutMillis); {
@@ -127,7 +131,7 @@ func (s *Service) addPartitions(
 				if err == nil && !holds(t, tp) {
 					return kerr.TransactionAbortable.Code
 				}
-				return codeFor(r, err)
+				return codeFor(r, id, err)
 			})
 		})
 	}

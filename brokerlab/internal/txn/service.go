@@ -117,18 +117,18 @@ func (s *Service) change(r *api.Request, id string, op func(*Shard) (write, erro
 	scheduleWrite(s, r.Key.Name(), s.partitionOf(id), func(sh *Shard) (write, struct{}, error) {
 		w, err := op(sh)
 		return w, struct{}{}, err
-	}).Then(func(_ struct{}, err error) { reply(codeFor(r, err)) })
+	}).Then(func(_ struct{}, err error) { reply(codeFor(r, id, err)) })
 }
 
 func storable(id string) bool { return id != "" && len(id) <= math.MaxInt16 }
 
 // codeFor returns err's code as the client's version knows it, and notes a
 // request that came to the wrong broker.
-func codeFor(r *api.Request, err error) int16 {
+func codeFor(r *api.Request, id string, err error) int16 {
 	code := coordinator.ErrorCode(err)
 	switch {
 	case code == kerr.NotCoordinator.Code:
-		r.Misroute()
+		r.Misroute(api.Item{Kind: api.TransactionItem, Name: id})
 	case code == kerr.ProducerFenced.Code && (r.Version < 2 || r.Key == kmsg.InitProducerID && r.Version < 4):
 		return kerr.InvalidProducerEpoch.Code
 	}

@@ -206,7 +206,9 @@ func groupTopicFamilies(m *inspect.Metrics) []family {
 		each("kafka_consumergroup_lag_sum", "The group's lag in the topic, in offsets, if all of it is known.",
 			func(t *inspect.GroupTopicMetrics) float64 { return valueIf(t.LagComplete, float64(t.Lag)) }),
 		each("kroute_consumergroup_lag_lower_bound", "The known part of the group's lag, if the sum is not known.",
-			func(t *inspect.GroupTopicMetrics) float64 { return valueIf(!t.LagComplete && t.Lag > 0, float64(t.Lag)) }),
+			func(t *inspect.GroupTopicMetrics) float64 {
+				return valueIf(!t.LagComplete && t.Lag > 0, float64(t.Lag))
+			}),
 		each("kroute_consumergroup_behind_seconds", "The age of the oldest record that the group has not read.",
 			behindSeconds),
 		each("kroute_consumergroup_expires_in_seconds", "How soon retention.ms may delete a record that is unread.",

@@ -24,14 +24,19 @@ func faultCommand() *app.Command {
 	for _, f := range labhttp.Faults() {
 		fmt.Fprintf(&details, "  %-35s  %s\n", f.Usage(), f.Summary)
 	}
+	details.WriteString("\n" + labhttp.InjectHelp)
 	return &app.Command{
 		Name: "lab-fault", Category: app.Lab, Operands: "FAULT [ARGUMENT…]", Offline: true,
-		Summary:  "Break or mend a running lab",
-		Details:  details.String(),
-		Examples: []string{"kroute lab-fault stop-broker 2", "kroute lab-fault move-coordinator billing 3"},
-		Flags:    []cli.Flag{urlFlag(&o.url)},
-		Parse:    o.parse,
-		Plan:     o.plan,
+		Summary: "Break or mend a running lab",
+		Details: details.String(),
+		Examples: []string{
+			"kroute lab-fault stop-broker 2",
+			"kroute lab-fault move-coordinator billing 3",
+			"kroute lab-fault inject api=Produce topic=orders code=NOT_ENOUGH_REPLICAS count=3",
+		},
+		Flags: []cli.Flag{urlFlag(&o.url)},
+		Parse: o.parse,
+		Plan:  o.plan,
 	}
 }
 
@@ -47,7 +52,7 @@ func (o *faultOptions) parse(in app.Input) error {
 }
 
 func (o *faultOptions) plan(ctx context.Context, _ *app.Session) (*app.Write, error) {
-	lab, _, err := findLab(ctx, o.url)
+	lab, err := findLab(ctx, o.url)
 	if err != nil {
 		return nil, err
 	}

@@ -35,14 +35,13 @@ func refuseCluster(in app.Input) error {
 }
 
 // findLab makes sure, with a read, that a lab is what answers at url.
-func findLab(ctx context.Context, url string) (*labhttp.Client, labhttp.State, error) {
+func findLab(ctx context.Context, url string) (*labhttp.Client, error) {
 	lab, err := labhttp.NewClient(url)
 	if err != nil {
-		return nil, labhttp.State{}, app.Usagef("--http: %w", err)
+		return nil, app.Usagef("--http: %w", err)
 	}
-	state, err := lab.State(ctx)
-	if err != nil {
-		return nil, state, fmt.Errorf("%w; start one with kroute lab, or name it with --http", err)
+	if err := lab.Check(ctx); err != nil {
+		return nil, fmt.Errorf("%w; start one with kroute lab, or name it with --http", err)
 	}
-	return lab, state, nil
+	return lab, nil
 }

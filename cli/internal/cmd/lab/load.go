@@ -60,7 +60,9 @@ func loadCommand() *app.Command {
 func (o *loadOptions) parse(in app.Input) error {
 	o.load.LeaderAck = o.acks == "1"
 	o.load.Patience = in.Timeout
-	o.load.Progress = func(sent int64, share float64) { in.Progress(int64(1000*share), 1000, human.Count(sent, "record")) }
+	o.load.Progress = func(sent int64, share float64) {
+		in.Progress(int64(1000*share), 1000, human.Count(sent, "record"))
+	}
 	switch err := o.load.Check(); {
 	case o.acks != "all" && o.acks != "-1" && o.acks != "1":
 		return app.Usagef("--acks must be all or 1")
@@ -92,7 +94,11 @@ type loadRow struct {
 }
 
 func (o *loadOptions) plan(ctx context.Context, s *app.Session) (*app.Write, error) {
-	lab, state, err := findLab(ctx, o.url)
+	lab, err := findLab(ctx, o.url)
+	if err != nil {
+		return nil, err
+	}
+	state, err := lab.State(ctx)
 	if err != nil {
 		return nil, err
 	}
