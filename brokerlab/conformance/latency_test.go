@@ -117,10 +117,10 @@ func (e exporters) read(t *testing.T, id int32) error {
 	has := func(request string, good func(latencyRow) bool) bool {
 		return slices.ContainsFunc(answer.Requests, func(r latencyRow) bool { return r.Request == request && good(r) })
 	}
-	// Broker 1 has only the rule for percentiles. Broker 4 is no controller, so the idleness of its
+	// Broker 1 has only the suggested rule. Broker 4 is no controller, so the idleness of its
 	// handlers is right in every release.
 	switch {
-	case !has("Produce", func(r latencyRow) bool { return r.Total > 0 && (id == 1 || r.Count >= 60) }),
+	case !has("Produce", func(r latencyRow) bool { return r.Total > 0 && r.Count >= 60 }),
 		!has("FetchFollower", func(r latencyRow) bool { return r.Remote > 0 }):
 		return fmt.Errorf("no times of Produce or of long polls in %s", run.Stdout)
 	case id != 1 && answer.NetworkIdle == nil, id == 4 && answer.HandlerIdle == nil:

@@ -18,13 +18,10 @@ import (
 // MaxBytes bounds one reply, after decompression.
 const MaxBytes = 128 << 20
 
-// Rule is the JMX exporter rule without which there is nothing to diagnose, as one line of YAML.
-const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>99thPercentile', ` +
-	`name: 'kafka_network_requestmetrics_$1', labels: {request: '$2', quantile: '0.99'}}`
-
-// countRule gives the count of requests, without which a percentile may stand for a single one.
-const countRule = `- {pattern: 'kafka.network<type=RequestMetrics, name=TotalTimeMs, request=(.+)><>Count', ` +
-	`name: kafka_network_requestmetrics_totaltimems_count, labels: {request: '$1'}}`
+// Rule is the JMX exporter rule without which there is nothing to diagnose, as one line of YAML. It gives
+// the count of requests too, without which a percentile may stand for a single one.
+const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>` +
+	`(99thPercentile|Count)', name: 'kafka_network_requestmetrics_$1_$3', labels: {request: '$2'}}`
 
 // The ways in which an endpoint that answers can be of no use.
 var (
@@ -33,7 +30,7 @@ var (
 		"the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
 	ErrNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
 	ErrNoCounts         = errors.New("the endpoint gives no count of requests, so none is judged; " +
-		"add this to the JMX exporter's rules: " + countRule)
+		"add this to the JMX exporter's rules: " + Rule)
 )
 
 // Endpoint is the address of one exporter.
