@@ -47,7 +47,7 @@ func newConditionReader(ctx context.Context, client *admin.Client, patience time
 	}
 	if patience == 0 {
 		// On a slow link a healthy broker takes longer, and the first reply has shown how slow the link is.
-		patience = max(leastPatience, 3*time.Since(start).Round(time.Millisecond))
+		patience = max(leastPatience, 4*time.Since(start).Round(time.Millisecond))
 	}
 	return &conditionReader{clusterReader: r, patience: patience}, nil
 }
@@ -74,7 +74,7 @@ func (r *conditionReader) run(ctx context.Context, others ...check) []Check {
 	// A broker answers in order, so a ping must not queue behind a large reply.
 	select {
 	case <-pinged:
-	case <-time.After(r.patience / 4):
+	case <-time.After(r.patience / 2):
 	}
 	rest, cutOff := context.WithCancelCause(ctx)
 	defer cutOff(nil)

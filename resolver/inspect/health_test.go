@@ -305,12 +305,10 @@ func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 func TestHealthWaitsLongerOnASlowLink(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.config.Timeout = time.Minute
-		const delay = 1500 * time.Millisecond
-		s.Inject(brokerlab.Fault{
-			Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: delay,
-			// The check of a new connection shares a round trip, so a slow link adds no delay for it.
-			Match: func(req kmsg.Request) bool { return req.(*kmsg.ApiVersionsRequest).ClusterID == nil },
-		})
+		// With the handshake, no broker answers its first request within 2 s.
+		const delay = 1100 * time.Millisecond
+		s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ApiVersions}, ClientID: inspectorID, Delay: delay})
+		s.Inject(brokerlab.Fault{ClientID: inspectorID, Delay: delay})
 		if report, err := s.health(); report.Healthy != diagnose.Yes {
 			t.Errorf("got %+v, %v", report, err)
 		}
