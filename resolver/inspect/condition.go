@@ -11,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
@@ -118,12 +117,13 @@ func (e *gaveUp) Error() string { return "gave up waiting for " + e.awaited }
 func (e *gaveUp) Unwrap() error { return context.DeadlineExceeded }
 
 // pingBrokers finds those that have crashed or hang. The cluster lists them until their sessions end.
+// The ping is Metadata for no topic, since a proxy may answer ApiVersions for a broker that is gone.
 // A silent broker is a fact and no failure, unless it is the whole call, ctx, that has ended.
 func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 	var pings []func(context.Context) error
 	for _, id := range r.live {
 		pings = append(pings, func(ctx context.Context) error {
-			if _, err := r.client.Resolver().Do(ctx, newPing(), resolver.ToBroker(id)); err != nil {
+			if _, err := r.client.Resolver().Do(ctx, metadataRequest(nil), resolver.ToBroker(id)); err != nil {
 				return brokerFailure(id, resolver.Failures(err)[0].Err)
 			}
 			return nil
@@ -142,10 +142,6 @@ func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 
 func brokerFailure(id int32, err error) error {
 	return &resolver.ItemError{Item: resolver.WholeRequest(), Broker: id, Err: err}
-}
-
-func newPing() *kmsg.ApiVersionsRequest {
-	return &kmsg.ApiVersionsRequest{ClientSoftwareName: "kroute", ClientSoftwareVersion: "inspect"}
 }
 
 func (r *conditionReader) readQuorum(ctx, patient context.Context) error {

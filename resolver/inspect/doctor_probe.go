@@ -121,7 +121,8 @@ func (p *probe) examine(ctx context.Context, cfg resolver.Config, learn func(res
 	}
 
 	start := time.Now()
-	versions, err := newPing().RequestWith(ctx, p)
+	req := &kmsg.ApiVersionsRequest{ClientSoftwareName: "kroute", ClientSoftwareVersion: "doctor"}
+	versions, err := req.RequestWith(ctx, p)
 	if err != nil {
 		return err
 	}

@@ -163,6 +163,8 @@ func TestHealthOfBrokersAndDisks(t *testing.T) {
 			}, want: words("warning broker-down broker 4"), says: words("unregister")},
 		{name: "frozen", harm: func(s *site) { s.must(s.HangBroker(1)) },
 			want: words("critical broker-silent broker 1"), says: words("still the leader"), incomplete: true},
+		{name: "it only shakes hands", harm: func(s *site) { s.Inject(brokerlab.Fault{Broker: 3, Delay: time.Hour}) },
+			want: words("critical broker-silent broker 3"), incomplete: true},
 		{name: "crashed", harm: func(s *site) { s.must(s.KillBroker(2)) },
 			want: words("critical broker-silent broker 2"), says: words("refused"), incomplete: true},
 		{name: "a standby controller is down", harm: func(s *site) {
