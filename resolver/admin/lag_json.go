@@ -5,35 +5,34 @@ import (
 	"time"
 )
 
-// The JSON forms of the lag types are those of "kroute describe-groups -o json".
-// What is not known is null, and an error is its text.
-type (
-	groupLagJSON struct {
-		Group        string             `json:"group"`
-		Type         *GroupType         `json:"type"`
-		ProtocolType *string            `json:"protocol_type"`
-		State        *string            `json:"state"`
-		Coordinator  *int32             `json:"coordinator"`
-		Protocol     *string            `json:"protocol"`
-		Lag          *int64             `json:"lag"`
-		LagComplete  bool               `json:"lag_complete"`
-		Members      []MemberJSON       `json:"members"`
-		Partitions   []partitionLagJSON `json:"partitions"`
-		Error        string             `json:"error,omitempty"`
-	}
+// GroupLagJSON is the JSON form of a group, as "kroute describe-groups -o json"
+// gives it. What is not known is null, and an error is its text.
+type GroupLagJSON struct {
+	Group        string             `json:"group"`
+	Type         *GroupType         `json:"type"`
+	ProtocolType *string            `json:"protocol_type"`
+	State        *string            `json:"state"`
+	Coordinator  *int32             `json:"coordinator"`
+	Protocol     *string            `json:"protocol"`
+	Lag          *int64             `json:"lag"`
+	LagComplete  bool               `json:"lag_complete"`
+	Members      []MemberJSON       `json:"members"`
+	Partitions   []PartitionLagJSON `json:"partitions"`
+	Error        string             `json:"error,omitempty"`
+}
 
-	partitionLagJSON struct {
-		Topic     string  `json:"topic"`
-		Partition *int32  `json:"partition"`
-		Committed *int64  `json:"committed"`
-		Start     *int64  `json:"start"`
-		End       *int64  `json:"end"`
-		Lag       *int64  `json:"lag"`
-		Expired   *int64  `json:"expired"`
-		Member    *string `json:"member"`
-		Error     string  `json:"error,omitempty"`
-	}
-)
+// PartitionLagJSON is the JSON form of a position. The member is its id.
+type PartitionLagJSON struct {
+	Topic     string  `json:"topic"`
+	Partition *int32  `json:"partition"`
+	Committed *int64  `json:"committed"`
+	Start     *int64  `json:"start"`
+	End       *int64  `json:"end"`
+	Lag       *int64  `json:"lag"`
+	Expired   *int64  `json:"expired"`
+	Member    *string `json:"member"`
+	Error     string  `json:"error,omitempty"`
+}
 
 // MemberJSON is the JSON form of a member, to embed in a caller's own.
 type MemberJSON struct {
@@ -52,10 +51,13 @@ func (m *GroupMember) JSON() MemberJSON {
 	}
 }
 
-// MarshalJSON gives the group as "kroute describe-groups -o json" does.
-func (g GroupLag) MarshalJSON() ([]byte, error) {
+// MarshalJSON gives a [GroupLagJSON].
+func (g GroupLag) MarshalJSON() ([]byte, error) { return json.Marshal(g.JSON()) }
+
+// JSON returns the group's JSON form.
+func (g *GroupLag) JSON() GroupLagJSON {
 	lag, complete := g.KnownLag()
-	out := groupLagJSON{
+	out := GroupLagJSON{
 		Group: g.Group, Type: nullIfEmpty(g.Type), State: nullIfEmpty(g.State), Protocol: nullIfEmpty(g.Protocol),
 		Coordinator: nullIfNegative(g.Coordinator), Lag: nullIfNegative(lag), LagComplete: complete,
 		Error: errorText(g.Err),
@@ -70,20 +72,21 @@ func (g GroupLag) MarshalJSON() ([]byte, error) {
 		}
 	}
 	if g.Err == nil || len(g.Partitions) > 0 {
-		out.Partitions = make([]partitionLagJSON, len(g.Partitions))
+		out.Partitions = make([]PartitionLagJSON, len(g.Partitions))
 		for i, p := range g.Partitions {
-			out.Partitions[i] = p.asJSON()
+			out.Partitions[i] = p.JSON()
 		}
 	}
-	return json.Marshal(out)
+	return out
 }
 
-// MarshalJSON gives the position as "kroute describe-groups -o json" does. The member is its id.
-func (p PartitionLag) MarshalJSON() ([]byte, error) { return json.Marshal(p.asJSON()) }
+// MarshalJSON gives a [PartitionLagJSON].
+func (p PartitionLag) MarshalJSON() ([]byte, error) { return json.Marshal(p.JSON()) }
 
-func (p PartitionLag) asJSON() partitionLagJSON {
+// JSON returns the position's JSON form.
+func (p PartitionLag) JSON() PartitionLagJSON {
 	log := p.Log()
-	out := partitionLagJSON{
+	out := PartitionLagJSON{
 		Topic: log.Topic, Partition: nullIfNegative(log.Partition),
 		Committed: nullIfNegative(p.Committed), Start: nullIfNegative(log.Start), End: nullIfNegative(log.End),
 		Lag: nullIfNegative(p.Lag), Expired: nullIfNegative(p.Expired()), Error: errorText(log.Err),

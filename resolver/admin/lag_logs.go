@@ -43,6 +43,8 @@ type topicLogs struct {
 	name string
 	only map[int32]struct{} // the caller's partitions; empty for all
 	logs map[int32]*logReading
+	// byNumber repeats the first of logs, since a look-up in the map for each row would take a tenth of the time.
+	byNumber []*logReading
 
 	count int32 // of partitions, as far as known
 	// counting is set once a Metadata request has left, and counted once it has ended.
@@ -107,10 +109,16 @@ func (r *logReader) row(t *topicLogs, partition int32, committed int64) Partitio
 }
 
 func (r *logReader) log(t *topicLogs, partition int32) *logReading {
+	if partition >= 0 && int(partition) < len(t.byNumber) {
+		return t.byNumber[partition]
+	}
 	log := t.logs[partition]
 	if log == nil {
 		log = &logReading{PartitionLog: unknownLog(t.name, partition, nil), laterCommit: -1}
 		t.logs[partition] = log
+		if int(partition) == len(t.byNumber) {
+			t.byNumber = append(t.byNumber, log)
+		}
 		r.queue(t, log)
 	}
 	return log

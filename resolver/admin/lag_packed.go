@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/binary"
 	"slices"
 	"sync"
 
@@ -47,7 +48,8 @@ func (p *commitPacker) decode(reply kmsg.Response, body []byte) error {
 		groups[i].ErrorCode = b.Int16()
 		skipTags(&b)
 	}
-	if skipTags(&b); !b.Ok() || u.sawError {
+	skipTags(&b)
+	if !b.Ok() || u.sawError {
 		return resp.ReadFrom(body)
 	}
 	resp.ThrottleMillis, resp.Groups = throttle, groups
@@ -100,20 +102,33 @@ func (u *commitUnpacker) read(b *kbin.Reader) {
 	for topics := b.CompactArrayLen(); topics > 0 && b.Ok(); topics-- {
 		name, first := u.intern(b.Span(int(b.Uvarint())-1)), len(u.partitions)
 		for n := b.CompactArrayLen(); n > 0 && b.Ok(); n-- {
-			partition, offset := b.Int32(), b.Int64()
-			b.Int32() // the leader epoch
-			if metadata := b.Uvarint(); metadata > 1 {
-				b.Span(int(metadata) - 1)
-			}
-			if b.Int16() != 0 {
-				u.sawError = true
-			}
-			skipTags(b)
-			u.partitions = append(u.partitions, kmsg.OffsetFetchResponseGroupTopicPartition{Partition: partition, Offset: offset})
+			var commit kmsg.OffsetFetchResponseGroupTopicPartition
+			commit.Partition, commit.Offset = u.readCommit(b)
+			u.partitions = append(u.partitions, commit)
 		}
 		skipTags(b)
 		u.topics = append(u.topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name, Partitions: u.partitions[first:]})
 	}
+}
+
+func (u *commitUnpacker) readCommit(b *kbin.Reader) (partition int32, offset int64) {
+	// Nearly every commit has null or empty metadata, no error and no tags, and so a fixed layout.
+	const metadataAt, plainSize = 16, 20
+	src := b.Src
+	if len(src) >= plainSize && src[metadataAt] <= 1 && string(src[metadataAt+1:plainSize]) == "\x00\x00\x00" {
+		b.Src = src[plainSize:]
+		return int32(binary.BigEndian.Uint32(src)), int64(binary.BigEndian.Uint64(src[4:]))
+	}
+	partition, offset = b.Int32(), b.Int64()
+	b.Int32() // the leader epoch
+	if metadata := b.Uvarint(); metadata > 1 {
+		b.Span(int(metadata) - 1)
+	}
+	if b.Int16() != 0 {
+		u.sawError = true
+	}
+	skipTags(b)
+	return partition, offset
 }
 
 func (u *commitUnpacker) intern(name []byte) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/kroute/kroute/resolver"
 )
@@ -48,10 +49,8 @@ func (g *GroupLag) Topics() iter.Seq2[string, []PartitionLag] {
 	return func(yield func(string, []PartitionLag) bool) {
 		for rest := g.Partitions; len(rest) > 0; {
 			topic := rest[0].Log().Topic
-			n := 1
-			for n < len(rest) && rest[n].Log().Topic == topic {
-				n++
-			}
+			n := sort.Search(len(rest), func(i int) bool { return rest[i].Log().Topic != topic })
+			n = max(n, 1) // in case a caller's rows are not sorted
 			if !yield(topic, rest[:n:n]) {
 				return
 			}

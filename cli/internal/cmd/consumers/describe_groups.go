@@ -46,7 +46,11 @@ func describeGroupsCommand() *app.Command {
 func (o *describeGroupsOptions) run(ctx context.Context, s *app.Session) error {
 	groups, err := inspect.Groups(ctx, s.Client, o.query)
 	o.noteIfEmpty(s, len(groups), err)
-	report := render.NewReport(groups, func(p *render.Page) {
+	var rows []admin.GroupLagJSON
+	if s.Format == render.JSON {
+		rows = render.MapEach(groups, (*admin.GroupLag).JSON)
+	}
+	report := render.NewReport(rows, func(p *render.Page) {
 		switch {
 		case o.state:
 			drawGroups(p, p.Table, groups)
@@ -59,8 +63,11 @@ func (o *describeGroupsOptions) run(ctx context.Context, s *app.Session) error {
 			drawOddGroups(p, groups)
 		}
 	})
-	if !slices.ContainsFunc(groups, func(g admin.GroupLag) bool { return answered(&g) }) {
-		report.Answered = 0
+	report.Answered = 0
+	for i := range groups {
+		if answered(&groups[i]) {
+			report.Answered++
+		}
 	}
 	return s.Print(report, err)
 }
