@@ -239,6 +239,10 @@ func (g *groupState) conclude() {
 	}
 }
 
+// commitsPerRequest is how many of a coordinator's groups one OffsetFetch names. The
+// requests leave back to back, so one reply is read while the broker builds the next.
+const commitsPerRequest = 500
+
 func (r *groupReader) ask(next nextQuestions) {
 	for q, groups := range next {
 		// A broker's lack of an API is an answer, which must not wait for other brokers.
@@ -250,7 +254,13 @@ func (r *groupReader) ask(next nextQuestions) {
 		}
 		names := convertEach(groups, func(g **groupState) string { return (*g).Group })
 		onPart := func(part resolver.Part) { r.read(q, part) }
-		r.send(r.ctx, r.request(q, names), onPart, func([]*resolver.ItemError) {}, opts...)
+		perRequest := len(names)
+		if q == askCommits && groups[0].listed {
+			perRequest = commitsPerRequest
+		}
+		for some := range slices.Chunk(names, perRequest) {
+			r.send(r.ctx, r.request(q, some), onPart, func([]*resolver.ItemError) {}, opts...)
+		}
 	}
 	r.onProgress()
 }

@@ -49,7 +49,7 @@ func (c *Client) LagIn(ctx context.Context, scope kadm.TopicsSet, groups ...stri
 	l := &lagReader{groupReader: c.newGroupReader(ctx)}
 	l.logs = newLogReader(ctx, l.pipeline, scope)
 	l.withOffsets = true
-	l.onProgress = l.scheduleBatch
+	l.onProgress = l.takeReady
 	if len(groups)+len(scope) == 0 && len(c.r.Snapshot().Brokers()) == 0 {
 		// Learn the leaders while the groups are read. If this fails, they are
 		// looked up when they are needed.
@@ -64,35 +64,41 @@ func (c *Client) LagIn(ctx context.Context, scope kadm.TopicsSet, groups ...stri
 	return lags, resolver.Partial(slices.Concat(failed, l.commitFailures(), l.logs.failures()))
 }
 
-// A lagReader turns groups into rows, in batches as their coordinators answer,
+// A lagReader turns groups into rows as their coordinators answer,
 // and has the logs of those rows read.
 type lagReader struct {
 	*groupReader
 	logs      *logReader
 	unpacker  commitUnpacker
-	scheduled bool // a batch will start once coordinatorWait is over
+	scheduled bool // the logs will be read once coordinatorWait is over
 
 	// unreadCommits holds the first failure for each partition.
 	unreadCommits map[resolver.Item]*resolver.ItemError
 }
 
-func (l *lagReader) scheduleBatch() {
+// takeReady makes rows at once, while other replies are on their way.
+func (l *lagReader) takeReady() {
+	hasNew := len(l.ready) > 0
+	l.makeRows(l.ready)
+	l.ready = l.ready[:0]
 	switch {
-	case len(l.ready) == 0:
 	case l.complete():
-		l.startBatch()
-	case !l.scheduled:
+		l.readLogs()
+	case hasNew && !l.scheduled:
 		l.scheduled = true
 		deadline, _ := l.ctx.Deadline()
-		l.after(min(coordinatorWait, time.Until(deadline)/4), l.startBatch)
+		l.after(min(coordinatorWait, time.Until(deadline)/4), l.readLogs)
 	}
 }
 
-// startBatch makes the rows of the groups that are ready, in one allocation.
-func (l *lagReader) startBatch() {
-	groups := l.ready
-	l.ready = nil
+func (l *lagReader) readLogs() {
 	l.scheduled = false
+	l.logs.started = true
+	l.logs.sendRequests()
+}
+
+// makeRows puts the commits of all the groups into one allocation.
+func (l *lagReader) makeRows(groups []*groupState) {
 	size := 0
 	for _, g := range groups {
 		size += g.commitCount()
@@ -107,7 +113,6 @@ func (l *lagReader) startBatch() {
 			l.addMembers(g)
 		}
 	}
-	l.logs.sendRequests()
 }
 
 func (l *lagReader) appendCommits(rows []PartitionLag, g *groupState) []PartitionLag {

@@ -20,13 +20,16 @@ import (
 // each topic that some group reads, since records may wait where a group has
 // never committed.
 //
-// Each log is read once, however many batches of groups need it. Only its end
+// Each log is read once, however late some groups need it. Only its end
 // is read again, and only if a commit that arrived later lies beyond it.
 type logReader struct {
 	*pipeline
 	ctx context.Context
 	// cachedBefore is what was known before this call, and so may be out of date.
 	cachedBefore *resolver.Snapshot
+
+	// started is set once the first commits have waited long enough for the others.
+	started bool
 
 	// topics holds just the caller's if scoped is set.
 	topics map[string]*topicLogs
@@ -146,6 +149,9 @@ func (r *logReader) markChanged(t *topicLogs) {
 // sendRequests asks for all that is queued. The partitions that are cached are
 // read at once, beside a Metadata request that looks for new ones.
 func (r *logReader) sendRequests() {
+	if !r.started {
+		return
+	}
 	cached := r.r.Snapshot()
 	var toCount []*topicLogs
 	var starts, ends []resolver.Item
