@@ -160,14 +160,16 @@ func TestExpiring(t *testing.T) {
 		if listings := len(l.sent(kmsg.ListOffsets)); err != nil || len(findings) != 0 || listings > 3*3 {
 			t.Fatalf("got %+v, %v, with %d ListOffsets", findings, err, listings)
 		}
-		if r := l.sample(inspect.LagQuery{Groups: []string{"safe"}, Behind: true}); causesOf(r.Findings) != "no-members" {
+		r := l.sample(inspect.LagQuery{Groups: []string{"safe"}, Behind: true})
+		if causesOf(r.Findings) != "no-members" {
 			t.Errorf("got %+v", r.Findings)
 		}
 
 		l.commit("idle", "t", 10)
 		l.join("live", "t", 0).commit("t", 10)
 		findings, err = inspect.Expiring(t.Context(), l.client)
-		if err != nil || causesOf(findings) != "expiring expiring" || !strings.HasSuffix(findings[0].Summary, "in 1h.") ||
+		if err != nil || causesOf(findings) != "expiring expiring" ||
+			!strings.HasSuffix(findings[0].Summary, "in 1h.") ||
 			findings[0].Subject.Name != "live" || findings[0].Severity != diagnose.Critical {
 			t.Errorf("got %+v, %v", findings, err)
 		}
@@ -211,7 +213,8 @@ func TestASilentLeaderCostsOnlyItsOwnAges(t *testing.T) {
 		l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.Fetch}, Broker: 2, Delay: time.Hour})
 		backlogs, err := l.client.NewBacklogReader().Read(t.Context(), groups, admin.BacklogOptions{})
 		wantCodes(t, err, "b/0 TIMEOUT")
-		if a, b := backlogs.Groups[0].Age, backlogs.Groups[1].Age; !holds(a, exactly(2*time.Hour)) || b.Max < admin.Forever {
+		a, b := backlogs.Groups[0].Age, backlogs.Groups[1].Age
+		if !holds(a, exactly(2*time.Hour)) || b.Max < admin.Forever {
 			t.Errorf("got %v and %v", a, b)
 		}
 	})

@@ -156,7 +156,7 @@ func TestAStuckConsumerIsNoHotPartition(t *testing.T) {
 				l.member(190, 190, 10).commitSoon(195, 195, 20)
 			},
 		},
-		"hot lately, by time": {behind: true, first: "hot-partition", second: "hot-partition", scene: func(l *groupLab) {
+		"hot lately": {behind: true, first: "hot-partition", second: "hot-partition", scene: func(l *groupLab) {
 			time.Sleep(time.Hour)
 			l.produce(l.others, "t", 5, 5, 150)
 			time.Sleep(time.Minute)

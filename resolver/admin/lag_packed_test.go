@@ -18,7 +18,9 @@ func FuzzPackedCommits(f *testing.F) {
 	for _, last := range []partition{{Partition: 2, Offset: -1}, {Partition: 2, ErrorCode: 88}} {
 		body := (&kmsg.OffsetFetchResponse{Version: 9, Groups: []kmsg.OffsetFetchResponseGroup{
 			{Group: "moved", ErrorCode: 16},
-			{Group: "a", Topics: []kmsg.OffsetFetchResponseGroupTopic{{Topic: "t", Partitions: []partition{tagged}}, {Topic: "u", Partitions: []partition{tagged, last}}}},
+			{Group: "a", Topics: []kmsg.OffsetFetchResponseGroupTopic{
+				{Topic: "t", Partitions: []partition{tagged}}, {Topic: "u", Partitions: []partition{tagged, last}},
+			}},
 			{Group: "b", Topics: []kmsg.OffsetFetchResponseGroupTopic{{Topic: "t", Partitions: []partition{last}}}},
 		}}).AppendTo(nil)
 		f.Add(body)
@@ -37,7 +39,9 @@ func FuzzPackedCommits(f *testing.F) {
 		}
 		lines := func(resp *kmsg.OffsetFetchResponse) (lines []string) {
 			// The resolver takes out the groups that it must ask about again.
-			resp.Groups = slices.DeleteFunc(resp.Groups, func(g kmsg.OffsetFetchResponseGroup) bool { return g.ErrorCode == 16 })
+			resp.Groups = slices.DeleteFunc(resp.Groups, func(g kmsg.OffsetFetchResponseGroup) bool {
+				return g.ErrorCode == 16
+			})
 			var u commitUnpacker
 			for i, packed := range packer.take(resp) {
 				g := resp.Groups[i]

@@ -286,7 +286,9 @@ func (s *ageSearch) trafficOf(group int) *OutlierTraffic {
 }
 
 func (log *searchedLog) find(step int) (int, bool) {
-	return slices.BinarySearchFunc(log.probes, step, func(p ageProbe, step int) int { return cmp.Compare(p.step, step) })
+	return slices.BinarySearchFunc(log.probes, step, func(p ageProbe, step int) int {
+		return cmp.Compare(p.step, step)
+	})
 }
 
 // A probeRequest is the probes of one request, which may name a partition only once.

@@ -128,13 +128,13 @@ func TestLagReadsCommitsBeforeEnds(t *testing.T) {
 
 func TestLagReadsEachLogOnceThoughCoordinatorsAreSlow(t *testing.T) {
 	// The leader answers before the slow coordinators do, or after them.
-	for _, leaderDelay := range []time.Duration{0, 3 * time.Second} {
+	for _, leaderDelay := range []time.Duration{0, 400 * time.Millisecond} {
 		withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 			l.topic("t", 3, 100)
 			l.must(l.MoveLeader("t", 0, 1))
 			for broker := int32(1); broker <= 3; broker++ {
 				l.commit(l.groupOn(broker, "g"), "t", 90)
-				delay := time.Duration(broker-1) * time.Second
+				delay := time.Duration(broker-1) * 300 * time.Millisecond
 				l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Broker: broker, Delay: delay})
 			}
 			l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: leaderDelay})
@@ -142,7 +142,7 @@ func TestLagReadsEachLogOnceThoughCoordinatorsAreSlow(t *testing.T) {
 			l.must(err)
 			l.wantTotals(groups, "10", "10", "10")
 			if sent := len(l.sent(kmsg.ListOffsets)); sent != 2 {
-				t.Errorf("%d ListOffsets, want one for the start and one for the end", sent)
+				t.Errorf("with %v: %d ListOffsets, want one for the start and one for the end", leaderDelay, sent)
 			}
 		})
 	}

@@ -23,7 +23,7 @@ func (c *Client) BlockingTransactions(ctx context.Context, groups []GroupLag) ([
 	var lagging kadm.TopicsSet
 	for i := range groups {
 		for _, p := range groups[i].Partitions {
-			if _, seen := stable[p.PartitionLog]; !seen && p.Lag > 0 {
+			if _, seen := stable[p.PartitionLog]; !seen && p.Lag > 0 && p.PartitionLog != nil {
 				stable[p.PartitionLog] = -1
 				lagging.Add(p.Topic, p.Partition)
 			}
@@ -45,7 +45,11 @@ func (c *Client) BlockingTransactions(ctx context.Context, groups []GroupLag) ([
 	for i := 0; i < len(groups) && len(stable) > 0; i++ {
 		for _, p := range groups[i].Partitions {
 			offset, held := stable[p.PartitionLog]
-			if t := (OpenTransaction{Topic: p.Topic, Partition: p.Partition, Offset: offset, ProducerID: -1}); held && t.Blocks(p) {
+			if !held {
+				continue
+			}
+			t := OpenTransaction{Topic: p.Topic, Partition: p.Partition, Offset: offset, ProducerID: -1}
+			if t.Blocks(p) {
 				store(open, p.Topic, p.Partition, t)
 			}
 		}
@@ -63,12 +67,13 @@ func (c *Client) nameTransactions(ctx context.Context, open map[string]map[int32
 	for _, t := range byTopic(partitionItems(open)) {
 		req.Topics = append(req.Topics, kmsg.DescribeProducersRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
+	type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 	list := kmsg.NewPtrListTransactionsRequest()
 	result, _ := c.r.Do(ctx, req) // what fails stays unnamed
 	for _, topic := range result.Response.(*kmsg.DescribeProducersResponse).Topics {
 		for _, p := range topic.Partitions {
 			t := open[topic.Topic][p.Partition]
-			i := slices.IndexFunc(p.ActiveProducers, func(a kmsg.DescribeProducersResponseTopicPartitionActiveProducer) bool {
+			i := slices.IndexFunc(p.ActiveProducers, func(a activeProducer) bool {
 				return a.CurrentTxnStartOffset == t.Offset
 			})
 			if i >= 0 {

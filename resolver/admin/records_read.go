@@ -159,7 +159,9 @@ func (c *Client) spansToRead(ctx context.Context, query RecordQuery) ([]*logSpan
 		return err
 	})
 	// The three listings fail alike.
-	failed := slices.CompactFunc(resolver.Failures(err), func(a, b *resolver.ItemError) bool { return a.Item == b.Item })
+	failed := slices.CompactFunc(resolver.Failures(err), func(a, b *resolver.ItemError) bool {
+		return a.Item == b.Item
+	})
 
 	var spans []*logSpan
 	for _, item := range partitionItems(ranges.Ends) {

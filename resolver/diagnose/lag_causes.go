@@ -190,9 +190,9 @@ func (c *lagCase) expiring() Finding {
 	case soonest == admin.Forever:
 		return Finding{}
 	case soonest < time.Second:
-		f.Summary = "Retention can delete records that the group has not read at any moment."
+		f.Summary = "Retention can delete the group's unread records at any moment."
 	default:
-		f.Summary = fmt.Sprintf("Retention can delete records that the group has not read in %s.", RoughDuration(soonest))
+		f.Summary = "Retention can delete the group's unread records in " + RoughDuration(soonest) + "."
 	}
 	// A group that nobody runs any more is the usual one to fall this far behind.
 	if c.Group.Active() {

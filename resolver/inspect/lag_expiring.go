@@ -31,7 +31,9 @@ func Expiring(ctx context.Context, client *admin.Client) ([]diagnose.Finding, er
 
 	var findings []diagnose.Finding
 	for _, report := range diagnose.Lag(diagnose.LagFacts{Groups: near, Backlogs: backlogs.Groups}) {
-		i := slices.IndexFunc(report.Findings, func(f diagnose.Finding) bool { return f.Cause == diagnose.CauseExpiring })
+		i := slices.IndexFunc(report.Findings, func(f diagnose.Finding) bool {
+			return f.Cause == diagnose.CauseExpiring
+		})
 		_, known := report.Backlog.ExpiresIn()
 		switch {
 		case i >= 0:

@@ -30,7 +30,8 @@ func lagCommand() *app.Command {
 		Name: "lag", Category: app.OnCall, Operands: "[GROUP…]",
 		Summary: "Show how far behind each group is, worst first, and why",
 		Details: "LAG counts offsets. BEHIND is the age of the oldest unread record, and EXPIRES the earliest time " +
-			"at which retention.ms can delete one. Those two are read for named groups, and for all with --behind.\n\n" +
+			"at which retention.ms can delete one. Those two are read for named groups, and for all with " +
+			"--behind.\n\n" +
 			"The causes are leader-unreachable, commit-beyond-end, expired, expiring, never-committed, " +
 			"open-transaction, no-members, rebalancing, stalled, hot-partition and abandoned-topic. Rates and most " +
 			"stalls need two samples, and so --watch or --wait.\n\n" +

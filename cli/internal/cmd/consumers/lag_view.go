@@ -73,12 +73,13 @@ func (o *lagOptions) withTimes(p *render.Page, reports []diagnose.LagReport, upT
 		{"BEHIND", func(r *diagnose.LagReport) render.Cell { return behindCell(p, r.Backlog) }},
 		{"EXPIRES", expiresCell},
 	}
+	expires := func(r diagnose.LagReport) bool { return expiry(&r) < admin.Forever }
 	switch {
 	case p.TSV:
 		return slices.Concat(upToLag, rest, cause, times)
 	case !o.query.Behind:
 		times = nil
-	case o.watch || !slices.ContainsFunc(reports, func(r diagnose.LagReport) bool { return expiry(&r) < admin.Forever }):
+	case o.watch || !slices.ContainsFunc(reports, expires):
 		times = times[:1]
 	}
 	return slices.Concat(upToLag, times, rest, cause)
@@ -147,7 +148,8 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 
 	var hints []string
 	if more := diagnosed - explainedGroups; more > 0 {
-		hints = append(hints, "To see the evidence for the other "+human.Count(more, "group")+", name them or use -o json.")
+		others := human.Count(more, "group")
+		hints = append(hints, "To see the evidence for the other "+others+", name them or use -o json.")
 	}
 	if lagging && !o.query.Behind && p.Width > 0 {
 		hints = append(hints, "To see lag as time, name a group or add --behind.")

@@ -27,7 +27,7 @@ type readRecordsOptions struct {
 func readRecordsCommand() *app.Command {
 	o := &readRecordsOptions{offset: -1, count: 10}
 	return &app.Command{
-		Name: "read-records", Category: app.OnCall, Operands: "[TOPIC[:PARTITION]]",
+		Name: "read-records", Category: app.Topics, Operands: "[TOPIC[:PARTITION]]",
 		Summary: "Show the records at a group's commit, an offset, a time or the tail",
 		Details: "It joins no group, commits nothing, and returns at the end of the log. With no starting point it " +
 			"shows the newest records. Several partitions are merged by time, and --count and --last count them " +
@@ -43,9 +43,10 @@ func readRecordsCommand() *app.Command {
 		Flags: o.Flags(
 			app.Name(&o.group, "group", "begin at the commits of this `GROUP`"),
 			app.Int(&o.offset, "offset", 0, math.MaxInt64, "begin at offset `N`"),
-			app.Parsed("time", "begin at this `TIME`, UTC unless it has a zone, or this long ago, as in 15m", o.parseTime),
+			app.Parsed("time", "begin at this `TIME`, UTC unless it has a zone, or this long ago, as in 15m",
+				o.parseTime),
 			app.Int(&o.last, "last", 1, admin.MaxRecordCount, "begin `N` records before the end"),
-			app.Int(&o.count, "count", 1, admin.MaxRecordCount, "show at most `N` records; with --last, all by default"),
+			app.Int(&o.count, "count", 1, admin.MaxRecordCount, "show at most `N` records; --last shows all its own"),
 		),
 		Parse: o.parse,
 		Run:   o.run,

@@ -108,7 +108,8 @@ func drawRecordBlocks(p *render.Page, rows []recordRow) {
 			p.Linef(render.Plain, "  key     %s", forPeople(r.Key, r.KeyEncoding))
 		}
 		for _, h := range r.Headers {
-			p.Linef(render.Faint, "  header  %s: %s", forPeople(h.Key, h.KeyEncoding), forPeople(h.Value, h.ValueEncoding))
+			key, value := forPeople(h.Key, h.KeyEncoding), forPeople(h.Value, h.ValueEncoding)
+			p.Linef(render.Faint, "  header  %s: %s", key, value)
 		}
 		p.Linef(render.Plain, "  value   %s", forPeople(r.Value, r.ValueEncoding))
 	}

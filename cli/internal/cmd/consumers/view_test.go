@@ -41,7 +41,8 @@ func TestLagFitsEightyColumns(t *testing.T) {
 	reports := []diagnose.LagReport{
 		reportOf(long, "PreparingRebalance", 1234567, admin.Age{Min: 150 * time.Hour, Max: 150 * time.Hour},
 			diagnose.CauseExpiring, diagnose.CauseRebalancing),
-		reportOf("billing", "Stable", 305, admin.Age{Min: time.Hour, Max: admin.Forever}, diagnose.CauseOpenTransaction),
+		reportOf("billing", "Stable", 305, admin.Age{Min: time.Hour, Max: admin.Forever},
+			diagnose.CauseOpenTransaction),
 		reportOf("audit", "Stable", 1, admin.Age{Max: 5 * time.Minute}),
 	}
 	o := &lagOptions{}
