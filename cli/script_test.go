@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 
 // TestScripts gives each script a lab of its own. Beside clitest's language, there is:
 //
-//	lab start [kraft] [brokers=N] [without=API] [KEY=VALUE…]    replace the lab, with broker settings
+//	lab start [kraft] [brokers=N] [without=API] [user=NAME] [KEY=VALUE…]    replace the lab, with broker settings
 //	lab stop|restart BROKER                       $KROUTE_BOOTSTRAP_SERVER then lists the running ones
 //	lab pause|unpause BROKER                      its replication
 //	lab move-coordinator GROUP BROKER
@@ -84,6 +84,8 @@ func (l *scriptLab) start(args []string) (err error) {
 		switch key, value, _ := strings.Cut(arg, "="); key {
 		case "kraft":
 			cfg.KRaft = true
+		case "user": // The password is the name.
+			cfg.Users = map[string]string{value: value}
 		case "brokers":
 			if cfg.Brokers, err = strconv.Atoi(value); err != nil {
 				return err

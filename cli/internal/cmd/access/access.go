@@ -9,5 +9,6 @@ func Commands() []*app.Command {
 		listRulesCommand(), createRulesCommand(), deleteRulesCommand(),
 		describeQuotasCommand(), alterQuotasCommand(),
 		listUsersCommand(), alterUsersCommand(),
+		listTokensCommand(), createTokenCommand(), renewTokenCommand(), expireTokenCommand(),
 	}
 }

@@ -11,7 +11,8 @@ import (
 // Commands returns the family's commands.
 func Commands() []*app.Command {
 	return []*app.Command{
-		listCommand(), describeCommand(), describeProducersCommand(), findHangingCommand(), abortCommand(),
+		listCommand(), describeCommand(), describeProducersCommand(), findHangingCommand(),
+		abortCommand(), terminateCommand(),
 	}
 }
 
