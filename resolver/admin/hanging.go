@@ -120,15 +120,13 @@ func (c *Client) askCoordinators(ctx context.Context, producers []kadm.Described
 
 // whatMayBeHidden returns nil if a listing that has ended left out no transactional id.
 func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
-	hiddenID := resolver.Refusef(kerr.TransactionalIDAuthorizationFailed,
-		"this user may not describe every transactional id")
 	switch {
 	case len(l.failed) > 0:
 		return l.failed[0].Err
 	case l.neverUsed:
 		return nil
 	case !l.probing():
-		return hiddenID
+		return errHiddenIDs
 	case len(l.partitions) == 0:
 		return resolver.Refusef(kerr.TopicAuthorizationFailed,
 			"this user cannot see %s, and so whether every coordinator has answered", transactionTopic)
@@ -156,7 +154,7 @@ func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
-		return hiddenID
+		return errHiddenIDs
 	default:
 		return resolver.Failures(err)[0].Err
 	}
@@ -173,7 +171,8 @@ func (v coordinatorsView) judge(p kadm.DescribedProducer) CheckedTransaction {
 	}
 	switch {
 	case doubt != nil && !errors.Is(doubt, kerr.TransactionalIDNotFound):
-		checked.Err = fmt.Errorf("cannot tell whether the open transaction of producer %d hangs: %w", p.ProducerID, doubt)
+		checked.Err = fmt.Errorf("cannot tell whether the open transaction of producer %d hangs: %w",
+			p.ProducerID, doubt)
 	case listed && v.described[id].Topics.Lookup(p.Topic, p.Partition):
 		checked.Verdict = TransactionRunning
 	default:

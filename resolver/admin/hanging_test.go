@@ -44,11 +44,15 @@ func TestNotSeen_AHiddenTransactionIsNeverHanging(t *testing.T) {
 		// x1 runs in partition 0 and hangs in 1. No coordinator knows the producer in 2.
 		want []admin.TransactionVerdict
 	}{
-		"every right":         {rules{cluster, topics, ids("*"), ids("y*")}, verdicts{running, hanging, hanging}},
-		"no id":               {rules{cluster, topics}, verdicts{cannotTell, cannotTell, cannotTell}},
-		"some ids":            {rules{cluster, topics, ids("x*")}, verdicts{running, hanging, cannotTell}},
-		"all ids but one":     {rules{cluster, topics, ids("*"), denied("x1")}, verdicts{cannotTell, cannotTell, cannotTell}},
-		"all but a prefix":    {rules{cluster, topics, ids("*"), denied("x*")}, verdicts{cannotTell, cannotTell, cannotTell}},
+		"every right": {rules{cluster, topics, ids("*"), ids("y*")}, verdicts{running, hanging, hanging}},
+		"no id":       {rules{cluster, topics}, verdicts{cannotTell, cannotTell, cannotTell}},
+		"some ids":    {rules{cluster, topics, ids("x*")}, verdicts{running, hanging, cannotTell}},
+		"all ids but one": {
+			rules{cluster, topics, ids("*"), denied("x1")}, verdicts{cannotTell, cannotTell, cannotTell},
+		},
+		"all but a prefix": {
+			rules{cluster, topics, ids("*"), denied("x*")}, verdicts{cannotTell, cannotTell, cannotTell},
+		},
 		"not the rules":       {rules{topics, ids("*")}, verdicts{running, hanging, cannotTell}},
 		"not the state topic": {rules{cluster, oneTopic, ids("*")}, verdicts{running, hanging, cannotTell}},
 	} {
@@ -77,4 +81,23 @@ func TestNotSeen_AnotherUsersRuleHidesATransaction(t *testing.T) {
 		r.user("bob", allow(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, "x1"))
 		same(r, "verdicts", r.verdicts(r.user("alice")), []admin.TransactionVerdict{admin.TransactionCannotTell})
 	})
+}
+
+func TestNotSeen_AnEmptyListOfHiddenTransactionsIsAnError(t *testing.T) {
+	for _, topics := range []string{"*", "t1"} {
+		onSecuredRig(t, unverified(), func(r *rig) {
+			r.topic("t1", []int32{1})
+			r.begin("x1")
+			rules := []admin.ACL{allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topics)}
+			alice := r.user("alice", rules...)
+			r.failures(errOnly(alice.ListTransactions(r.ctx, nil, nil)), " TRANSACTIONAL_ID_AUTHORIZATION_FAILED")
+			r.failures(errOnly(alice.DescribeTransactions(r.ctx)), " TRANSACTIONAL_ID_AUTHORIZATION_FAILED")
+			if denials := r.denials("__transaction_state"); topics == "t1" && denials > 2 {
+				r.Errorf("%d denials", denials)
+			}
+
+			alice = r.user("alice", allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId, "*"))
+			r.must(errOnly(alice.ListTransactions(r.ctx, nil, []string{"CompleteAbort"})))
+		})
+	}
 }

@@ -66,7 +66,7 @@ func (l *listing) start(ctx context.Context) {
 		l.askEveryBroker()
 		return
 	}
-	l.rightsChecked = rights.probesAllowed.Load() || rights.probesDenied.Load()
+	l.rightsChecked = rights.probesKnown()
 
 	// The cached leaders are asked at once, beside the metadata that checks them.
 	cached := l.r.Snapshot()

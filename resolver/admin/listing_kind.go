@@ -37,6 +37,8 @@ type listingRights struct {
 	probesAllowed atomic.Bool
 }
 
+func (r *listingRights) probesKnown() bool { return r.probesAllowed.Load() || r.probesDenied.Load() }
+
 func (c *Client) groupCoordinators() coordinatorKind {
 	return coordinatorKind{
 		noun: "groups", topic: offsetsTopic, keyType: routing.Group.KeyType(),

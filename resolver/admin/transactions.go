@@ -45,10 +45,36 @@ func (c *Client) ListTransactions(
 }
 
 // ListTransactionsMatching lists the transactional ids that the user may describe.
-// Without an error the list is whole, even during a failover.
+// Without an error the list is whole, even during a failover. An empty list is an
+// error for a user from whom ids may be hidden, as it does not show that there are none.
 func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilter) (kadm.ListedTransactions, error) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
 	listed, l := c.listTransactions(ctx, f)
+	if len(listed) == 0 && len(l.failed) == 0 && !l.neverUsed && c.deniedMadeUpIDs(ctx, l) {
+		return listed, resolver.Join(errHiddenIDs)
+	}
 	return listed, resolver.Partial(l.failed)
+}
+
+var errHiddenIDs = resolver.Refusef(kerr.TransactionalIDAuthorizationFailed,
+	"this user may not describe every transactional id")
+
+// deniedMadeUpIDs reports whether the user of a listing that has ended is known to
+// be denied some transactional ids.
+func (c *Client) deniedMadeUpIDs(ctx context.Context, l *listing) bool {
+	brokers := c.r.Snapshot().Brokers()
+	if !l.kind.rights.probesKnown() && len(brokers) > 0 {
+		// The topic is hidden, so no probe was sent. Any broker will do, since a denial
+		// comes before the check of ownership.
+		step, cancel := steps.Share(ctx, 0.5)
+		defer cancel()
+		result, _ := c.r.Do(step, l.kind.describe([]string{"kroute-probe-0"}), resolver.ToBroker(brokers[0].ID))
+		for _, code := range l.kind.codes(result.Response) {
+			l.learnRights(code)
+		}
+	}
+	return !l.probing()
 }
 
 // listTransactions also returns the listing, which has ended.
