@@ -48,3 +48,18 @@ func ExampleClient_AlterTopicConfigs() {
 	fmt.Println(retention.MaybeValue(), retention.Source)
 	// Output: 86400000 DYNAMIC_TOPIC_CONFIG
 }
+
+func ExampleClient_With() {
+	ctx := context.Background()
+	client, stop := billingCluster(ctx)
+	defer stop()
+
+	dryRun := client.With(admin.ValidateOnly())
+	_, err := dryRun.CreatePartitions(ctx, 6, "orders")
+	fmt.Println("growing:", err)
+	_, err = dryRun.DeleteTopics(ctx, "orders")
+	fmt.Println("deleting:", err)
+	// Output:
+	// growing: <nil>
+	// deleting: orders: not sent: Kafka cannot validate this write without making it
+}
