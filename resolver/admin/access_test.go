@@ -60,7 +60,8 @@ func TestCreateACLsReportsEachRule(t *testing.T) {
 		good, bad := readRule("User:alice"), readRule("bob")
 		results, err := c.CreateACLs(t.Context(), good, bad)
 		partial, ok := errors.AsType[*resolver.PartialError](err)
-		if !ok || len(partial.Errors) != 1 || len(results) != 2 || results[0].Err != nil || results[1].ACL != bad || !errors.Is(results[1].Err, kerr.InvalidRequest) {
+		if !ok || len(partial.Errors) != 1 || len(results) != 2 || results[0].Err != nil || results[1].ACL != bad ||
+			!errors.Is(results[1].Err, kerr.InvalidRequest) {
 			t.Fatalf("got %v, %v", results, err)
 		}
 		if results[1].Err.Error() == kerr.InvalidRequest.Error() {
@@ -103,10 +104,17 @@ func TestDeleteACLsTakesNoWildcardAndReadsBack(t *testing.T) {
 func TestAlterClientQuotasReportsEachEntity(t *testing.T) {
 	onAccessLab(t, func(t *testing.T, _ *brokerlab.Lab, c *admin.Client) {
 		results, err := c.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{
-			{Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}}, Ops: []kadm.AlterClientQuotaOp{{Key: "no_such_rate", Value: 1}}},
-			{Entity: kadm.ClientQuotaEntity{{Type: "user"}}, Ops: []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 5}}},
+			{
+				Entity: kadm.ClientQuotaEntity{{Type: "user", Name: new("alice")}},
+				Ops:    []kadm.AlterClientQuotaOp{{Key: "no_such_rate", Value: 1}},
+			},
+			{
+				Entity: kadm.ClientQuotaEntity{{Type: "user"}},
+				Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 5}},
+			},
 		})
-		if !errors.Is(err, kerr.InvalidRequest) || len(results) != 2 || results[0].ErrMessage == "" || results[1].Err != nil {
+		if !errors.Is(err, kerr.InvalidRequest) || len(results) != 2 || results[0].ErrMessage == "" ||
+			results[1].Err != nil {
 			t.Fatalf("got %v, %v", results, err)
 		}
 		quotas, err := c.DescribeClientQuotas(t.Context(), false, nil)
@@ -119,7 +127,9 @@ func TestAlterClientQuotasReportsEachEntity(t *testing.T) {
 func TestAlterUserSCRAMs(t *testing.T) {
 	onAccessLab(t, func(t *testing.T, lab *brokerlab.Lab, c *admin.Client) {
 		set := func(password string) error {
-			_, err := c.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: password}})
+			_, err := c.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{
+				{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: password},
+			})
 			return err
 		}
 		if err := set(""); !errors.Is(err, resolver.ErrInvalidArgument) {
@@ -128,7 +138,8 @@ func TestAlterUserSCRAMs(t *testing.T) {
 		if err := set("first"); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := loginTo(t, lab, scram.Auth{User: "alice", Pass: "first"}.AsSha512Mechanism()).ListBrokers(t.Context()); err != nil {
+		if _, err := loginTo(t, lab, scram.Auth{User: "alice",
+			Pass: "first"}.AsSha512Mechanism()).ListBrokers(t.Context()); err != nil {
 			t.Errorf("the new user cannot log in: %v", err)
 		}
 
@@ -138,11 +149,16 @@ func TestAlterUserSCRAMs(t *testing.T) {
 			t.Errorf("a lost request gives %v", err)
 		}
 
-		lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.AlterUserSCRAMCredentials}, Drop: true, AfterApply: true, Count: 1})
-		if _, err := c.AlterUserSCRAMs(t.Context(), []kadm.DeleteSCRAM{{User: "alice", Mechanism: kadm.ScramSha512}}, nil); err != nil {
+		lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.AlterUserSCRAMCredentials}, Drop: true, AfterApply: true, Count: 1,
+		})
+		if _, err := c.AlterUserSCRAMs(t.Context(), []kadm.DeleteSCRAM{
+			{User: "alice", Mechanism: kadm.ScramSha512},
+		}, nil); err != nil {
 			t.Errorf("a delete whose reply is lost gives %v", err)
 		}
-		if users, err := c.DescribeUserSCRAMs(t.Context(), "alice"); !errors.Is(err, kerr.ResourceNotFound) || users["alice"].Err == nil {
+		if users, err := c.DescribeUserSCRAMs(t.Context(), "alice"); !errors.Is(err, kerr.ResourceNotFound) ||
+			users["alice"].Err == nil {
 			t.Errorf("got %v, %v", users, err)
 		}
 	})

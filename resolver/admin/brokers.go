@@ -39,8 +39,8 @@ func downBrokers(m kadm.Metadata) []int32 {
 // errBrokerDown is the failure of a broker that a read of every broker cannot ask.
 var errBrokerDown = fmt.Errorf("%w: it holds replicas, and is not among the live brokers", resolver.ErrUnreachable)
 
-// askEach calls ask for each broker side by side, and returns the answers by
-// broker. Those that come with an error are kept if found is true.
+// askEach calls ask for each broker side by side, and returns the answers that it
+// found, by broker. An answer may come with an error, for a part of it.
 func askEach[T any](
 	ctx context.Context, brokers []int32, ask func(ctx context.Context, broker int32) (answer T, found bool, err error),
 ) (map[int32]T, error) {
@@ -80,12 +80,16 @@ func (c *Client) ApiVersions(ctx context.Context, brokers ...int32) (map[int32]B
 	}
 	return askEach(ctx, brokers, func(ctx context.Context, broker int32) (BrokerAPIs, bool, error) {
 		resp, err := c.apiVersions(ctx, resolver.ToBroker(broker))
-		apis := make(BrokerAPIs, len(resp.ApiKeys))
-		for _, api := range resp.ApiKeys {
-			apis[kmsg.Key(api.ApiKey)] = VersionRange{Min: api.MinVersion, Max: api.MaxVersion}
-		}
-		return apis, err == nil, err
+		return apisOf(resp), err == nil, err
 	})
+}
+
+func apisOf(resp *kmsg.ApiVersionsResponse) BrokerAPIs {
+	apis := make(BrokerAPIs, len(resp.ApiKeys))
+	for _, api := range resp.ApiKeys {
+		apis[kmsg.Key(api.ApiKey)] = VersionRange{Min: api.MinVersion, Max: api.MaxVersion}
+	}
+	return apis
 }
 
 // apiVersions returns a broker's reply, which is empty beside an error.
@@ -116,20 +120,25 @@ func (c *Client) UnregisterBroker(ctx context.Context, id int32) error {
 	out := exchange(ctx, c, req, []resolver.Item{item}, func(out *outcomes, resp *kmsg.UnregisterBrokerResponse) {
 		out.record(item, resp.ErrorCode, resp.ErrorMessage)
 	})
-	c.confirm(ctx, out, readBack{atBroker: func(ctx context.Context, broker int32, _ []resolver.Item) (visibilities, error) {
+	c.confirm(ctx, out, c.unregisteredReadBack(id))
+	return out.err()
+}
+
+func (c *Client) unregisteredReadBack(id int32) readBack {
+	return readBack{atBroker: func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error) {
 		if broker == id {
 			return nil, nil
 		}
 		registered, err := c.registeredBrokers(ctx, resolver.ToBroker(broker))
 		if errors.Is(err, resolver.ErrUnsupported) { // Before Kafka 4.0 no API lists a stopped broker.
-			return visibilities{item: looksWritten}, nil
+			return visibilities{items[0]: looksWritten}, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		return visibilities{item: writtenIf(!slices.ContainsFunc(registered, func(b Broker) bool { return b.ID == id }))}, nil
-	}})
-	return out.err()
+		listed := slices.ContainsFunc(registered, func(b Broker) bool { return b.ID == id })
+		return visibilities{items[0]: writtenIf(!listed)}, nil
+	}}
 }
 
 // nodeItem names a broker or a controller.

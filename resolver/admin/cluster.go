@@ -74,9 +74,8 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	// with a random broker. Only KRaft has a metadata.version, and only brokers on
 	// ZooKeeper take orders by LeaderAndIsr.
 	cluster.KRaft = !errors.Is(quorumErr, resolver.ErrUnsupported) || levelOf(cluster.Features, "metadata.version") > 0
-	cluster.ZooKeeper = !cluster.KRaft && slices.ContainsFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
-		return api.ApiKey == kmsg.LeaderAndISR.Int16()
-	})
+	_, takesOrders := apisOf(versions)[kmsg.LeaderAndISR]
+	cluster.ZooKeeper = takesOrders && !cluster.KRaft
 	switch {
 	case cluster.Quorum != nil:
 		cluster.Controller = cluster.Quorum.Leader

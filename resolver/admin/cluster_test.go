@@ -38,7 +38,9 @@ func TestARandomBrokerIsNeverCalledTheController(t *testing.T) {
 		"CLUSTER_AUTHORIZATION_FAILED": {KRaft: true},
 	} {
 		onRig(t, cfg, func(r *rig) {
-			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeQuorum}, Code: kerr.ClusterAuthorizationFailed.Code})
+			r.lab.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{kmsg.DescribeQuorum}, Code: kerr.ClusterAuthorizationFailed.Code,
+			})
 			cluster, err := r.DescribeCluster(r.ctx)
 			r.failures(err, "__cluster_metadata/0 "+code)
 			same(r, "controller", cluster.Controller, -1)
@@ -65,11 +67,13 @@ func TestUpdateFeatures(t *testing.T) {
 		level := func() int16 {
 			features, err := r.DescribeFeatures(r.ctx)
 			r.must(err)
-			return features[slices.IndexFunc(features, func(f admin.Feature) bool { return f.Name == "group.version" })].Level
+			return features[slices.IndexFunc(features,
+				func(f admin.Feature) bool { return f.Name == "group.version" })].Level
 		}
 		off := kadm.FeatureUpdate{Feature: "group.version", UpgradeType: admin.FeatureSafeDowngrade}
 		r.must(errOnly(r.UpdateFeatures(r.ctx, true, off)))
-		r.failures(errOnly(r.UpdateFeatures(r.ctx, false, kadm.FeatureUpdate{Feature: "group.version"})), "group.version INVALID_UPDATE_VERSION")
+		r.failures(errOnly(r.UpdateFeatures(r.ctx, false, kadm.FeatureUpdate{Feature: "group.version"})),
+			"group.version INVALID_UPDATE_VERSION")
 		same(r, "level", level(), 1)
 		for id := range int32(3) {
 			r.must(r.lab.DelayMetadata(id+1, time.Second))
@@ -101,7 +105,8 @@ func TestElectLeaders(t *testing.T) {
 func TestMoveDirs(t *testing.T) {
 	onRig(t, brokerlab.Config{Settings: map[string]string{"log.dirs": "/a,/b"}}, func(r *rig) {
 		r.topic("t1", []int32{1})
-		r.failures(errOnly(r.PlanDirMoves(r.ctx, []admin.DirMove{{Broker: 1, Topic: "t1", To: "/c"}})), "t1/0 LOG_DIR_NOT_FOUND")
+		r.failures(errOnly(r.PlanDirMoves(r.ctx, []admin.DirMove{{Broker: 1, Topic: "t1", To: "/c"}})),
+			"t1/0 LOG_DIR_NOT_FOUND")
 		for _, dir := range []string{"/a", "/b/"} {
 			moves, err := r.PlanDirMoves(r.ctx, []admin.DirMove{{Broker: 1, Topic: "t1", To: dir}})
 			r.must(err)

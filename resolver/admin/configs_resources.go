@@ -56,7 +56,9 @@ func (c *Client) describeNamedOrAll(
 	resources, err := c.describeConfigs(ctx, query, names)
 
 	// A topic may have been deleted since it was listed.
-	resources = filter(resources, func(r kadm.ResourceConfig) bool { return !errors.Is(r.Err, kerr.UnknownTopicOrPartition) })
+	resources = filter(resources, func(r kadm.ResourceConfig) bool {
+		return !errors.Is(r.Err, kerr.UnknownTopicOrPartition)
+	})
 	return resources, resolver.Ignore(err, kerr.UnknownTopicOrPartition)
 }
 

@@ -32,14 +32,18 @@ func TestSideEffect_AConfigChangeIsIncremental(t *testing.T) {
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.must(r.lab.CreateTopic("t1", 1, 1, map[string]string{"cleanup.policy": "compact", "segment.ms": "60000"}))
 		r.must(errOnly(r.AlterTopicConfigs(r.ctx, setting("retention.ms", "5000"), "t1")))
-		same(r, "configs", r.ownConfigs(kadm.ConfigResourceTopic, "t1"), map[string]string{"cleanup.policy": "compact", "segment.ms": "60000", "retention.ms": "5000"})
+		same(r, "configs", r.ownConfigs(kadm.ConfigResourceTopic, "t1"), map[string]string{
+			"cleanup.policy": "compact", "segment.ms": "60000", "retention.ms": "5000",
+		})
 		same(r, "incremental requests", len(r.sent(kmsg.IncrementalAlterConfigs)), 1)
 	})
 }
 
 func TestWrongBroker_EachBrokerDescribesItself(t *testing.T) {
 	const key = "num.io.threads"
-	onRig(t, brokerlab.Config{BrokerSettings: map[int32]map[string]string{1: {key: "1"}, 2: {key: "2"}, 3: {key: "3"}}}, func(r *rig) {
+	onRig(t, brokerlab.Config{
+		BrokerSettings: map[int32]map[string]string{1: {key: "1"}, 2: {key: "2"}, 3: {key: "3"}},
+	}, func(r *rig) {
 		resources, err := r.DescribeBrokerConfigs(r.ctx, 3, 1, 2)
 		r.must(err)
 		same(r, "brokers", len(resources), 3)
@@ -56,7 +60,8 @@ func TestAPISupport_NoDescribeConfigs(t *testing.T) {
 		r.must(r.lab.CreateTopic("t1", 1, 1, nil))
 		start := time.Now()
 		resources, err := r.DescribeTopicConfigs(r.ctx, "t1")
-		if !errors.Is(resources[0].Err, resolver.ErrUnsupported) || !strings.Contains(err.Error(), "DescribeConfigs") || time.Since(start) > 0 {
+		if !errors.Is(resources[0].Err, resolver.ErrUnsupported) || !strings.Contains(err.Error(), "DescribeConfigs") ||
+			time.Since(start) > 0 {
 			r.Fatalf("after %v: %v", time.Since(start), err)
 		}
 		// A change cannot be seen to arrive, but the cluster took it.
@@ -98,7 +103,8 @@ func TestAConfigChangeWaitsForTheBrokersThatShowIt(t *testing.T) {
 func TestConfigsHaveAResultForEachResource(t *testing.T) {
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.must(r.lab.CreateTopic("t1", 1, 3, map[string]string{"min.insync.replicas": "2"}))
-		r.failures(errOnly(r.AlterTopicConfigs(r.ctx, setting("retention.ms", "1"), "t1", "missing")), "topic missing UNKNOWN_TOPIC_OR_PARTITION")
+		r.failures(errOnly(r.AlterTopicConfigs(r.ctx, setting("retention.ms", "1"), "t1", "missing")),
+			"topic missing UNKNOWN_TOPIC_OR_PARTITION")
 		r.must(errOnly(r.ValidateAlterConfigs(r.ctx, kadm.ConfigResourceTopic, setting("retention.ms", "2"), "t1")))
 		same(r, "retention.ms", r.ownConfigs(kadm.ConfigResourceTopic, "t1")["retention.ms"], "1")
 
@@ -107,6 +113,7 @@ func TestConfigsHaveAResultForEachResource(t *testing.T) {
 		same(r, "minimums", minimums, map[string]int{"t1": 2})
 
 		r.must(r.lab.StopBroker(3))
-		r.failures(errOnly(r.client(resolver.Config{}).AlterBrokerConfigs(r.ctx, setting("log.retention.ms", "1"), 2, 3)), "broker 3 UNREACHABLE")
+		r.failures(errOnly(r.client(resolver.Config{}).AlterBrokerConfigs(r.ctx, setting("log.retention.ms", "1"), 2,
+			3)), "broker 3 UNREACHABLE")
 	})
 }

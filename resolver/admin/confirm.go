@@ -75,7 +75,9 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 	before := maps.Clone(out.byItem)
 	toAwait := func() []resolver.Item {
-		return filter(out.succeeded(), func(item resolver.Item) bool { return !c.opts.noWait || before[item].err != nil })
+		return filter(out.succeeded(), func(item resolver.Item) bool {
+			return !c.opts.noWait || before[item].err != nil
+		})
 	}
 	if len(inDoubt) == 0 && len(toAwait()) == 0 {
 		return

@@ -40,7 +40,10 @@ const subjectID = "subject"
 func withGroupLab(t *testing.T, cfg brokerlab.Config, test func(t *testing.T, l *groupLab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		settings := map[string]string{"offsets.topic.num.partitions": "6", "transaction.state.log.num.partitions": "2", "group.initial.rebalance.delay.ms": "0"}
+		settings := map[string]string{
+			"offsets.topic.num.partitions": "6", "transaction.state.log.num.partitions": "2",
+			"group.initial.rebalance.delay.ms": "0",
+		}
 		maps.Copy(settings, cfg.Settings)
 		cfg.InMemory, cfg.Settings = true, settings
 		l := &groupLab{Lab: labtest.Start(t, cfg), t: t}
@@ -59,7 +62,8 @@ func (l *groupLab) must(errs ...error) {
 }
 
 func (l *groupLab) newClient(cfg resolver.Config) *admin.Client {
-	if cfg.ClientID = subjectID; cfg.Dial == nil {
+	cfg.ClientID = subjectID
+	if cfg.Dial == nil {
 		cfg.Dial = l.Dial
 	}
 	if cfg.Seeds == nil {
@@ -73,7 +77,8 @@ func (l *groupLab) newClient(cfg resolver.Config) *admin.Client {
 
 func (l *groupLab) newKgo(opts ...kgo.Opt) *kgo.Client {
 	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(l.Addrs()...), kgo.Dialer(l.Dial), kgo.DisableClientMetrics(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond))...)
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.MetadataMinAge(10*time.Millisecond))...)
 	l.must(err)
 	l.t.Cleanup(cl.Close)
 	return cl
@@ -111,14 +116,17 @@ func (l *groupLab) transact(id, topic string, counts ...int) (commit func()) {
 }
 
 func (l *groupLab) truncate(topic string, partition int32, before int64) {
-	deleted, err := kadm.NewClient(l.others).DeleteRecords(l.t.Context(), kadm.Offsets{topic: {partition: {Topic: topic, Partition: partition, At: before}}})
+	deleted, err := kadm.NewClient(l.others).DeleteRecords(l.t.Context(), kadm.Offsets{
+		topic: {partition: {Topic: topic, Partition: partition, At: before}},
+	})
 	l.must(err, deleted.Error())
 }
 
 // ledBy returns a partition of topic that a broker leads.
 func (l *groupLab) ledBy(topic string, broker int32) int32 {
 	state, _ := l.Topic(topic)
-	return state.Partitions[slices.IndexFunc(state.Partitions, func(p brokerlab.PartitionState) bool { return p.Leader == broker })].Partition
+	return state.Partitions[slices.IndexFunc(state.Partitions,
+		func(p brokerlab.PartitionState) bool { return p.Leader == broker })].Partition
 }
 
 // groupOn returns a name that begins with prefix and that a broker coordinates.
@@ -169,8 +177,9 @@ func (s groupSeat) commit(topic string, offsets ...int64) {
 
 func joinRequest(group, instance, protocolType string, subscription []byte) *kmsg.JoinGroupRequest {
 	return &kmsg.JoinGroupRequest{
-		Group: group, InstanceID: &instance, ProtocolType: protocolType, SessionTimeoutMillis: 600_000, RebalanceTimeoutMillis: 600_000,
-		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription}},
+		Group: group, InstanceID: &instance, ProtocolType: protocolType, SessionTimeoutMillis: 600_000,
+		RebalanceTimeoutMillis: 600_000,
+		Protocols:              []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription}},
 	}
 }
 
@@ -179,8 +188,11 @@ func (l *groupLab) joinWith(group, protocolType string, subscription, assignment
 	joined, err := joinRequest(group, "worker", protocolType, subscription).RequestWith(l.t.Context(), l.others)
 	l.must(err)
 	synced, err := (&kmsg.SyncGroupRequest{
-		Group: group, MemberID: joined.MemberID, Generation: joined.Generation, InstanceID: new("worker"), ProtocolType: &protocolType, Protocol: new("range"),
-		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: assignment}},
+		Group: group, MemberID: joined.MemberID, Generation: joined.Generation, InstanceID: new("worker"),
+		ProtocolType: &protocolType, Protocol: new("range"),
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{
+			{MemberID: joined.MemberID, MemberAssignment: assignment},
+		},
 	}).RequestWith(l.t.Context(), l.others)
 	l.must(err)
 	l.must(kerr.ErrorForCode(joined.ErrorCode), kerr.ErrorForCode(synced.ErrorCode))
@@ -194,7 +206,9 @@ func subscriptionTo(topic string) []byte {
 // join makes a Stable classic group whose one member holds the given partitions.
 func (l *groupLab) join(group, topic string, partitions ...int32) groupSeat {
 	l.t.Helper()
-	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: topic, Partitions: partitions}}}
+	assignment := kmsg.ConsumerMemberAssignment{
+		Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: topic, Partitions: partitions}},
+	}
 	return l.joinWith(group, "consumer", subscriptionTo(topic), assignment.AppendTo(nil))
 }
 

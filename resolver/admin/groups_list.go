@@ -33,7 +33,8 @@ func (c *Client) ListGroupsByType(
 			kind := string(listedType(g.GroupType))
 			if passes(kind, types) && passes(g.GroupState, filterStates) {
 				groups[g.Group] = kadm.ListedGroup{
-					Coordinator: broker, Group: g.Group, GroupType: kind, ProtocolType: g.ProtocolType, State: g.GroupState,
+					Coordinator: broker, Group: g.Group, GroupType: kind, ProtocolType: g.ProtocolType,
+					State: g.GroupState,
 				}
 			}
 		}

@@ -30,7 +30,8 @@ func (l *groupLab) threeGroups() []string {
 func (l *groupLab) wantListed(want []string, failures ...string) {
 	l.t.Helper()
 	listed, err := l.client.ListGroups(l.within(5 * time.Second))
-	if l.wantFailures(err, failures...); !slices.Equal(listed.Groups(), want) {
+	l.wantFailures(err, failures...)
+	if !slices.Equal(listed.Groups(), want) {
 		l.t.Errorf("listed %q, want %q", listed.Groups(), want)
 	}
 }
@@ -94,7 +95,9 @@ func TestListGroupsIsNeverSilentlyShort(t *testing.T) {
 	t.Run("when a group moves between the probe and a late listing", func(t *testing.T) {
 		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
 			groups := l.threeGroups()
-			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Code: kerr.CoordinatorLoadInProgress.Code}))
+			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Code: kerr.CoordinatorLoadInProgress.Code,
+			}))
 			moved := make(chan error, 1)
 			time.AfterFunc(time.Second/2, func() { moved <- l.MoveCoordinator(groups[0], 2) })
 			l.wantListed(groups)
@@ -104,7 +107,9 @@ func TestListGroupsIsNeverSilentlyShort(t *testing.T) {
 	t.Run("when a group moves just before the listing is served", func(t *testing.T) {
 		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
 			groups := l.threeGroups()
-			l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Delay: 2 * time.Millisecond, Count: 1})
+			l.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{kmsg.ListGroups}, Broker: 1, Delay: 2 * time.Millisecond, Count: 1,
+			})
 			moved := make(chan error, 1)
 			time.AfterFunc(time.Millisecond, func() { moved <- l.MoveCoordinator(groups[0], 2) })
 			l.wantListed(groups)
@@ -115,13 +120,17 @@ func TestListGroupsIsNeverSilentlyShort(t *testing.T) {
 		withGroupLab(t, brokerlab.Config{}, func(_ *testing.T, l *groupLab) {
 			groups := l.threeGroups()
 			l.must(l.DelayMetadata(2, time.Second/2), l.MoveLeader("__consumer_offsets", l.partitionOf(groups[0]), 2))
-			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeGroups}, Broker: 2, Code: kerr.CoordinatorLoadInProgress.Code}))
+			time.AfterFunc(time.Second, l.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{kmsg.DescribeGroups}, Broker: 2, Code: kerr.CoordinatorLoadInProgress.Code,
+			}))
 			l.client = l.newClient(resolver.Config{Seeds: l.Addrs()[:1]})
 			l.wantListed(groups)
 		})
 	})
 	t.Run("when offsets partitions have no leader", func(t *testing.T) {
-		cfg := brokerlab.Config{Settings: map[string]string{"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "3"}}
+		cfg := brokerlab.Config{
+			Settings: map[string]string{"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "3"},
+		}
 		withGroupLab(t, cfg, func(_ *testing.T, l *groupLab) {
 			groups := l.threeGroups()
 			lost := l.ledBy("__consumer_offsets", 3)
@@ -156,11 +165,13 @@ func TestDescribeGroupsOfBothProtocols(t *testing.T) {
 			if err != nil || len(groups) != 2 {
 				t.Fatalf("got %+v, %v", groups, err)
 			}
-			if g := groups[0]; g.Type != admin.ConsumerGroup || g.State != "Stable" || len(g.Members) != 3 || len(g.Members[2].Assigned) != 1 {
+			if g := groups[0]; g.Type != admin.ConsumerGroup || g.State != "Stable" || len(g.Members) != 3 ||
+				len(g.Members[2].Assigned) != 1 {
 				t.Errorf("g1 is %+v", g)
 			}
 			for _, m := range groups[0].Members {
-				if g := groups[0]; g.Epoch < 1 || g.AssignmentEpoch != g.Epoch || m.Epoch != g.Epoch || !cmp.Equal(m.Target, m.Assigned) {
+				if g := groups[0]; g.Epoch < 1 || g.AssignmentEpoch != g.Epoch || m.Epoch != g.Epoch ||
+					!cmp.Equal(m.Target, m.Assigned) {
 					t.Errorf("a member of a stable group is not at its target: %+v", g)
 				}
 			}
@@ -170,7 +181,8 @@ func TestDescribeGroupsOfBothProtocols(t *testing.T) {
 				Coordinator: coordinator, Epoch: -1, AssignmentEpoch: -1,
 				Members: []admin.GroupMember{{
 					ID: classic.id, InstanceID: "worker", ClientID: "kgo", Epoch: -1, Host: groups[0].Members[0].Host,
-					Subscribed: []string{"t"}, Assigned: []admin.TopicPartitions{{Topic: "t", Partitions: []int32{0, 2}}},
+					Subscribed: []string{"t"},
+					Assigned:   []admin.TopicPartitions{{Topic: "t", Partitions: []int32{0, 2}}},
 				}},
 			}
 			if diff := cmp.Diff(want, groups[1]); diff != "" {
@@ -184,7 +196,9 @@ func TestGroupsOnOldAndNewBrokers(t *testing.T) {
 	for name, cfg := range map[string]brokerlab.Config{
 		"newest": {},
 		"like Kafka 2.5": {
-			MaxVersions: map[kmsg.Key]int16{kmsg.DescribeGroups: 5, kmsg.ListGroups: 3, kmsg.OffsetFetch: 7, kmsg.FindCoordinator: 3},
+			MaxVersions: map[kmsg.Key]int16{
+				kmsg.DescribeGroups: 5, kmsg.ListGroups: 3, kmsg.OffsetFetch: 7, kmsg.FindCoordinator: 3,
+			},
 			RemovedAPIs: []kmsg.Key{kmsg.ConsumerGroupDescribe},
 		},
 	} {
@@ -215,7 +229,8 @@ func TestStrangeMembersSpoilNothing(t *testing.T) {
 		groups, err := l.client.Lag(t.Context())
 		l.must(err)
 		l.wantTotals(groups, "6", "0", "2")
-		if len(groups[0].Members) != 1 || groups[1].ProtocolType != "connect" || groups[2].Partitions[0].Member != &groups[2].Members[0] {
+		if len(groups[0].Members) != 1 || groups[1].ProtocolType != "connect" ||
+			groups[2].Partitions[0].Member != &groups[2].Members[0] {
 			t.Errorf("got %+v", groups)
 		}
 	})
@@ -244,7 +259,8 @@ func TestDeleteGroupsHasAResultForEach(t *testing.T) {
 
 		deleted, err := l.client.DeleteGroups(t.Context(), groups[0], groups[1], typo)
 		l.wantFailures(err, groups[1]+"@2 NON_EMPTY_GROUP", typo+"@3 GROUP_ID_NOT_FOUND")
-		if len(deleted) != 3 || deleted[groups[0]].Err != nil || !errors.Is(deleted[groups[1]].Err, kerr.NonEmptyGroup) {
+		if len(deleted) != 3 || deleted[groups[0]].Err != nil ||
+			!errors.Is(deleted[groups[1]].Err, kerr.NonEmptyGroup) {
 			t.Errorf("got %+v", deleted)
 		}
 		l.wantListed(groups[1:])
@@ -252,7 +268,9 @@ func TestDeleteGroupsHasAResultForEach(t *testing.T) {
 }
 
 func TestAGroupThatNeverExistedIsNotDeleted(t *testing.T) {
-	for name, fault := range map[string]brokerlab.Fault{"reply lost": {Drop: true}, "not the owner": {Code: kerr.NotCoordinator.Code}} {
+	for name, fault := range map[string]brokerlab.Fault{
+		"reply lost": {Drop: true}, "not the owner": {Code: kerr.NotCoordinator.Code},
+	} {
 		t.Run(name, func(t *testing.T) {
 			withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 				l.threeGroups()

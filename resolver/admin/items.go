@@ -69,7 +69,8 @@ func sortedItems[M ~map[resolver.Item]V, V any](m M) []resolver.Item {
 // that is given without any, which a read would take for all of them.
 func namedPartitions(s kadm.TopicsSet) ([]resolver.Item, error) {
 	if whole := s.EmptyTopics(); len(whole) > 0 {
-		return nil, resolver.Invalidf("no partition of %s is named: a write never covers a whole topic unasked", whole[0])
+		return nil, resolver.Invalidf("no partition of %s is named: a write never covers a whole topic unasked",
+			whole[0])
 	}
 	return partitionItems(s), nil
 }

@@ -75,12 +75,13 @@ func TestListing_APartitionArrivesRightAfterTheListing(t *testing.T) {
 			r.must(r.lab.DelayMetadata(to, 100*time.Millisecond))
 			r.must(r.lab.MoveLeader(kind.topic, p.Partition, to))
 			var listed atomic.Bool
-			r.lab.Inject(brokerlab.Fault{Broker: to, Delay: 200 * time.Millisecond, Count: 1, Match: func(req kmsg.Request) bool {
-				if req.Key() == kind.list.Int16() {
-					listed.Store(true)
-				}
-				return listed.Load() && req.Key() == kind.probe.Int16()
-			}})
+			r.lab.Inject(brokerlab.Fault{Broker: to, Delay: 200 * time.Millisecond, Count: 1,
+				Match: func(req kmsg.Request) bool {
+					if req.Key() == kind.list.Int16() {
+						listed.Store(true)
+					}
+					return listed.Load() && req.Key() == kind.probe.Int16()
+				}})
 			// The old owner is the only seed, so the metadata names the new one.
 			client, err := admin.Open(resolver.Config{Seeds: []string{r.lab.Addr(p.Leader)}, Dial: r.lab.Dial})
 			r.must(err)
@@ -97,7 +98,9 @@ func TestListing_APartitionLeavesRightBeforeTheListing(t *testing.T) {
 			p := kind.oneEntry(r)
 			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kind.list}, Broker: p.Leader, Delay: 200 * time.Millisecond})
 			moved := make(chan error, 1)
-			time.AfterFunc(100*time.Millisecond, func() { moved <- r.lab.MoveLeader(kind.topic, p.Partition, p.Leader%3+1) })
+			time.AfterFunc(100*time.Millisecond, func() {
+				moved <- r.lab.MoveLeader(kind.topic, p.Partition, p.Leader%3+1)
+			})
 			kind.wantEntry(r, r.Client)
 			r.must(<-moved)
 		})
@@ -210,7 +213,9 @@ func TestOtherHash_AListIsIncompleteWhateverTheProbesSay(t *testing.T) {
 		"transaction.state.log.min.isr": "1",
 	}}
 	forEachListing(t, func(t *testing.T, kind listedKind) {
-		for _, stop := range []func(*brokerlab.Lab, int32) error{(*brokerlab.Lab).StopBroker, (*brokerlab.Lab).KillBroker} {
+		for _, stop := range []func(*brokerlab.Lab, int32) error{
+			(*brokerlab.Lab).StopBroker, (*brokerlab.Lab).KillBroker,
+		} {
 			onRig(t, cfg, func(r *rig) {
 				p := kind.oneEntry(r)
 				client := r.otherHashClient((p.Partition + 1) % 3)
@@ -219,7 +224,8 @@ func TestOtherHash_AListIsIncompleteWhateverTheProbesSay(t *testing.T) {
 				r.must(stop(r.lab, p.Leader))
 				ids, err := kind.ids(r.ctx, client)
 				failed := resolver.Failures(err)
-				if len(ids) > 0 || len(failed) != 1 || failed[0].Item != resolver.PartitionItem(kind.topic, p.Partition) {
+				if len(ids) > 0 || len(failed) != 1 ||
+					failed[0].Item != resolver.PartitionItem(kind.topic, p.Partition) {
 					r.Errorf("got %q, %v", ids, err)
 				}
 			})

@@ -37,7 +37,9 @@ func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm
 	for _, broker := range downBrokers(m) {
 		named := slices.ContainsFunc(failed, func(f *resolver.ItemError) bool { return f.Broker == broker })
 		if all[broker] == nil && !named {
-			failed = append(failed, &resolver.ItemError{Item: resolver.WholeRequest(), Broker: broker, Err: errBrokerDown})
+			failed = append(failed, &resolver.ItemError{
+				Item: resolver.WholeRequest(), Broker: broker, Err: errBrokerDown,
+			})
 		}
 	}
 	return all, resolver.Partial(failed)

@@ -25,11 +25,15 @@ func TestMemberPayloads(t *testing.T) {
 		"plain":             {"consumer", whole, want},
 		"newer":             {"consumer", append(assignmentPayload(99, orders), "new fields"...), want},
 		"without user data": {"consumer", whole[:len(whole)-4], want},
-		"untidy":            {"consumer", assignmentPayload(1, orders, topic{Topic: "idle"}, topic{Topic: "orders", Partitions: []int32{-1, 2}}), want},
-		"empty":             {"consumer", nil, nil},
-		"cut short":         {"consumer", whole[:len(whole)-6], nil},
-		"huge count":        {"consumer", []byte{0, 0, 0x7f, 0xff, 0xff, 0xff}, nil},
-		"not a consumer":    {"connect", whole, nil},
+		"untidy": {
+			"consumer",
+			assignmentPayload(1, orders, topic{Topic: "idle"}, topic{Topic: "orders", Partitions: []int32{-1, 2}}),
+			want,
+		},
+		"empty":          {"consumer", nil, nil},
+		"cut short":      {"consumer", whole[:len(whole)-6], nil},
+		"huge count":     {"consumer", []byte{0, 0, 0x7f, 0xff, 0xff, 0xff}, nil},
+		"not a consumer": {"connect", whole, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := classicGroup(&kmsg.DescribeGroupsResponseGroup{
@@ -52,7 +56,9 @@ func TestStreamsTasksBecomeInputPartitions(t *testing.T) {
 			},
 		},
 		Members: []kmsg.StreamsGroupDescribeResponseGroupMember{{Assignment: kmsg.StreamsAssignment{
-			ActiveTasks:  []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: []int32{1}}, {SubtopologyID: "1", Partitions: []int32{0}}},
+			ActiveTasks: []kmsg.TaskIDs{
+				{SubtopologyID: "0", Partitions: []int32{1}}, {SubtopologyID: "1", Partitions: []int32{0}},
+			},
 			StandbyTasks: []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: []int32{0}}},
 		}}},
 	})
@@ -76,9 +82,10 @@ func FuzzMemberPayload(f *testing.F) {
 		}
 		var assignment kmsg.ConsumerMemberAssignment
 		if assignment.ReadFrom(payload) == nil {
-			want := tidyAssignment(convertEach(assignment.Topics, func(t *kmsg.ConsumerMemberAssignmentTopic) TopicPartitions {
-				return TopicPartitions{t.Topic, t.Partitions}
-			}))
+			want := tidyAssignment(convertEach(assignment.Topics,
+				func(t *kmsg.ConsumerMemberAssignmentTopic) TopicPartitions {
+					return TopicPartitions{t.Topic, t.Partitions}
+				}))
 			if diff := cmp.Diff(want, assigned); diff != "" {
 				t.Error(diff)
 			}

@@ -66,7 +66,9 @@ func (c *Client) listOffsets(ctx context.Context, query offsetQuery, set kadm.To
 		return checked && partition >= count
 	}
 	for topic := range guessed {
-		maps.DeleteFunc(l.listed[topic], func(partition int32, _ kadm.ListedOffset) bool { return isGone(topic, partition) })
+		maps.DeleteFunc(l.listed[topic], func(partition int32, _ kadm.ListedOffset) bool {
+			return isGone(topic, partition)
+		})
 	}
 	failed := filter(l.failed, func(f *resolver.ItemError) bool { return !isGone(f.Item.Name, f.Item.Partition) })
 	return l.listed, resolver.Partial(failed)
@@ -92,7 +94,8 @@ type offsetListing struct {
 func (l *offsetListing) ask(items []resolver.Item) {
 	l.listOffsets(l.ctx, l.query, items, func(item resolver.Item, p *kmsg.ListOffsetsResponseTopicPartition) {
 		store(l.listed, item.Name, item.Partition, kadm.ListedOffset{
-			Topic: item.Name, Partition: item.Partition, Timestamp: p.Timestamp, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch,
+			Topic: item.Name, Partition: item.Partition, Timestamp: p.Timestamp, Offset: p.Offset,
+			LeaderEpoch: p.LeaderEpoch,
 		})
 	}, l.fail)
 }

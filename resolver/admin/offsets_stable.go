@@ -106,7 +106,9 @@ func unstableRequest(unstable map[commitKey]*fetchedCommit) *kmsg.OffsetFetchReq
 	for i := range req.Groups {
 		group := &req.Groups[i]
 		for _, t := range byGroup[group.Group].Sorted() {
-			group.Topics = append(group.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions})
+			group.Topics = append(group.Topics, kmsg.OffsetFetchRequestGroupTopic{
+				Topic: t.Topic, Partitions: t.Partitions,
+			})
 		}
 	}
 	return req

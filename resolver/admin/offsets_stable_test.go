@@ -27,7 +27,8 @@ func (r *rig) commitInTransaction(id string, partition int32, offset int64) (end
 	committed := ask[*kmsg.TxnOffsetCommitResponse](r, &kmsg.TxnOffsetCommitRequest{
 		TransactionalID: id, ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g", Generation: -1,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
-			Topic: "t1", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}},
+			Topic:      "t1",
+			Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset}},
 		}},
 	}, resolver.MaxVersion(3))
 	r.must(kerr.ErrorForCode(cmp.Or(added.ErrorCode, committed.Topics[0].Partitions[0].ErrorCode)))

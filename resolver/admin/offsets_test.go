@@ -42,7 +42,8 @@ func TestEachKindOfListedOffset(t *testing.T) {
 		l.wantOffsets("t", 11, 20, 0)(l.client.ListEndOffsets(ctx))
 		l.wantOffsets("t", 10, 20, 0)(l.client.ListCommittedOffsets(ctx, "t", "t"))
 		l.wantOffsets("t", 10, 20, 0)(l.client.ListOffsetsAfterMilli(ctx, later, "t"))
-		if newest, err := l.client.ListMaxTimestampOffsets(ctx, "t"); err != nil || newest["t"][0].Offset != 10 || newest["t"][2].Offset != -1 {
+		if newest, err := l.client.ListMaxTimestampOffsets(ctx, "t"); err != nil || newest["t"][0].Offset != 10 ||
+			newest["t"][2].Offset != -1 {
 			t.Errorf("got %v, %v", newest, err)
 		}
 		if wrong := l.Misroutes(); len(wrong) > 0 {
@@ -75,7 +76,8 @@ func TestWarmClientSeesWhatOthersDidToATopic(t *testing.T) {
 		remove()
 
 		listed, err := l.client.ListEndOffsets(ctx, "t1")
-		if _, created := l.Topic("t1"); created || len(listed["t1"]) != 1 || !errors.Is(listed["t1"][-1].Err, kerr.UnknownTopicOrPartition) || err == nil {
+		if _, created := l.Topic("t1"); created || len(listed["t1"]) != 1 ||
+			!errors.Is(listed["t1"][-1].Err, kerr.UnknownTopicOrPartition) || err == nil {
 			t.Errorf("got %v, %v; created: %v", listed, err, created)
 		}
 	})
@@ -115,7 +117,8 @@ func TestOffsetWritesHaveAResultForEachPartition(t *testing.T) {
 		}
 		_, err = l.client.DeleteOffsets(ctx, g, kadm.TopicsSet{"t": {0: {}}})
 		left, fetchErr := l.client.FetchOffsets(ctx, g)
-		if l.must(err, fetchErr); len(left["t"]) != 1 || left["t"][1].At != 2 {
+		l.must(err, fetchErr)
+		if len(left["t"]) != 1 || left["t"][1].At != 2 {
 			t.Errorf("what is left is %v", left)
 		}
 
@@ -130,7 +133,9 @@ func TestAnOffsetByTimeSkipsNoRecordThatMatches(t *testing.T) {
 	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 		l.topic("t", 3, 10)
 		time.Sleep(time.Second)
-		l.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Count: 1, Delay: time.Second / 2, AfterApply: true})
+		l.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.ListOffsets}, Count: 1, Delay: time.Second / 2, AfterApply: true,
+		})
 		time.AfterFunc(time.Second/4, func() { l.produce(l.others, "t", 5) })
 		l.wantOffsets("t", 10)(l.client.ListOffsetsAfterMilli(t.Context(), time.Now().UnixMilli(), "t"))
 	})

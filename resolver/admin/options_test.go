@@ -29,7 +29,8 @@ func TestValidateOnlyChangesNothing(t *testing.T) {
 			errOnly(dry.AlterTopicConfigs(r.ctx, setting("retention.ms", "1"), "t1")),
 			errOnly(dry.AlterClientQuotas(r.ctx, quota("producer_byte_rate"))),
 		))
-		r.failures(errOnly(dry.UpdatePartitionsWith(r.ctx, 2, [][]int32{{8, 9}}, "t1")), "t1 INVALID_REPLICA_ASSIGNMENT")
+		r.failures(errOnly(dry.UpdatePartitionsWith(r.ctx, 2, [][]int32{{8, 9}}, "t1")),
+			"t1 INVALID_REPLICA_ASSIGNMENT")
 		r.failures(errOnly(dry.AlterClientQuotas(r.ctx, quota("no_such_rate"))), `user "alice" INVALID_REQUEST`)
 		same(r, "topics", r.lab.State().Topics, before)
 		quotas, err := r.DescribeClientQuotas(r.ctx, false, nil)
@@ -118,7 +119,8 @@ func TestAuthorizedOperationsAreTheUsersOwn(t *testing.T) {
 	const read, describe = kmsg.ACLOperationRead, kmsg.ACLOperationDescribe
 	onSecuredRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
 		r.threeCommits()
-		alice := r.user("alice", allow(read, kmsg.ACLResourceTypeTopic, "t1"), allow(read, kmsg.ACLResourceTypeGroup, "g"),
+		alice := r.user("alice", allow(read, kmsg.ACLResourceTypeTopic, "t1"),
+			allow(read, kmsg.ACLResourceTypeGroup, "g"),
 			allow(describe, kmsg.ACLResourceTypeCluster, "kafka-cluster"))
 		operations := func(c *admin.Client) [][]kadm.ACLOperation {
 			topics, topicErr := c.ListTopics(r.ctx, "t1")

@@ -86,7 +86,8 @@ func producersOf(
 func (c *Client) AbortTransaction(ctx context.Context, p kadm.DescribedProducer) error {
 	if p.ProducerID < 0 || p.ProducerEpoch < 0 || p.CurrentTxnStartOffset < 0 {
 		// The marker would end whichever transaction the producer has begun since.
-		return resolver.Invalidf("nothing was aborted: producer %d is not known to have an open transaction", p.ProducerID)
+		return resolver.Invalidf("nothing was aborted: producer %d is not known to have an open transaction",
+			p.ProducerID)
 	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()

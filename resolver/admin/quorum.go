@@ -64,7 +64,8 @@ func (c *Client) DescribeQuorum(ctx context.Context) (*Quorum, error) {
 				if out.record(log, p.ErrorCode, p.ErrorMessage) {
 					quorum = &Quorum{
 						Leader: p.LeaderID, Epoch: p.LeaderEpoch, HighWatermark: p.HighWatermark,
-						Voters: quorumReplicas(p.CurrentVoters, resp.Nodes), Observers: quorumReplicas(p.Observers, nil),
+						Voters:    quorumReplicas(p.CurrentVoters, resp.Nodes),
+						Observers: quorumReplicas(p.Observers, nil),
 					}
 				}
 			}
@@ -109,7 +110,9 @@ func (c *Client) AddVoter(ctx context.Context, voter Voter) error {
 	req.VoterID = voter.ID
 	req.VoterDirectoryID = voter.DirectoryID
 	for _, l := range voter.Listeners {
-		req.Listeners = append(req.Listeners, kmsg.AddRaftVoterRequestListener{Name: l.Name, Host: l.Host, Port: l.Port})
+		req.Listeners = append(req.Listeners, kmsg.AddRaftVoterRequestListener{
+			Name: l.Name, Host: l.Host, Port: l.Port,
+		})
 	}
 	item := nodeItem(voter.ID)
 	out := exchange(ctx, c, req, []resolver.Item{item}, func(out *outcomes, resp *kmsg.AddRaftVoterResponse) {

@@ -105,9 +105,13 @@ func (r *rig) write(topic string, partition int32, count int, p producer) {
 	}
 	raw := batch.AppendTo(nil)
 	batch.Length, batch.CRC = int32(len(raw)-12), int32(crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
-	resp := ask[*kmsg.ProduceResponse](r, &kmsg.ProduceRequest{TransactionID: p.txnID, Acks: -1, TimeoutMillis: 5000, Topics: []kmsg.ProduceRequestTopic{
-		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch.AppendTo(nil)}}},
-	}}, resolver.MaxVersion(11))
+	resp := ask[*kmsg.ProduceResponse](r,
+		&kmsg.ProduceRequest{TransactionID: p.txnID, Acks: -1, TimeoutMillis: 5000, Topics: []kmsg.ProduceRequestTopic{
+			{
+				Topic:      topic,
+				Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch.AppendTo(nil)}},
+			},
+		}}, resolver.MaxVersion(11))
 	r.must(kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode))
 }
 
@@ -121,12 +125,16 @@ func ask[R kmsg.Response](r *rig, req kmsg.Request, opts ...resolver.Option) R {
 
 // sent returns the requests of one kind that the client under test has made.
 func (r *rig) sent(key kmsg.Key) []brokerlab.Entry {
-	return slices.DeleteFunc(r.lab.Journal(), func(e brokerlab.Entry) bool { return e.Key != key || e.ClientID != rigClientID })
+	return slices.DeleteFunc(r.lab.Journal(), func(e brokerlab.Entry) bool {
+		return e.Key != key || e.ClientID != rigClientID
+	})
 }
 
 // lose drops the next request of one kind, or its reply.
 func (r *rig) lose(key kmsg.Key, afterApply bool) {
-	r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, ClientID: rigClientID, Count: 1, Drop: true, AfterApply: afterApply})
+	r.lab.Inject(brokerlab.Fault{
+		Keys: []kmsg.Key{key}, ClientID: rigClientID, Count: 1, Drop: true, AfterApply: afterApply,
+	})
 }
 
 // failures checks that err names just these items, each with its code.

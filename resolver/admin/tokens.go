@@ -15,7 +15,9 @@ import (
 
 // DescribeDelegationTokens lists the tokens of the given owners, or of all, as far
 // as the user may see them, sorted by id. Each token's HMAC is its password.
-func (c *Client) DescribeDelegationTokens(ctx context.Context, owners ...kadm.Principal) (kadm.DelegationTokens, error) {
+func (c *Client) DescribeDelegationTokens(
+	ctx context.Context, owners ...kadm.Principal,
+) (kadm.DelegationTokens, error) {
 	return c.describeTokens(ctx, owners)
 }
 
@@ -87,7 +89,8 @@ func (c *Client) CreateDelegationToken(
 			return
 		}
 		token = describedToken(&kmsg.DescribeDelegationTokenResponseTokenDetail{
-			TokenID: resp.TokenID, HMAC: resp.HMAC, PrincipalType: resp.PrincipalType, PrincipalName: resp.PrincipalName,
+			TokenID: resp.TokenID, HMAC: resp.HMAC,
+			PrincipalType: resp.PrincipalType, PrincipalName: resp.PrincipalName,
 			TokenRequesterPrincipalType: resp.TokenRequesterPrincipalType,
 			TokenRequesterPrincipalName: resp.TokenRequesterPrincipalName,
 			IssueTimestamp:              resp.IssueTimestamp,

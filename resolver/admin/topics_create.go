@@ -147,7 +147,9 @@ func (s TopicSpec) edits() []kadm.AlterConfig {
 }
 
 func (s TopicSpec) request(topic string) kmsg.CreateTopicsRequestTopic {
-	t := kmsg.CreateTopicsRequestTopic{Topic: topic, NumPartitions: s.Partitions, ReplicationFactor: s.ReplicationFactor}
+	t := kmsg.CreateTopicsRequestTopic{
+		Topic: topic, NumPartitions: s.Partitions, ReplicationFactor: s.ReplicationFactor,
+	}
 	if len(s.Replicas) > 0 { // Kafka refuses counts beside a placement.
 		t.NumPartitions = -1
 		t.ReplicationFactor = -1

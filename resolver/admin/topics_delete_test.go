@@ -30,7 +30,8 @@ func TestStalePlan_DeletingByIDSparesARecreatedTopic(t *testing.T) {
 		r.topic("again", []int32{1})
 
 		deleted, err := r.DeleteTopicsByID(r.ctx, planned)
-		r.failures(err, "again UNKNOWN_TOPIC_ID", "gone UNKNOWN_TOPIC_OR_PARTITION", "misnamed UNKNOWN_TOPIC_OR_PARTITION")
+		r.failures(err, "again UNKNOWN_TOPIC_ID", "gone UNKNOWN_TOPIC_OR_PARTITION",
+			"misnamed UNKNOWN_TOPIC_OR_PARTITION")
 		r.must(deleted["same"].Err)
 		left, err := r.ListTopics(r.ctx)
 		r.must(err)
@@ -47,7 +48,8 @@ func TestStalePlan_ATopicMadeAgainWhileTheDeleteTravels(t *testing.T) {
 		time.AfterFunc(time.Second/2, func() {
 			recreated <- errors.Join(errOnly(other.DeleteTopic(r.ctx, "t1")), r.lab.CreateTopic("t1", 2, 1, nil))
 		})
-		r.failures(errOnly(r.DeleteTopicsByID(r.ctx, map[string]kadm.TopicID{"t1": r.topicID("t1")})), "t1 UNKNOWN_TOPIC_ID")
+		r.failures(errOnly(r.DeleteTopicsByID(r.ctx, map[string]kadm.TopicID{"t1": r.topicID("t1")})),
+			"t1 UNKNOWN_TOPIC_ID")
 		r.must(<-recreated)
 
 		r.lose(kmsg.DeleteTopics, true)

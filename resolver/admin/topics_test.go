@@ -45,7 +45,10 @@ func TestAmbiguousRetry_CreateWhoseReplyIsLost(t *testing.T) {
 		"another shape was there": {true, func(lab *brokerlab.Lab) error {
 			return lab.CreateTopic("t1", 1, 3, map[string]string{"retention.ms": "1000"})
 		}, []string{"t1 OUTCOME_UNKNOWN"}},
-		"other configs were there": {true, func(lab *brokerlab.Lab) error { return lab.CreateTopic("t1", 6, 3, nil) }, []string{"t1 OUTCOME_UNKNOWN"}},
+		"other configs were there": {
+			true, func(lab *brokerlab.Lab) error { return lab.CreateTopic("t1", 6, 3, nil) },
+			[]string{"t1 OUTCOME_UNKNOWN"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onRig(t, brokerlab.Config{}, func(r *rig) {
@@ -68,7 +71,9 @@ func TestAmbiguousRetry_CreateWhoseReplyIsLost(t *testing.T) {
 func TestAmbiguousRetry_DeleteSparesARecreatedTopic(t *testing.T) {
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.must(r.lab.CreateTopic("t1", 1, 3, nil))
-		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DeleteTopics}, Count: 1, Delay: time.Second, Drop: true, AfterApply: true})
+		r.lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.DeleteTopics}, Count: 1, Delay: time.Second, Drop: true, AfterApply: true,
+		})
 		recreated := make(chan error, 1)
 		time.AfterFunc(time.Second/2, func() { recreated <- r.lab.CreateTopic("t1", 2, 3, nil) })
 		_, err := r.DeleteTopic(r.ctx, "t1")
@@ -112,9 +117,12 @@ func TestReadAfterWrite_EveryBrokerShowsAWriteOnReturn(t *testing.T) {
 		everyBrokerShows := func(partitions int) {
 			r.Helper()
 			for id := range int32(3) {
-				result, err := other.Do(r.ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("t1")}}}, resolver.ToBroker(id+1))
+				result, err := other.Do(r.ctx, &kmsg.MetadataRequest{
+					Topics: []kmsg.MetadataRequestTopic{{Topic: new("t1")}},
+				}, resolver.ToBroker(id+1))
 				r.must(err)
-				same(r, fmt.Sprint("partitions at broker ", id+1), len(result.Response.(*kmsg.MetadataResponse).Topics[0].Partitions), partitions)
+				same(r, fmt.Sprint("partitions at broker ", id+1),
+					len(result.Response.(*kmsg.MetadataResponse).Topics[0].Partitions), partitions)
 			}
 		}
 		_, err := r.CreateTopic(r.ctx, 2, 3, nil, "t1")
@@ -162,7 +170,8 @@ func TestScale_PollsNameOnlyTheNewTopic(t *testing.T) {
 		}
 		for _, e := range polls {
 			req := e.Request.(*kmsg.MetadataRequest)
-			if req.Topics == nil || len(req.Topics) > 1 || len(req.Topics) == 1 && *req.Topics[0].Topic != "new" || req.AllowAutoTopicCreation {
+			if req.Topics == nil || len(req.Topics) > 1 || len(req.Topics) == 1 && *req.Topics[0].Topic != "new" ||
+				req.AllowAutoTopicCreation {
 				r.Errorf("a poll asked for more than the new topic: %+v", req)
 			}
 		}
@@ -262,7 +271,9 @@ func TestWrongBroker_DeleteRecordsIsSplitByLeader(t *testing.T) {
 		}
 		deleted, err := r.DeleteRecords(r.ctx, offsets)
 		r.must(err)
-		same(r, "results", deleted.Sorted(), []kadm.DeleteRecordsResponse{{Topic: "t1", LowWatermark: 50}, {Topic: "t1", Partition: 1, LowWatermark: 50}})
+		same(r, "results", deleted.Sorted(), []kadm.DeleteRecordsResponse{
+			{Topic: "t1", LowWatermark: 50}, {Topic: "t1", Partition: 1, LowWatermark: 50},
+		})
 		asked := map[int32][]int32{}
 		for _, e := range r.sent(kmsg.DeleteRecords) {
 			for _, p := range e.Request.(*kmsg.DeleteRecordsRequest).Topics[0].Partitions {
@@ -301,14 +312,17 @@ func TestAnEmptyWriteSendsNothing(t *testing.T) {
 		r.must(r.lab.CreateTopic("t1", 1, 3, nil))
 		change := setting("retention.ms", "1")
 		r.must(errors.Join(
-			errOnly(r.CreateTopics(r.ctx, 1, 1, nil)), errOnly(r.DeleteTopics(r.ctx)), errOnly(r.CreatePartitions(r.ctx, 1)),
+			errOnly(r.CreateTopics(r.ctx, 1, 1, nil)), errOnly(r.DeleteTopics(r.ctx)),
+			errOnly(r.CreatePartitions(r.ctx, 1)),
 			errOnly(r.DeleteRecords(r.ctx, kadm.Offsets{"t1": nil})), errOnly(r.AlterTopicConfigs(r.ctx, change)),
-			errOnly(r.ElectLeaders(r.ctx, kadm.ElectLiveReplica, nil)), errOnly(r.AlterPartitionAssignments(r.ctx, nil)),
+			errOnly(r.ElectLeaders(r.ctx, kadm.ElectLiveReplica, nil)),
+			errOnly(r.AlterPartitionAssignments(r.ctx, nil)),
 			errOnly(r.UpdateFeatures(r.ctx, false)), errOnly(r.AlterBrokerReplicaLogDirs(r.ctx, 1, nil)),
 			r.MoveDirs(r.ctx, nil), r.SetThrottle(r.ctx, admin.Throttle{}), r.RemoveThrottle(r.ctx, admin.Throttle{}),
 		))
 		// kadm would take these for all brokers and all of a topic.
-		if errOnly(r.AlterBrokerConfigs(r.ctx, change)) == nil || errOnly(r.ElectLeaders(r.ctx, kadm.ElectLiveReplica, partitionSet("t1"))) == nil {
+		if errOnly(r.AlterBrokerConfigs(r.ctx, change)) == nil ||
+			errOnly(r.ElectLeaders(r.ctx, kadm.ElectLiveReplica, partitionSet("t1"))) == nil {
 			r.Error("a write with nothing named was accepted")
 		}
 		same(r, "requests", len(r.lab.Journal()), 0)
@@ -328,7 +342,9 @@ func TestReadOnlyModeFailsEachItemOfAWrite(t *testing.T) {
 func TestAForwardingFailureIsReadBack(t *testing.T) {
 	for _, code := range []*kerr.Error{kerr.RequestTimedOut, kerr.UnknownServerError} {
 		onRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
-			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Count: 1, Code: code.Code, AfterApply: true})
+			r.lab.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{kmsg.CreateTopics}, Count: 1, Code: code.Code, AfterApply: true,
+			})
 			r.must(errOnly(r.CreateTopic(r.ctx, 1, 1, nil, "applied")))
 			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Count: 1, Code: code.Code})
 			r.failures(errOnly(r.CreateTopic(r.ctx, 1, 1, nil, "dropped")), "dropped OUTCOME_UNKNOWN")

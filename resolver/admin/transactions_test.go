@@ -17,7 +17,11 @@ import (
 // unverified lets a producer write to a partition that it never added to its
 // transaction, which is how transactions come to hang.
 func unverified() brokerlab.Config {
-	return brokerlab.Config{Settings: map[string]string{"transaction.partition.verification.enable": "false", "transaction.state.log.num.partitions": "6"}}
+	return brokerlab.Config{
+		Settings: map[string]string{
+			"transaction.partition.verification.enable": "false", "transaction.state.log.num.partitions": "6",
+		},
+	}
 }
 
 func (r *rig) initProducer(id string) producer {
@@ -71,7 +75,9 @@ func TestHangingTransactionsAreFoundAndAborted(t *testing.T) {
 		r.must(r.AbortTransaction(r.ctx, hanging[1].DescribedProducer))
 		same(r, "after aborting", r.hanging(0), nil)
 		topic, _ := r.lab.Topic("t1")
-		same(r, "last stable offsets", []int64{topic.Partitions[0].LastStable, topic.Partitions[1].LastStable}, []int64{0, 4})
+		same(r, "last stable offsets", []int64{
+			topic.Partitions[0].LastStable, topic.Partitions[1].LastStable,
+		}, []int64{0, 4})
 	})
 }
 
@@ -82,7 +88,9 @@ func TestATransactionIsNotCalledHangingOnSilence(t *testing.T) {
 			r.begin("x1")
 			coordinator, err := r.lab.TransactionCoordinator("x1")
 			r.must(err)
-			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, Broker: coordinator, Code: kerr.CoordinatorLoadInProgress.Code})
+			r.lab.Inject(brokerlab.Fault{
+				Keys: []kmsg.Key{key}, Broker: coordinator, Code: kerr.CoordinatorLoadInProgress.Code,
+			})
 			hanging, err := r.FindHangingTransactions(r.ctx, partitionSet("t1"), 0)
 			r.failures(err, "t1/0 COORDINATOR_LOAD_IN_PROGRESS")
 			same(r, "hanging", len(hanging), 0)
@@ -97,7 +105,9 @@ func TestATransactionThatEndsBetweenTheLooksIsNotHanging(t *testing.T) {
 		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListTransactions}, Delay: time.Second})
 		ended := make(chan error, 1)
 		time.AfterFunc(time.Second/2, func() {
-			ended <- errOnly(r.Resolver().Request(r.ctx, &kmsg.EndTxnRequest{TransactionalID: "x1", ProducerID: x1.id, ProducerEpoch: x1.epoch, Commit: true}))
+			ended <- errOnly(r.Resolver().Request(r.ctx, &kmsg.EndTxnRequest{
+				TransactionalID: "x1", ProducerID: x1.id, ProducerEpoch: x1.epoch, Commit: true,
+			}))
 		})
 		same(r, "hanging", r.hanging(0), nil)
 		r.must(<-ended)

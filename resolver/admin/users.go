@@ -166,7 +166,8 @@ func (c *Client) userReadBack(wanted wantedCredentials) readBack {
 
 func credentialVisibility(have []kadm.CredInfo, want kadm.CredInfo) visibility {
 	if want.Iterations == 0 {
-		return writtenIf(!slices.ContainsFunc(have, func(c kadm.CredInfo) bool { return c.Mechanism == want.Mechanism }))
+		sameMechanism := func(c kadm.CredInfo) bool { return c.Mechanism == want.Mechanism }
+		return writtenIf(!slices.ContainsFunc(have, sameMechanism))
 	}
 	if slices.Contains(have, want) {
 		return looksWritten // The old password may have looked the same.
