@@ -49,6 +49,9 @@ const (
 // someone has changed since or that their move needs. After an error it can be
 // called again.
 func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
+	if len(t.topics()) == 0 && len(t.brokers()) == 0 {
+		return nil
+	}
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	s, err := c.readThrottleState(ctx, t.topics(), func(*throttleState) []int32 { return t.brokers() })
