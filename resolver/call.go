@@ -24,6 +24,8 @@ type call struct {
 	// items are the spec's, as callers see them.
 	items []Item
 	opts  options
+	// versions are those that both the spec and the options allow.
+	versions apis.Range
 	// explain records where items would go in place of sending them.
 	explain bool
 
@@ -43,6 +45,7 @@ func (r *Resolver) newCall(req kmsg.Request, opts []Option) *call {
 	for _, opt := range opts {
 		opt(&c.opts)
 	}
+	c.versions = c.spec.Versions(c.opts.versions)
 	if c.pinned() && len(c.spec.Items) == 0 {
 		c.spec.Undivided(req)
 	}
@@ -107,6 +110,9 @@ func (c *call) refusal() error {
 		return fmt.Errorf("%s belongs to a connection, and is %w as a request: set Config.SASL", name, ErrUnsupported)
 	case needsBroker && !c.pinned():
 		return fmt.Errorf("%s is %w without a broker: name the one to send it to", name, ErrUnsupported)
+	case c.versions.Empty():
+		return Refusef(ErrUnsupported, "%s cannot be pinned to %v: the fields in use need %v",
+			name, c.opts.versions, c.spec.Possible())
 	case c.opts.addr != "":
 		return checkAddress(c.opts.addr)
 	case route.Mutates:

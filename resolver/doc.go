@@ -14,8 +14,8 @@
 // A write whose reply is lost is repeated only if package routing says that is
 // safe. Otherwise it fails with [ErrOutcomeUnknown].
 //
-// Topics travel by name wherever the request names them, so versions that carry
-// only topic ids are used only for requests that give only ids. OffsetFetch and
+// Topics travel by name wherever the request names them, unless the caller pins
+// a version that carries only ids, which are then looked up. OffsetFetch and
 // DeleteTopics may be filled in either their old or their new form, on any
 // broker; an OffsetFetch response always has Groups filled in.
 package resolver

@@ -33,7 +33,8 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m transport.Message)
 	if m.Request.Key() != kmsg.ApiVersions.Int16() {
 		r.reached.Store(true)
 	}
-	if resp, ok := out.Response.(*kmsg.MetadataResponse); ok {
+	// Metadata before version 2 does not name its cluster, and is not learned from.
+	if resp, ok := out.Response.(*kmsg.MetadataResponse); ok && resp.Version >= 2 {
 		req, isRequest := m.Request.(*kmsg.MetadataRequest)
 		retired, err := r.cache.learnMetadata(resp, isRequest && req.Topics == nil)
 		if err != nil {

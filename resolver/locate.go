@@ -86,8 +86,11 @@ func (c *call) cached(p pending) (hits routes, misses []int) {
 	c.r.cache.mu.RLock()
 	defer c.r.cache.mu.RUnlock()
 	s := c.r.Snapshot()
-	if c.r.cfg.ClusterID != "" && len(s.brokers) == 0 && c.opts.addr == "" {
-		return hits, p.items // The cluster's id is checked before anything is sent.
+	// A pinned cluster id is checked before anything is sent. Explain sends nothing
+	// that could prove a cached route wrong, so it trusts none.
+	unchecked := c.r.cfg.ClusterID != "" && len(s.brokers) == 0
+	if (unchecked || c.explain) && c.opts.addr == "" {
+		return hits, p.items
 	}
 	for _, i := range p.items {
 		if to, ok := p.locator.cached(s, c.items[i]); ok {

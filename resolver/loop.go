@@ -60,9 +60,7 @@ func (c *call) dispatch(ctx context.Context, p pending) {
 	p = p.only(misses)
 	hits, left, err := c.lookUp(ctx, p)
 	if err != nil {
-		if p, again := c.afterFailedLookup(ctx, p, err); again {
-			c.running.Go(func() { c.dispatch(ctx, p) })
-		}
+		c.redispatch(ctx, p, err)
 		return
 	}
 	c.sendEach(ctx, p, hits)
@@ -101,6 +99,14 @@ func outage(err error) bool {
 		transport.ErrWrongBroker, transport.ErrUnsureBroker,
 		// These stem from what the caller put in the request.
 		kerr.FencedLeaderEpoch, kerr.InconsistentTopicID, kerr.FetchSessionTopicIDError)
+}
+
+// redispatch sends items round the loop again after a look-up has failed, unless
+// that is pointless.
+func (c *call) redispatch(ctx context.Context, p pending, err error) {
+	if p, again := c.afterFailedLookup(ctx, p, err); again {
+		c.running.Go(func() { c.dispatch(ctx, p) })
+	}
 }
 
 // afterFailedLookup fails the items, or waits and says to try them again.

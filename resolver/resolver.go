@@ -90,8 +90,8 @@ func (r *Resolver) Do(ctx context.Context, req kmsg.Request, opts ...Option) (Re
 	return c.result()
 }
 
-// Explain makes the look-ups for req and says where it would go. It never sends
-// req. The error is nil, or a [*PartialError] that holds Plan.Failed.
+// Explain makes the look-ups for req and says where it would go now. It never
+// sends req. The error is nil, or a [*PartialError] that holds Plan.Failed.
 func (r *Resolver) Explain(ctx context.Context, req kmsg.Request, opts ...Option) (Plan, error) {
 	c := r.newCall(req, opts)
 	c.explain = true

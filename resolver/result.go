@@ -75,6 +75,12 @@ func MinVersion(v int16) Option { return func(o *options) { o.versions.Min = max
 // MaxVersion caps the request's version.
 func MaxVersion(v int16) Option { return func(o *options) { o.versions.Max = min(o.versions.Max, v) } }
 
+// ExactVersion is [MinVersion] and [MaxVersion] in one, for a gateway that must
+// answer its client at the version that it was asked at.
+func ExactVersion(v int16) Option {
+	return func(o *options) { o.versions = o.versions.Within(apis.Range{Min: v, Max: v}) }
+}
+
 // OnPart hands over each part as it arrives, so that a next step need not wait
 // for the slowest broker. Calls run concurrently, each on a goroutine that fn
 // may keep for further requests. Do returns after the last of them.

@@ -346,6 +346,22 @@ func TestExplainSendsOnlyLookUps(t *testing.T) {
 	})
 }
 
+func TestExplainSaysWhereARequestWouldGoNow(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		for _, req := range []kmsg.Request{fetchOffsets("g1"), endOffsets("t", 0), createTopics("u")} {
+			g.do(req)
+		}
+		g.must(g.lab.MoveCoordinator("g1", 2), g.lab.MoveLeader("t", 0, 2), g.lab.MoveController(2))
+		g.lab.Settle()
+		for _, req := range []kmsg.Request{fetchOffsets("g1"), endOffsets("t", 0), createTopics("u")} {
+			if plan, err := g.r.Explain(g.Context(), req); err != nil || plan.Legs[0].Broker.ID != 2 {
+				g.Errorf("%s: %+v, %v", kmsg.NameForKey(req.Key()), plan.Legs, err)
+			}
+		}
+	})
+}
+
 func TestTopicsMayBeNamedByID(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.spread("t", 1)

@@ -19,7 +19,17 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 	if p.since.IsZero() {
 		p.since = time.Now()
 	}
+	if c.versions.Max < c.spec.BatchFrom && len(p.items) > 1 {
+		c.sendSingly(ctx, p, to)
+		return
+	}
 	m := c.message(p)
+	var names topicNames
+	if c.spec.TopicIDsFrom > 0 && c.versions.Min >= c.spec.TopicIDsFrom {
+		if m.Request, names = c.withTopicIDs(ctx, p, m.Request); m.Request == nil {
+			return
+		}
+	}
 	attempt := Attempt{Key: c.key, Items: items, Reason: string(to.role), Retry: p.retries}
 	var out outcome
 	if to.Addr == "" {
@@ -39,11 +49,10 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 
 	switch {
 	case out.Err == nil:
+		names.fillIn(out.Response)
 		c.splitReply(ctx, p, m.Request, out, attempt)
 	case brokerTooOld(out.Err) && c.spec.BatchFrom > 0 && len(p.items) > 1:
-		for i := range p.items {
-			c.running.Go(func() { c.send(ctx, p.only(p.items[i:i+1]), to) })
-		}
+		c.sendSingly(ctx, p, to)
 	default:
 		if out.from.Addr != "" { // A race that nobody won has reported each of its attempts.
 			c.r.report(ctx, attempt, out)
@@ -52,8 +61,14 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 	}
 }
 
+func (c *call) sendSingly(ctx context.Context, p pending, to target) {
+	for i := range p.items {
+		c.running.Go(func() { c.send(ctx, p.only(p.items[i:i+1]), to) })
+	}
+}
+
 func (c *call) message(p pending) transport.Message {
-	versions := c.spec.Versions.Within(c.opts.versions)
+	versions := c.versions
 	if len(p.items) > 1 {
 		versions.Min = max(versions.Min, c.spec.BatchFrom)
 	}

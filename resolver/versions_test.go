@@ -1,6 +1,7 @@
 package resolver_test
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -124,5 +125,48 @@ func TestTheCallersRequestIsLeftAlone(t *testing.T) {
 		if v := g.do(req, resolver.MaxVersion(9)).Response.GetVersion(); v != 9 || req.Version != 0 {
 			g.Errorf("sent v%d, and left v%d", v, req.Version)
 		}
+	})
+}
+
+func TestEveryVersionThatBothSidesKnowCanBePinned(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		g.group("g4", 1)
+		named := fetchOffsets("g1", "g2", "g4")
+		for i := range named.Groups {
+			named.Groups[i].Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: "t", Partitions: []int32{0}}}
+		}
+		offered := g.do(kmsg.NewPtrApiVersionsRequest()).Response.(*kmsg.ApiVersionsResponse).ApiKeys
+		for _, req := range []kmsg.Request{
+			kmsg.NewPtrMetadataRequest(), named, commit("g1", 7), produce("t"), sample(kmsg.Fetch), endOffsets("t", 0),
+		} {
+			api := offered[slices.IndexFunc(offered, func(api kmsg.ApiVersionsResponseApiKey) bool {
+				return api.ApiKey == req.Key()
+			})]
+			for v := api.MinVersion; v <= api.MaxVersion; v++ {
+				g.forget()
+				g.do(req, resolver.ExactVersion(v))
+				if !slices.ContainsFunc(g.lab.Journal(), func(e brokerlab.Entry) bool {
+					return e.Key.Int16() == req.Key() && e.Version == v && e.Code == 0
+				}) {
+					g.Errorf("%s v%d: %+v", kmsg.NameForKey(req.Key()), v, g.lab.Journal())
+				}
+			}
+		}
+		got := g.do(named, resolver.MinVersion(10)).Response.(*kmsg.OffsetFetchResponse).Groups[0].Topics[0]
+		if got.Topic != "t" || got.Partitions[0].Offset != 7 || named.Groups[0].Topics[0].TopicID != [16]byte{} {
+			g.Errorf("got %+v, and left %+v", got, named)
+		}
+	})
+}
+
+func TestAVersionThatWouldChangeARequestsMeaningBlamesNoBroker(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		// Before version 4 a broker creates the topics that are asked for.
+		err := g.failure(g.Context(), resolver.ErrUnsupported, metadata("absent"), resolver.MaxVersion(1))
+		if strings.Contains(err.Error(), "broker") || !strings.Contains(err.Error(), "need v4") {
+			g.Errorf("got %v", err)
+		}
+		g.wantAsked(kmsg.Metadata)
 	})
 }

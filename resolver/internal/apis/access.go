@@ -8,8 +8,12 @@ func accessSpec(req kmsg.Request) *Spec {
 	switch q := req.(type) {
 	case *kmsg.SASLHandshakeRequest, *kmsg.SASLAuthenticateRequest:
 		return login(q)
-	case *kmsg.CreateACLsRequest, *kmsg.DeleteACLsRequest, *kmsg.DescribeACLsRequest:
-		return plain(q).need(true, 1) // Version 0 takes every pattern for a literal.
+	case *kmsg.CreateACLsRequest:
+		return createACLs(q)
+	case *kmsg.DeleteACLsRequest:
+		return deleteACLs(q)
+	case *kmsg.DescribeACLsRequest:
+		return plain(q).forPattern(q.ResourcePatternType)
 	case *kmsg.AlterUserSCRAMCredentialsRequest:
 		return alterUserSCRAMCredentials(q)
 	case *kmsg.CreateDelegationTokenRequest:
@@ -30,4 +34,25 @@ func alterUserSCRAMCredentials(q *kmsg.AlterUserSCRAMCredentialsRequest) *Spec {
 			see(entry.ErrorCode)
 		}
 	}))
+}
+
+// forPattern is for the rule APIs, whose version 0 takes every pattern for a literal.
+func (s *Spec) forPattern(pattern kmsg.ACLResourcePatternType) *Spec {
+	return s.usuallyFrom(1).need(pattern != kmsg.ACLResourcePatternTypeLiteral, 1)
+}
+
+func createACLs(q *kmsg.CreateACLsRequest) *Spec {
+	spec := plain(q)
+	for _, rule := range q.Creations {
+		spec.forPattern(rule.ResourcePatternType)
+	}
+	return spec
+}
+
+func deleteACLs(q *kmsg.DeleteACLsRequest) *Spec {
+	spec := plain(q)
+	for _, filter := range q.Filters {
+		spec.forPattern(filter.ResourcePatternType)
+	}
+	return spec
 }

@@ -47,7 +47,7 @@ func apiVersions(q *kmsg.ApiVersionsRequest) *Spec {
 	// From v3 on, a request with no software name is refused.
 	spec := plain(q)
 	if q.ClientSoftwareName == "" {
-		spec.Versions.Max = 2
+		spec.usual.Max = 2
 	}
 	return spec
 }

@@ -109,7 +109,7 @@ func listOffsets(q *kmsg.ListOffsetsRequest) *Spec {
 			spec.need(p.Timestamp == -6, 11)
 		}
 	}
-	spec.need(true, 1) // Version 0 answers in another field, and by segment.
+	spec.usuallyFrom(1) // Version 0 answers in another field, and by segment.
 	return spec.need(q.IsolationLevel != 0, 2)
 }
 

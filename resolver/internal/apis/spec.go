@@ -11,8 +11,12 @@ type Spec struct {
 	Shape
 	// Route is the API's row in the table, unless the request's content changes it.
 	Route routing.Route
-	// Versions are those that carry what the request means.
-	Versions Range
+	// possible are the versions that can carry what the request means, and usual
+	// those of them that are used unless the caller pins another.
+	possible, usual Range
+	// TopicIDsFrom, if set, is the first version at which the topics that the
+	// request names must be given by id.
+	TopicIDsFrom int16
 	// BatchFrom is the first version at which a request may hold several items.
 	BatchFrom int16
 	// Teaches, if set, reads what a reply says about routes.
@@ -61,7 +65,10 @@ func Of(req kmsg.Request) *Spec {
 }
 
 func newSpec(req kmsg.Request, shape Shape) *Spec {
-	return &Spec{Shape: shape, Route: routing.Of(kmsg.Key(req.Key())), Versions: AnyVersion()}
+	return &Spec{
+		Shape: shape, Route: routing.Of(kmsg.Key(req.Key())),
+		possible: Range{Max: req.MaxVersion()}, usual: AnyVersion(),
+	}
 }
 
 // plain is the spec of a request that does not divide and names no id.

@@ -40,7 +40,8 @@ func metadata(q *kmsg.MetadataRequest) *Spec {
 		return lesson
 	}
 	byID := slices.ContainsFunc(q.Topics, func(t kmsg.MetadataRequestTopic) bool { return t.Topic == nil })
-	spec.need(true, 2) // Earlier versions do not name the cluster.
+	spec.usuallyFrom(2)                                 // Earlier versions do not name the cluster.
+	spec.need(q.Topics != nil && len(q.Topics) == 0, 1) // Version 0 takes no topics for all.
 	return spec.need(len(q.Topics) > 0 && !q.AllowAutoTopicCreation, 4).need(byID, 12)
 }
 

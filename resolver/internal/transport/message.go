@@ -34,7 +34,7 @@ type Message struct {
 // NewMessage gives the message for a whole request.
 func NewMessage(req kmsg.Request) Message {
 	spec := apis.Of(req)
-	return Message{Request: req, Spec: spec, Versions: spec.Versions}
+	return Message{Request: req, Spec: spec, Versions: spec.Versions(apis.AnyVersion())}
 }
 
 // Outcome is what came of sending a message.
