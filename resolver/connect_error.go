@@ -50,9 +50,11 @@ func (e *ConnectError) Error() string {
 	if e.Dialed != e.Addr {
 		source += ", mapped to " + e.Dialed
 	}
-	what := "no answer in time"
-	if !e.silent() {
-		what = fmt.Sprint(e.Err)
+	what := fmt.Sprint(e.Err)
+	if errors.Is(e.Err, context.DeadlineExceeded) {
+		what = "no answer in time"
+	} else if errors.Is(e.Err, context.Canceled) {
+		what = "no longer waited for"
 	}
 	if e.Hint != "" {
 		what += ": " + e.Hint
@@ -65,9 +67,7 @@ func (e *ConnectError) Unwrap() error { return e.Err }
 // Is matches ErrUnreachable.
 func (e *ConnectError) Is(target error) bool { return target == ErrUnreachable && !e.silent() }
 
-func (e *ConnectError) silent() bool {
-	return errors.Is(e.Err, context.DeadlineExceeded) || errors.Is(e.Err, context.Canceled)
-}
+func (e *ConnectError) silent() bool { return onlySilence(e.Err) }
 
 // publicError turns an error of the transport into one that callers can test for.
 func (c *Config) publicError(addr string, err error) error {
@@ -108,6 +108,14 @@ func (e addressErrors) Error() string {
 }
 
 func (e addressErrors) Unwrap() []error { return e }
+
+// onlySilence reports whether nothing went wrong but that the caller stopped waiting.
+func onlySilence(err error) bool {
+	if several, ok := errors.AsType[addressErrors](err); ok {
+		return !slices.ContainsFunc(several, func(err error) bool { return !onlySilence(err) })
+	}
+	return isAny(err, context.DeadlineExceeded, context.Canceled)
+}
 
 // outlookOf gives the worst outlook in a failed exchange.
 func outlookOf(err error) transport.Outlook {

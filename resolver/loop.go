@@ -189,10 +189,15 @@ func (c *call) expire(ctx context.Context, p pending) {
 	case errors.Is(cause, errDeparted):
 	case errors.Is(cause, ErrClosed):
 		c.fail(p, ErrClosed)
+	case errors.Is(ctx.Err(), context.Canceled) && (p.err == nil || onlySilence(p.err)):
+		// The caller has stopped waiting, which says nothing about any broker.
+		c.fail(p, errInterrupted)
 	default:
 		c.fail(p, expired{last: cmp.Or(p.err, ctx.Err()), end: ctx.Err()})
 	}
 }
+
+var errInterrupted = Refusef(context.Canceled, "interrupted before the answer came")
 
 // expired reads as the last error, and also matches the context's.
 type expired struct{ last, end error }

@@ -204,7 +204,7 @@ func (race *race) decides(ctx context.Context, done *racer) bool {
 	}
 	race.r.report(ctx, race.attempt, out)
 	// That an exchange was cut short says less than an earlier failure.
-	if race.errs[addr] == nil || !isAny(out.Err, context.Canceled, context.DeadlineExceeded) {
+	if race.errs[addr] == nil || !onlySilence(out.Err) {
 		race.errs[addr] = out.Err
 	}
 	if !slices.Contains(race.failed, addr) {
@@ -225,5 +225,8 @@ func (race *race) defeat(addrs []string) outcome {
 			each = append(each, err)
 		}
 	}
-	return outcome{Outcome: transport.Outcome{Err: each}, from: Broker{ID: NoBroker}}
+	return outcome{
+		Outcome: transport.Outcome{Err: each},
+		from:    Broker{ID: NoBroker}, elapsed: time.Since(race.start),
+	}
 }

@@ -94,11 +94,12 @@ func (c *call) expectedBroker(to target) *transport.ExpectedBroker {
 }
 
 func (c *call) afterFailedExchange(ctx context.Context, p pending, out outcome) {
-	// A try that the deadline cut short says less than the one before it.
-	if ctx.Err() == nil || p.err == nil || p.broker != out.from {
-		p.err = out.Err
+	// A try that the end of the call cut short says less than the one before it,
+	// unless it has shown that another broker is silent.
+	cutShort := ctx.Err() != nil && (p.broker == out.from || out.elapsed < stallCheck)
+	if !cutShort || p.err == nil {
+		p.err, p.broker = out.Err, out.from
 	}
-	p.broker = out.from
 	if out.Sent && c.spec.Route.Mutates {
 		p.maybeApplied = true
 	}

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
 )
 
 func TestWaitingNamesTheSilentAndTheLoadingBroker(t *testing.T) {
@@ -37,4 +39,38 @@ func TestWaitingNamesTheSilentAndTheLoadingBroker(t *testing.T) {
 			g.Errorf("after the calls: %+v", g.r.Waiting())
 		}
 	})
+}
+
+func TestTheLastRealReasonIsKept(t *testing.T) {
+	for _, req := range []kmsg.Request{kmsg.NewPtrListTransactionsRequest(), kmsg.NewPtrDescribeClusterRequest()} {
+		onLab(t, brokerlab.Config{}, func(g *rig) {
+			// With every reply this slow, the deadline falls in the middle of a try.
+			g.lab.Inject(brokerlab.Fault{
+				Keys:  []kmsg.Key{kmsg.Key(req.Key())},
+				Delay: 200 * time.Millisecond, Code: kerr.CoordinatorLoadInProgress.Code,
+			})
+			err := g.failure(g.within(300*time.Millisecond), context.DeadlineExceeded, req)
+			for _, f := range resolver.Failures(err) {
+				if resolver.Code(f) != "COORDINATOR_LOAD_IN_PROGRESS" || f.Broker == resolver.NoBroker {
+					g.Errorf("got %v", f)
+				}
+			}
+		})
+	}
+}
+
+func TestAnInterruptionBlamesNoBroker(t *testing.T) {
+	for _, req := range []kmsg.Request{endOffsets("t", 0), fetchOffsets("g"), metadata("t"), createTopics("u")} {
+		onLab(t, brokerlab.Config{}, func(g *rig) {
+			g.spread("t", 1)
+			g.do(metadata("t"))
+			g.lab.Inject(brokerlab.Fault{Delay: 200 * time.Millisecond})
+			ctx, interrupt := context.WithCancel(g.Context())
+			time.AfterFunc(100*time.Millisecond, interrupt)
+			err := g.failure(ctx, context.Canceled, req)
+			if _, blames := errors.AsType[*resolver.ConnectError](err); blames || resolver.Code(err) != "CANCELED" {
+				g.Errorf("got %v", err)
+			}
+		})
+	}
 }
