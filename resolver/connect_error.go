@@ -25,6 +25,10 @@ const (
 	StepRequest  = Step(transport.StepRequest)
 )
 
+// ErrWrongListener marks a controller's port where a broker's is needed, or the
+// reverse. It comes inside a [ConnectError].
+var ErrWrongListener = transport.ErrWrongListener
+
 // ConnectError says at which step the talk with an address failed, and where
 // the address came from. It matches [ErrUnreachable], unless the broker was
 // merely silent until the deadline.

@@ -264,3 +264,39 @@ func TestCloseEndsCallsInFlight(t *testing.T) {
 		}
 	})
 }
+
+func TestAControllersPortIsNamedForWhatItIs(t *testing.T) {
+	onLab(t, brokerlab.Config{KRaft: true, Controllers: 1}, func(g *rig) {
+		g.connect(resolver.Config{Seeds: g.lab.ControllerAddrs()})
+		for _, req := range []kmsg.Request{metadata(), fetchOffsets("g"), kmsg.NewPtrDescribeClusterRequest()} {
+			var err error
+			d := took(func() { err = g.failure(g.Context(), resolver.ErrWrongListener, req) })
+			if d != 0 || !strings.Contains(err.Error(), "a controller's port") {
+				g.Errorf("after %v: %v", d, err)
+			}
+		}
+		g.connect(resolver.Config{Seeds: append(g.lab.ControllerAddrs(), g.lab.Addr(1))})
+		g.do(metadata())
+	})
+}
+
+func TestAConnectionLimitIsNotTakenForTLS(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		var allowed atomic.Int32
+		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if allowed.Add(-1) >= 0 {
+				return g.lab.Dial(ctx, network, addr)
+			}
+			ours, theirs := net.Pipe()
+			return ours, theirs.Close()
+		}
+		for _, connections := range []int32{0, 1} {
+			allowed.Store(connections)
+			g.connect(resolver.Config{Dial: dial})
+			err := g.failure(g.within(time.Second), resolver.ErrUnreachable, createTopics("t"))
+			if !strings.Contains(err.Error(), "connection limits") || strings.Contains(err.Error(), "TLS") {
+				g.Errorf("with %d connections: %v", connections, err)
+			}
+		}
+	})
+}

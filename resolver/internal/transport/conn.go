@@ -34,10 +34,11 @@ const (
 type conn struct {
 	pool *Pool
 	// id numbers the pool's connections from 1.
-	id     uint64
-	cfg    *Config
-	addr   string
-	client *kgo.Client
+	id       uint64
+	cfg      *Config
+	addr     string
+	endpoint *endpoint
+	client   *kgo.Client
 
 	socket atomic.Pointer[socket]
 	step   atomic.Pointer[Step]
@@ -58,21 +59,20 @@ type conn struct {
 	background sync.WaitGroup
 
 	// The pool's lock guards these.
-	endpoint *endpoint
-	lane     lane
-	users    int
-	retired  bool
-	created  time.Time
-	idle     *time.Timer
+	lane    lane
+	users   int
+	retired bool
+	created time.Time
+	idle    *time.Timer
 }
 
 // sharedMechanism hides a mechanism's Close, which kgo would call whenever one
 // of the many connections ends.
 type sharedMechanism struct{ sasl.Mechanism }
 
-func (p *Pool) newConn(addr string) (*conn, error) {
+func (p *Pool) newConn(e *endpoint, addr string) (*conn, error) {
 	cfg := &p.cfg
-	c := &conn{created: time.Now(), pool: p, cfg: cfg, addr: addr, checks: map[question]*check{}}
+	c := &conn{created: time.Now(), pool: p, endpoint: e, cfg: cfg, addr: addr, checks: map[question]*check{}}
 	c.reach(StepTCP)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(addr),
@@ -132,16 +132,12 @@ func (c *conn) ready() bool { return c.offered.Load() != nil }
 
 // dial is kgo's dialer. kgo may repeat a handshake that fails, but a second
 // socket in place of one that has been used could lead anywhere.
-func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
+func (c *conn) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	if c.ready() {
 		return nil, errSocketClosed
 	}
 	c.reach(StepTCP)
-	dial := c.cfg.Dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	plain, err := dial(ctx, network, c.cfg.Reachable(c.addr))
+	plain, err := c.dialPlain(ctx)
 	if err != nil {
 		return nil, dialError{StepTCP, err}
 	}
@@ -170,6 +166,14 @@ func (c *conn) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	return s, nil
 }
 
+func (c *conn) dialPlain(ctx context.Context) (net.Conn, error) {
+	dial := c.cfg.Dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	return dial(ctx, "tcp", c.cfg.Reachable(c.addr))
+}
+
 // serverName is the name that TLS asks an address for, or "" without TLS.
 func (cfg *Config) serverName(addr string) string {
 	if cfg.TLS == nil {
@@ -178,6 +182,10 @@ func (cfg *Config) serverName(addr string) string {
 	if cfg.TLS.ServerName != "" {
 		return cfg.TLS.ServerName
 	}
+	return hostOf(addr)
+}
+
+func hostOf(addr string) string {
 	host, _, _ := net.SplitHostPort(addr) // A malformed address fails at the dial.
 	return host
 }
@@ -224,5 +232,7 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	if g.sent {
 		step = StepRequest
 	}
-	return Outcome{Err: c.failure(step, err), Sent: g.sent}
+	failure := c.failure(step, err)
+	c.refineHangUp(ctx, failure)
+	return Outcome{Err: failure, Sent: g.sent}
 }

@@ -21,6 +21,8 @@ var (
 	// ErrUnsureBroker marks an address that several brokers have, where the one
 	// that answers cannot be asked who it is.
 	ErrUnsureBroker = errors.New("several brokers have this address, and there is no telling which one answers")
+	// ErrWrongListener marks a controller's port where a broker's is needed, or the reverse.
+	ErrWrongListener = errors.New("wrong kind of listener")
 	// ErrClosed marks an exchange on a closed pool.
 	ErrClosed = errors.New("pool closed")
 

@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Step is a stage of talking to a server.
@@ -83,13 +86,20 @@ func (f *Failure) conclude(step Step, outlook Outlook, hint string) {
 const (
 	hintNoTLS    = "the port does not seem to speak TLS; check security.protocol"
 	hintNeedsTLS = "the port seems to need TLS; check security.protocol"
+	hintLimit    = "the broker hangs up on new connections; check its connection limits, such as " +
+		"max.connections.per.ip, and any proxy in between"
+	// tlsProbeTimeout bounds the look at whether a port speaks TLS.
+	tlsProbeTimeout = time.Second
 )
 
 // explainHangUp is for a server that closed the connection without a word.
 func (c *conn) explainHangUp(f *Failure) {
 	switch {
+	case (f.Step == StepTLS || f.Step == StepVersions) && c.endpoint.handshaken.Load():
+		f.conclude(StepTCP, Doubtful, hintLimit) // The same settings have worked here before.
 	case f.Step == StepTLS:
-		f.conclude(f.Step, Doubtful, hintNoTLS)
+		// To tell the two apart would take a connection without TLS.
+		f.conclude(f.Step, Doubtful, hintNoTLS+", or else the broker's connection limits")
 	case f.Step == StepVersions && c.cfg.TLS == nil:
 		f.conclude(f.Step, Doubtful, hintNeedsTLS)
 	case f.Step == StepVersions:
@@ -98,6 +108,41 @@ func (c *conn) explainHangUp(f *Failure) {
 		f.conclude(f.Step, Doubtful,
 			"if it always hangs up on the first request, the port needs SASL; check security.protocol")
 	}
+}
+
+// refineHangUp tells a port that needs TLS from one that hangs up on everybody,
+// as a broker does at a connection limit, by greeting it in TLS.
+func (c *conn) refineHangUp(ctx context.Context, f *Failure) {
+	if f.Hint != hintNeedsTLS || !isHangUp(f.Err) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, tlsProbeTimeout)
+	defer cancel()
+	plain, err := c.dialPlain(ctx)
+	if err != nil {
+		return
+	}
+	defer plain.Close()
+	// A port that speaks TLS refuses the name or shows a certificate, which is enough.
+	err = tls.Client(plain, &tls.Config{ServerName: hostOf(c.addr)}).HandshakeContext(ctx)
+	if isHangUp(err) && !isTLSAlert(err) {
+		f.conclude(StepTCP, Doubtful, hintLimit)
+	}
+}
+
+// checkListener refuses a controller's port, which a handshake shows by its APIs.
+func (c *conn) checkListener() error {
+	offered := *c.offered.Load()
+	_, servesClients := offered[kmsg.Metadata]
+	_, servesBrokers := offered[kmsg.BrokerHeartbeat]
+	if servesBrokers && !servesClients {
+		return wrongListener("this is a controller's port; give a broker's address, or use --bootstrap-controller")
+	}
+	return nil
+}
+
+func wrongListener(why string) *Failure {
+	return &Failure{Step: StepVersions, Outlook: Permanent, Err: fmt.Errorf("%w: %s", ErrWrongListener, why)}
 }
 
 // explainReply is for a server that said something unexpected.

@@ -47,6 +47,10 @@ func (g *gate) chooseVersion() error {
 			return g.conn.failure(StepVersions, err)
 		}
 		g.conn.offered.Store(&offered)
+		g.conn.endpoint.handshaken.Store(true)
+	}
+	if err := g.conn.checkListener(); err != nil {
+		return err
 	}
 	key := kmsg.Key(g.Request.Key())
 	offered, served := (*g.conn.offered.Load())[key]

@@ -65,6 +65,8 @@ type endpoint struct {
 	// solo holds a token for each exchange that has a connection to itself.
 	solo        chan struct{}
 	lastFailure *Failure
+	// handshaken is set once any connection has got through its handshake.
+	handshaken atomic.Bool
 	// peer is the IP address and port that the latest dial reached.
 	peer string
 }
@@ -102,12 +104,12 @@ func (p *Pool) acquire(addr string, l lane) (*conn, error) {
 			return c, nil
 		}
 	}
-	c, err := p.newConn(addr)
+	c, err := p.newConn(e, addr)
 	if err != nil {
 		return nil, err
 	}
 	p.lastID++
-	c.id, c.endpoint, c.lane, c.users = p.lastID, e, l, 1
+	c.id, c.lane, c.users = p.lastID, l, 1
 	e.conns = append(e.conns, c)
 	p.open[c] = struct{}{}
 	return c, nil
