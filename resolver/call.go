@@ -89,6 +89,8 @@ func (c *call) run(ctx context.Context) {
 	all = c.withoutLongNames(all)
 	switch {
 	case len(all.items) == 0:
+	case c.spec.Pieces != nil && !c.explain:
+		c.sendPieces(ctx, all)
 	case c.spec.Route.Spread == routing.AllBrokers && !c.pinned():
 		c.everyBroker(ctx, all)
 	default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -101,4 +102,98 @@ func BenchmarkFailingItems(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*topics), "ns/item")
 		})
 	}
+}
+
+func manyRules(n int) *kmsg.CreateACLsRequest {
+	req := kmsg.NewPtrCreateACLsRequest()
+	for i := range n {
+		req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
+			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: fmt.Sprint("t", i),
+			ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral, Principal: "User:app", Host: "*",
+			Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
+		})
+	}
+	return req
+}
+
+func withAuthorizer() brokerlab.Config {
+	return brokerlab.Config{KRaft: true, Settings: map[string]string{
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":           "User:ANONYMOUS",
+	}}
+}
+
+func TestTopicsAreCreatedBelowTheControllersLimit(t *testing.T) {
+	onLab(t, brokerlab.Config{KRaft: true}, func(g *rig) {
+		req := createTopics()
+		req.ValidateOnly = true
+		for i := range 1000 {
+			req.Topics = append(req.Topics, createTopics(fmt.Sprint("t", i)).Topics[0])
+			req.Topics[i].NumPartitions = 12
+		}
+		topics := g.do(req).Response.(*kmsg.CreateTopicsResponse).Topics
+		for _, topic := range topics {
+			g.must(kerr.ErrorForCode(topic.ErrorCode))
+		}
+		if requests := len(g.asked(kmsg.CreateTopics)); len(topics) != 1000 || requests != 2 {
+			g.Errorf("%d results from %d requests", len(topics), requests)
+		}
+	})
+}
+
+func TestManyRulesKeepTheirPlacesInTheReply(t *testing.T) {
+	onLab(t, withAuthorizer(), func(g *rig) {
+		const bad = 10_050
+		req := manyRules(10_100)
+		req.Creations[bad].Principal = "no type"
+		result := g.do(req)
+		results := result.Response.(*kmsg.CreateACLsResponse).Results
+		for i, r := range results {
+			if (r.ErrorCode != 0) != (i == bad) {
+				g.Fatalf("rule %d has code %d", i, r.ErrorCode)
+			}
+		}
+		if len(results) != 10_100 || len(result.Parts) != 1 || len(g.asked(kmsg.CreateACLs)) != 2 {
+			g.Errorf("%d results in %d parts, after %v", len(results), len(result.Parts), g.seen())
+		}
+	})
+}
+
+func TestAWriteThatFailsAfterItsFirstPieceIsUnknown(t *testing.T) {
+	onLab(t, withAuthorizer(), func(g *rig) {
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateACLs}, Drop: true, Match: func(req kmsg.Request) bool {
+			return len(req.(*kmsg.CreateACLsRequest).Creations) < 1000
+		}})
+		g.fails(g.within(time.Second), resolver.ErrOutcomeUnknown, manyRules(10_100))
+	})
+}
+
+func TestLargeCommitsAreSentInPieces(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		const partitions = 600
+		g.must(g.lab.CreateTopic("t", partitions, 1, nil))
+		req := commit("g", 0)
+		req.Topics[0].Partitions = nil
+		for p := range int32(partitions) {
+			req.Topics[0].Partitions = append(req.Topics[0].Partitions,
+				kmsg.OffsetCommitRequestTopicPartition{Partition: p, Metadata: new(strings.Repeat("m", 4000))})
+		}
+		topics := g.do(req).Response.(*kmsg.OffsetCommitResponse).Topics
+		for _, p := range topics[0].Partitions {
+			g.must(kerr.ErrorForCode(p.ErrorCode))
+		}
+		stored := g.do(fetchOffsets("g")).Response.(*kmsg.OffsetFetchResponse).Groups[0].Topics[0].Partitions
+		if len(topics[0].Partitions) != partitions || len(stored) != partitions {
+			g.Errorf("%d results, and %d commits stored", len(topics[0].Partitions), len(stored))
+		}
+		pieces := 0
+		for _, e := range g.lab.Journal() {
+			if e.Key == kmsg.OffsetCommit && e.Code == 0 {
+				pieces++
+			}
+		}
+		if pieces != 3 {
+			g.Errorf("%d pieces", pieces)
+		}
+	})
 }

@@ -19,6 +19,12 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 	if p.since.IsZero() {
 		p.since = time.Now()
 	}
+	if batches := c.spec.Batches(p.items); batches != nil {
+		for _, batch := range batches {
+			c.running.Go(func() { c.send(ctx, p.only(batch), to) })
+		}
+		return
+	}
 	if c.versions.Max < c.spec.BatchFrom && len(p.items) > 1 {
 		c.sendSingly(ctx, p, to)
 		return

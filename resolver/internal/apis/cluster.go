@@ -109,21 +109,25 @@ func describeConfigs(q *kmsg.DescribeConfigsRequest) *Spec {
 func alterConfigs(q *kmsg.AlterConfigsRequest) *Spec {
 	type asked = kmsg.AlterConfigsRequestResource
 	type answered = kmsg.AlterConfigsResponseResource
-	return newSpec(q, flat(q,
+	spec := newSpec(q, flat(q,
 		func(q *kmsg.AlterConfigsRequest) *[]asked { return &q.Resources },
 		func(a *asked) Item { return resource(a.ResourceType, a.ResourceName) },
 		func(r *kmsg.AlterConfigsResponse) *[]answered { return &r.Resources },
 		func(a *answered) (Item, int16) { return resource(a.ResourceType, a.ResourceName), a.ErrorCode },
 	))
+	spec.records = func(i int) int { return len(q.Resources[i].Configs) }
+	return spec
 }
 
 func incrementalAlterConfigs(q *kmsg.IncrementalAlterConfigsRequest) *Spec {
 	type asked = kmsg.IncrementalAlterConfigsRequestResource
 	type answered = kmsg.IncrementalAlterConfigsResponseResource
-	return newSpec(q, flat(q,
+	spec := newSpec(q, flat(q,
 		func(q *kmsg.IncrementalAlterConfigsRequest) *[]asked { return &q.Resources },
 		func(a *asked) Item { return resource(a.ResourceType, a.ResourceName) },
 		func(r *kmsg.IncrementalAlterConfigsResponse) *[]answered { return &r.Resources },
 		func(a *answered) (Item, int16) { return resource(a.ResourceType, a.ResourceName), a.ErrorCode },
 	))
+	spec.records = func(i int) int { return len(q.Resources[i].Configs) }
+	return spec
 }

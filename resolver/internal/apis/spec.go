@@ -19,6 +19,11 @@ type Spec struct {
 	TopicIDsFrom int16
 	// BatchFrom is the first version at which a request may hold several items.
 	BatchFrom int16
+	// Pieces, if set, are what a request of one item must be sent as, because it is
+	// over one of Kafka's limits. Merge joins their replies.
+	Pieces []kmsg.Request
+	// records, if set, gives the number of records that an item costs the controller.
+	records func(item int) int
 	// Teaches, if set, reads what a reply says about routes.
 	Teaches func(kmsg.Response) Lesson
 

@@ -1,6 +1,7 @@
 package apis
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -62,18 +63,26 @@ func createTopics(q *kmsg.CreateTopicsRequest) *Spec {
 		}
 		return lesson
 	}
+	spec.records = func(i int) int {
+		t := &q.Topics[i]
+		partitions := max(int(t.NumPartitions), len(t.ReplicaAssignment))
+		return 1 + cmp.Or(partitions, assumedPartitions) + len(t.Configs)
+	}
 	return spec.need(q.ValidateOnly, 1)
 }
 
 func createPartitions(q *kmsg.CreatePartitionsRequest) *Spec {
 	type asked = kmsg.CreatePartitionsRequestTopic
 	type answered = kmsg.CreatePartitionsResponseTopic
-	return newSpec(q, flat(q,
+	spec := newSpec(q, flat(q,
 		func(q *kmsg.CreatePartitionsRequest) *[]asked { return &q.Topics },
 		func(a *asked) Item { return topic(a.Topic) },
 		func(r *kmsg.CreatePartitionsResponse) *[]answered { return &r.Topics },
 		func(a *answered) (Item, int16) { return topic(a.Topic), a.ErrorCode },
 	))
+	// The count is the new total, and so more than the number that is added.
+	spec.records = func(i int) int { return max(1, int(q.Topics[i].Count)) }
+	return spec
 }
 
 // deleteTopics bridges the API's two forms: names up to v5, and names or ids
@@ -122,6 +131,7 @@ func deleteTopics(q *kmsg.DeleteTopicsRequest) *Spec {
 		}
 		return lesson
 	}
+	spec.records = one
 	return spec.need(len(ids) > 0, 6)
 }
 
@@ -133,6 +143,7 @@ func electLeaders(q *kmsg.ElectLeadersRequest) *Spec {
 			}
 		}
 	}))
+	spec.cutAt(maxRecords, electLeadersEntries(q), one)
 	return spec.need(q.ElectionType != 0, 1)
 }
 
@@ -144,5 +155,44 @@ func alterPartitionAssignments(q *kmsg.AlterPartitionAssignmentsRequest) *Spec {
 			}
 		}
 	}))
+	spec.cutAt(maxRecords, alterPartitionAssignmentsEntries(q), one)
 	return spec.need(!q.AllowReplicationFactorChange, 1)
+}
+
+func electLeadersEntries(q *kmsg.ElectLeadersRequest) Shape {
+	type asked = kmsg.ElectLeadersRequestTopic
+	type askedPartition = int32
+	type answered = kmsg.ElectLeadersResponseTopic
+	type answeredPartition = kmsg.ElectLeadersResponseTopicPartition
+	return nested(q,
+		func(q *kmsg.ElectLeadersRequest) *[]asked { return &q.Topics },
+		tree[asked, askedPartition]{
+			func(t *asked) (Item, *[]askedPartition) { return topic(t.Topic), &t.Partitions },
+			bareNumber,
+		},
+		func(r *kmsg.ElectLeadersResponse) *[]answered { return &r.Topics },
+		tree[answered, answeredPartition]{
+			func(t *answered) (Item, *[]answeredPartition) { return topic(t.Topic), &t.Partitions },
+			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
+		},
+	)
+}
+
+func alterPartitionAssignmentsEntries(q *kmsg.AlterPartitionAssignmentsRequest) Shape {
+	type asked = kmsg.AlterPartitionAssignmentsRequestTopic
+	type askedPartition = kmsg.AlterPartitionAssignmentsRequestTopicPartition
+	type answered = kmsg.AlterPartitionAssignmentsResponseTopic
+	type answeredPartition = kmsg.AlterPartitionAssignmentsResponseTopicPartition
+	return nested(q,
+		func(q *kmsg.AlterPartitionAssignmentsRequest) *[]asked { return &q.Topics },
+		tree[asked, askedPartition]{
+			func(t *asked) (Item, *[]askedPartition) { return topic(t.Topic), &t.Partitions },
+			func(p *askedPartition) (int32, int16) { return p.Partition, 0 },
+		},
+		func(r *kmsg.AlterPartitionAssignmentsResponse) *[]answered { return &r.Topics },
+		tree[answered, answeredPartition]{
+			func(t *answered) (Item, *[]answeredPartition) { return topic(t.Topic), &t.Partitions },
+			func(p *answeredPartition) (int32, int16) { return p.Partition, p.ErrorCode },
+		},
+	)
 }
