@@ -86,7 +86,8 @@ func checkSplit(t *testing.T, key int16, rng *rand.Rand) {
 func checkMerge(t *testing.T, key int16, rng *rand.Rand) {
 	req := populated(kmsg.RequestForKey(key), rng)
 	s := Of(req)
-	if s.Merge == nil || s.Items[0].Kind == Request {
+	undivided := s.Items[0].Kind == Request || s.Route.Class == routing.Coordinator && s.Route.Spread == routing.One
+	if s.Merge == nil || undivided {
 		return
 	}
 	entries := func(resp kmsg.Response, keep func() bool) (kept []Item) {

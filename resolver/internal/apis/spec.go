@@ -86,7 +86,10 @@ func keyed(req kmsg.Request, id string) *Spec {
 
 // Undivided makes req one item. It serves a request that names no item and
 // still has a meaning at one broker, such as a fetch in a session.
-func (s *Spec) Undivided(req kmsg.Request) { s.Shape = whole[kmsg.Response](req, "", nil) }
+func (s *Spec) Undivided(req kmsg.Request) {
+	s.Shape = whole[kmsg.Response](req, "", nil)
+	s.records = nil
+}
 
 // Quick reports whether the request is a read that a broker answers at once,
 // and that may be repeated.

@@ -134,8 +134,8 @@ func (c *conn) refineHangUp(ctx context.Context, f *Failure) {
 func (c *conn) checkListener() error {
 	offered := *c.offered.Load()
 	_, servesClients := offered[kmsg.Metadata]
-	_, servesBrokers := offered[kmsg.BrokerHeartbeat]
-	if servesBrokers && !servesClients {
+	_, hasQuorum := offered[kmsg.DescribeQuorum]
+	if hasQuorum && !servesClients {
 		return wrongListener("this is a controller's port; give a broker's address, or use --bootstrap-controller")
 	}
 	return nil

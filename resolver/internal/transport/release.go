@@ -12,7 +12,8 @@ import (
 // "2.3", or gives "" if no release has it.
 func firstRelease(key kmsg.Key, version int16) string {
 	for _, release := range slices.Backward(kversion.VersionStrings()) { // They are listed newest first.
-		if newest, served := kversion.FromString(release).LookupMaxKeyVersion(key.Int16()); served && newest >= version {
+		newest, served := kversion.FromString(release).LookupMaxKeyVersion(key.Int16())
+		if served && newest >= version {
 			return strings.TrimPrefix(release, "v")
 		}
 	}
