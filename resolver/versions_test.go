@@ -170,3 +170,12 @@ func TestAVersionThatWouldChangeARequestsMeaningBlamesNoBroker(t *testing.T) {
 		g.wantAsked(kmsg.Metadata)
 	})
 }
+
+func TestAPlainApiVersionsRequestClaimsNoBroker(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		req := &kmsg.ApiVersionsRequest{ClientSoftwareName: "test", ClientSoftwareVersion: "1"}
+		if resp := g.do(req).Response.(*kmsg.ApiVersionsResponse); resp.ErrorCode != 0 || len(resp.ApiKeys) == 0 {
+			g.Errorf("got %+v", resp)
+		}
+	})
+}

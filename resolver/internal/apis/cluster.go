@@ -44,10 +44,11 @@ func slowRead(req kmsg.Request) *Spec {
 }
 
 func apiVersions(q *kmsg.ApiVersionsRequest) *Spec {
-	// From v3 on, a request with no software name is refused.
-	spec := plain(q)
+	spec := plain(q).need(q.ClusterID != nil, 5)
 	if q.ClientSoftwareName == "" {
-		spec.usual.Max = 2
+		spec.usual.Max = 2 // Later versions are refused without a name.
+	} else if q.ClusterID == nil {
+		spec.usual.Max = 4 // Version 5 would take a NodeID left at zero for a claim.
 	}
 	return spec
 }
