@@ -62,7 +62,7 @@ func TestTheNextCallSucceedsAfterANATForgetsEveryConnection(t *testing.T) {
 				all()
 				g.forget()
 				network.Forget()
-				if d := took(func() { next(g) }); d >= 3*time.Second {
+				if d := took(func() { next(g) }); d >= 5*time.Second {
 					g.Errorf("the next call took %v", d)
 				}
 				g.wantAsked(key, 1)
@@ -87,21 +87,25 @@ func TestABurstOfWritesSurvivesANATThatForgets(t *testing.T) {
 func TestASlowBrokerIsNotTakenForADeadSocket(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.threeGroups()
-		for copies, reqs := range map[int][]kmsg.Request{
-			1: {commit("g1", 7), produce("t"), sample(kmsg.Fetch)},
-			2: {fetchOffsets("g1")},
+		for _, test := range []struct {
+			req    kmsg.Request
+			idle   time.Duration
+			copies int
+		}{
+			{commit("g1", 7), 0, 1}, {produce("t"), 0, 1}, {sample(kmsg.Fetch), 0, 1},
+			{fetchOffsets("g1"), time.Minute, 1},
+			{fetchOffsets("g1"), 0, 2}, // Only a quick read on a busy connection has no ping ahead of it.
 		} {
-			for _, req := range reqs {
-				key := kmsg.Key(req.Key())
-				g.do(req)
-				g.forget()
-				remove := g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, Delay: 12 * time.Second})
-				d := took(func() { g.do(req) })
-				if d.Truncate(time.Second) != 12*time.Second || len(g.asked(key)) != copies {
-					g.Errorf("%s took %v and went to %v", key.Name(), d, g.asked(key))
-				}
-				remove()
+			key := kmsg.Key(test.req.Key())
+			g.do(test.req)
+			time.Sleep(test.idle)
+			g.forget()
+			remove := g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{key}, Delay: 12 * time.Second})
+			d := took(func() { g.do(test.req) })
+			if d.Truncate(time.Second) != 12*time.Second || len(g.asked(key)) != test.copies {
+				g.Errorf("%s took %v and went to %v", key.Name(), d, g.asked(key))
 			}
+			remove()
 		}
 	})
 }

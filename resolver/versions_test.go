@@ -143,6 +143,9 @@ func TestEveryVersionThatBothSidesKnowCanBePinned(t *testing.T) {
 			api := offered[slices.IndexFunc(offered, func(api kmsg.ApiVersionsResponseApiKey) bool {
 				return api.ApiKey == req.Key()
 			})]
+			if req.Key() == kmsg.Produce.Int16() {
+				api.MinVersion = 3 // Kafka 4 advertises the earlier ones, and hangs up on them.
+			}
 			for v := api.MinVersion; v <= api.MaxVersion; v++ {
 				g.forget()
 				g.do(req, resolver.ExactVersion(v))

@@ -44,6 +44,7 @@ func TestWaitingNamesTheSilentAndTheLoadingBroker(t *testing.T) {
 func TestTheLastRealReasonIsKept(t *testing.T) {
 	for _, req := range []kmsg.Request{kmsg.NewPtrListTransactionsRequest(), kmsg.NewPtrDescribeClusterRequest()} {
 		onLab(t, brokerlab.Config{}, func(g *rig) {
+			g.do(metadata())
 			// With every reply this slow, the deadline falls in the middle of a try.
 			g.lab.Inject(brokerlab.Fault{
 				Keys:  []kmsg.Key{kmsg.Key(req.Key())},

@@ -6,16 +6,22 @@ import (
 	"time"
 )
 
-// DeadAfter is how long a connection that used to work may be silent before it
-// is suspected. A NAT or firewall that forgets a connection tells neither end.
-const DeadAfter = 2 * time.Second
+const (
+	// DeadAfter is how long a connection that used to work may leave a ping
+	// unanswered. A NAT or firewall that forgets a connection tells neither end.
+	DeadAfter = 2 * time.Second
+	// A quick read goes without a ping if its connection was heard from within
+	// recently. Its silence then proves less, and is borne for longer.
+	recently          = time.Second
+	deadAfterUnpinged = 2 * DeadAfter
+)
 
 // standby repeats an exchange on a new connection if a used one stays silent.
 //
-// A dead socket and a slow broker look the same, so the first copy keeps waiting,
-// and the first reply wins. The second copy leaves only if, after a whole new
-// handshake, still no byte has come on the old connection. A request that cannot
-// be repeated leaves on one of the two connections only.
+// A ping ahead of the request mostly tells a slow broker from a dead socket. As it
+// cannot always, the first copy keeps waiting, and the first reply wins. The second
+// copy leaves only if, after a whole new handshake, still no byte has come on the
+// old connection. A request that cannot be repeated leaves on only one of the two.
 type standby struct {
 	used    *conn
 	message Message
@@ -41,7 +47,12 @@ func (c *conn) exchangeWithStandby(ctx context.Context, m Message) Outcome {
 	both, cancelBoth := context.WithCancel(ctx)
 	defer cancelBoth()
 	seconds := make(chan Outcome, 1)
-	timer := time.AfterFunc(DeadAfter, func() {
+	pinged := m.lane() == soloLane || time.Since(c.lastHeard()) > recently
+	patience := deadAfterUnpinged
+	if pinged {
+		patience = DeadAfter
+	}
+	timer := time.AfterFunc(patience, func() {
 		out, decisive := s.trySecond(both)
 		if decisive {
 			cancelBoth()
@@ -49,8 +60,8 @@ func (c *conn) exchangeWithStandby(ctx context.Context, m Message) Outcome {
 		seconds <- out
 	})
 
-	// A slow request says nothing about its socket, so a quick one goes ahead of it.
-	if m.lane() == soloLane && m.Spec.Repeatable() {
+	// A request that cannot be repeated has its own ping, whose reply it waits for.
+	if pinged && m.Spec.Repeatable() {
 		c.pingAhead(both)
 	}
 	m.Admit = func() bool { return s.admit(&s.first, true) }
