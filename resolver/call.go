@@ -83,6 +83,9 @@ func (c *call) run(ctx context.Context) {
 
 	all := pending{items: apis.Indexes(len(c.items)), locator: c.locator(), broker: Broker{ID: c.opts.broker}}
 	if err := c.refusal(); err != nil {
+		if len(c.items) == 0 { // The refusal needs an item to stand for it.
+			c.items, all.items = []Item{WholeRequest()}, []int{0}
+		}
 		c.fail(all, err)
 		return
 	}
@@ -102,7 +105,7 @@ func (c *call) run(ctx context.Context) {
 // refusal says why the request may not be sent at all.
 func (c *call) refusal() error {
 	name, route := routing.Name(c.key), c.spec.Route
-	needsBroker := route.Internal || route.Selector == routing.Caller && route.Spread == routing.One
+	needsChoice := route.Internal || route.Selector == routing.Caller && route.Spread == routing.One
 	switch {
 	case c.r.tasks.ctx.Err() != nil:
 		return ErrClosed
@@ -110,7 +113,9 @@ func (c *call) refusal() error {
 		return fmt.Errorf("%s: %w", name, ErrReadOnly)
 	case c.spec.OfConnection && !c.explain:
 		return fmt.Errorf("%s belongs to a connection, and is %w as a request: set Config.SASL", name, ErrUnsupported)
-	case needsBroker && !c.pinned():
+	case c.r.cfg.toControllers() && c.needsBrokers():
+		return fmt.Errorf("%s is %w through the controllers: only brokers serve it", name, ErrUnsupported)
+	case needsChoice && !c.pinned():
 		return fmt.Errorf("%s is %w without a broker: name the one to send it to", name, ErrUnsupported)
 	case c.versions.Empty():
 		return Refusef(ErrUnsupported, "%s cannot be pinned to %v: the fields in use need %v",

@@ -25,7 +25,7 @@ func (r *Resolver) preferNext() {
 // come last, which is how a client finds a cluster whose brokers all moved.
 func (r *Resolver) candidates() []string {
 	s := r.Snapshot()
-	addrs := make([]string, 0, 1+len(s.brokers)+len(r.cfg.Seeds))
+	addrs := make([]string, 0, 1+len(s.brokers)+len(r.cfg.seeds()))
 	add := func(addr string) {
 		if !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
@@ -42,7 +42,7 @@ func (r *Resolver) candidates() []string {
 			}
 		}
 	}
-	for _, seed := range r.cfg.Seeds {
+	for _, seed := range r.cfg.seeds() {
 		add(seed)
 	}
 	return addrs

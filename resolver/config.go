@@ -20,10 +20,15 @@ import (
 // DefaultTimeout bounds a call whose context has no deadline.
 const DefaultTimeout = 15 * time.Second
 
-// Config configures a [Resolver]. Only Seeds is required.
+// Config configures a [Resolver]. Only Seeds, or else Controllers, is required.
 type Config struct {
 	// Seeds are HOST:PORT addresses of some of the cluster's brokers.
 	Seeds []string
+	// Controllers, in place of Seeds, are addresses of some of the KRaft controllers,
+	// which answer even when no broker does. They need Kafka 3.7 and the right to
+	// alter the cluster. The controllers then stand wherever brokers do otherwise, as
+	// in a [Snapshot], and an API that only brokers serve is [ErrUnsupported].
+	Controllers []string
 	// TLS turns on TLS. An empty ServerName means the host that the cluster
 	// advertised, whatever AddressMap says.
 	TLS *tls.Config
@@ -55,7 +60,10 @@ type Config struct {
 
 // checked returns the config with its defaults filled in.
 func (c Config) checked() (Config, error) {
-	if len(c.Seeds) == 0 {
+	if len(c.Seeds) > 0 && len(c.Controllers) > 0 {
+		return c, Invalidf("both brokers and controllers are given as seeds: choose one kind")
+	}
+	if len(c.seeds()) == 0 {
 		return c, Invalidf("no seed broker: give at least one HOST:PORT")
 	}
 	if c.Timeout < 0 {
@@ -65,7 +73,7 @@ func (c Config) checked() (Config, error) {
 		return c, &apis.LongStringError{Field: "the client id", Bytes: len(c.ClientID)}
 	}
 	var seeds []string
-	for _, seed := range c.Seeds {
+	for _, seed := range c.seeds() {
 		if err := checkAddress(seed); err != nil {
 			return c, err
 		}
@@ -78,13 +86,28 @@ func (c Config) checked() (Config, error) {
 			return c, err
 		}
 	}
-	c.Seeds, c.AddressMap = seeds, maps.Clone(c.AddressMap)
+	if c.toControllers() {
+		c.Controllers = seeds
+	} else {
+		c.Seeds = seeds
+	}
+	c.AddressMap = maps.Clone(c.AddressMap)
 	c.ClientID = cmp.Or(c.ClientID, "kroute")
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
 	}
 	return c, nil
+}
+
+func (c Config) toControllers() bool { return len(c.Controllers) > 0 }
+
+// seeds are the addresses to start from.
+func (c Config) seeds() []string {
+	if c.toControllers() {
+		return c.Controllers
+	}
+	return c.Seeds
 }
 
 // Reachable gives the address that is dialled for an advertised one.

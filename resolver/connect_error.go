@@ -77,7 +77,7 @@ func (e *ConnectError) silent() bool { return onlySilence(e.Err) }
 func (c *Config) publicError(addr string, err error) error {
 	if failure, ok := errors.AsType[*transport.Failure](err); ok {
 		return &ConnectError{
-			Addr: addr, Dialed: c.Reachable(addr), Advertised: !slices.Contains(c.Seeds, addr),
+			Addr: addr, Dialed: c.Reachable(addr), Advertised: !slices.Contains(c.seeds(), addr),
 			Step: Step(failure.Step), Hint: failure.Hint, Err: failure.Err, outlook: failure.Outlook,
 		}
 	}
@@ -133,7 +133,8 @@ func outlookOf(err error) transport.Outlook {
 	if failure, ok := errors.AsType[*ConnectError](err); ok {
 		return failure.outlook
 	}
-	if sameEverywhere(err) {
+	// A controller lists its peers only to a user who may alter the cluster.
+	if sameEverywhere(err) || isAny(err, kerr.ClusterAuthorizationFailed, kerr.UnsupportedVersion) {
 		return transport.Permanent
 	}
 	return transport.Transient

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
@@ -33,8 +34,7 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m transport.Message)
 	if m.Request.Key() != kmsg.ApiVersions.Int16() {
 		r.reached.Store(true)
 	}
-	// Metadata before version 2 does not name its cluster, and is not learned from.
-	if resp, ok := out.Response.(*kmsg.MetadataResponse); ok && resp.Version >= 2 {
+	if resp := apis.Nodes(out.Response); resp != nil {
 		req, isRequest := m.Request.(*kmsg.MetadataRequest)
 		retired, err := r.cache.learnMetadata(resp, isRequest && req.Topics == nil)
 		if err != nil {

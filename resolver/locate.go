@@ -31,6 +31,7 @@ const (
 	chosenBroker           role = "chosen by the caller"
 	oneOfAllBrokers        role = "one of all brokers"
 	resourceBroker         role = "named by the resource"
+	activeController       role = "active controller"
 	advertisedController   role = "advertised controller"
 	groupCoordinator       role = "group coordinator"
 	transactionCoordinator role = "transaction coordinator"
@@ -52,8 +53,10 @@ func (c *call) locator() locator {
 		return addressLocator(c.opts.addr)
 	case c.opts.broker != NoBroker:
 		return c.r.inCluster(fixedBroker(c.opts.broker, chosenBroker))
+	case c.r.cfg.toControllers():
+		return c.r.inCluster(c.amongControllers)
 	case route.Class == routing.Controller:
-		return c.r.inCluster(theController)
+		return c.r.inCluster(theController(advertisedController))
 	case route.Class == routing.Coordinator:
 		return coordinatorLocator{c.r, route.Coordinator}
 	case route.Class == routing.Specific:

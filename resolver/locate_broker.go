@@ -49,12 +49,14 @@ func fixedBroker(id int32, as role) chooser {
 	}
 }
 
-func theController(s *Snapshot, _ Item) (target, error) {
-	b, live := s.Broker(s.controller)
-	if !live {
-		return nowhere(), errNoController
+func theController(as role) chooser {
+	return func(s *Snapshot, _ Item) (target, error) {
+		b, live := s.Broker(s.controller)
+		if !live {
+			return nowhere(), errNoController
+		}
+		return target{b, as}, nil
 	}
-	return target{b, advertisedController}, nil
 }
 
 // firstToAnswer leaves the choice to [Resolver.race].

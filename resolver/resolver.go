@@ -38,9 +38,14 @@ func New(cfg Config) (*Resolver, error) {
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
 	r.pool = transport.NewPool(transport.Config{
 		Dial: ownDial, Reachable: cfg.Reachable, TLS: cfg.TLS, SASL: cfg.SASL, ClientID: cfg.ClientID,
-		AcceptCommonName: cfg.AcceptCommonName, CheckEachWrite: cfg.ClusterID != "",
+		AcceptCommonName: cfg.AcceptCommonName, Controllers: cfg.toControllers(),
+		CheckEachWrite: cfg.ClusterID != "",
 	})
-	r.metadata = newBatcher(r.tasks, r.fetchMetadata)
+	if cfg.toControllers() {
+		r.metadata = newBatcher(r.tasks, r.fetchControllers)
+	} else {
+		r.metadata = newBatcher(r.tasks, r.fetchMetadata)
+	}
 	for _, kind := range []routing.CoordinatorKind{routing.Group, routing.Transaction} {
 		r.coordinators[kind] = newBatcher(r.tasks, coordinatorLocator{r, kind}.fetch)
 	}

@@ -39,7 +39,7 @@ func onLab(t *testing.T, cfg brokerlab.Config, test func(*rig)) {
 // connect replaces the resolver with a cold one. Its default seed is broker 1.
 func (g *rig) connect(cfg resolver.Config) {
 	g.Helper()
-	if cfg.Seeds == nil {
+	if cfg.Seeds == nil && cfg.Controllers == nil {
 		cfg.Seeds = g.lab.Addrs()[:1]
 	}
 	if cfg.Dial == nil {

@@ -89,7 +89,12 @@ func (w *watch) run(ctx context.Context) bool {
 func (w *watch) givesUp(ctx context.Context) bool {
 	if w.state.Load() == hasLeft {
 		cluster, err := w.c.r.refreshBrokers(ctx)
-		return err == nil && !slices.Contains(cluster.brokers, w.to.Broker)
+		if err != nil {
+			return false
+		}
+		// Controllers stay listed when they are down, so an election is the only sign.
+		deposed := w.to.role == activeController && cluster.controller != w.to.ID && w.c.spec.Repeatable()
+		return deposed || !slices.Contains(cluster.brokers, w.to.Broker)
 	}
 	hits, misses, _ := w.c.lookUp(ctx, w.pending)
 	moved := slices.ContainsFunc(hits.targets, func(now target) bool { return now != w.to }) ||

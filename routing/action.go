@@ -32,6 +32,11 @@ func (a Action) String() string {
 //
 // The action does not say that a repeat is safe: see [Ambiguous].
 func OnError(key kmsg.Key, code int16) Action {
+	// A standby controller refuses the quorum's own APIs as a follower of its log.
+	ofQuorum := key == kmsg.DescribeQuorum || key == kmsg.AddRaftVoter || key == kmsg.RemoveRaftVoter
+	if ofQuorum && code == kerr.NotLeaderForPartition.Code {
+		return RefreshController
+	}
 	switch code {
 	case kerr.UnknownTopicOrPartition.Code, kerr.LeaderNotAvailable.Code,
 		kerr.NotLeaderForPartition.Code, kerr.BrokerNotAvailable.Code,

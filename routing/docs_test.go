@@ -24,13 +24,14 @@ func TestDocsHoldTheTable(t *testing.T) {
 
 	var want strings.Builder
 	want.WriteString(prose + marker + "\n")
-	want.WriteString("| Key | API | Class | Spread | Mutates | Resend-safe | Internal |\n")
-	want.WriteString("|---|---|---|---|---|---|---|\n")
+	want.WriteString("| Key | API | Class | Spread | Mutates | Resend-safe | Internal | Listener |\n")
+	want.WriteString("|---|---|---|---|---|---|---|---|\n")
 	mark := map[bool]string{true: "yes"}
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
 		r := routing.Of(key)
-		fmt.Fprintf(&want, "| %d | %s | %v | %v | %s | %s | %s |\n",
-			key, routing.Name(key), r, r.Spread, mark[r.Mutates], mark[r.ResendSafe], mark[r.Internal])
+		fmt.Fprintf(&want, "| %d | %s | %v | %v | %s | %s | %s | %v |\n",
+			key, routing.Name(key), r, r.Spread, mark[r.Mutates], mark[r.ResendSafe], mark[r.Internal],
+			routing.ListenersOf(key))
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(want.String()), 0o644); err != nil {

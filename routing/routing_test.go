@@ -48,6 +48,7 @@ func TestOnError(t *testing.T) {
 		{kmsg.DescribeGroups, kerr.GroupIDNotFound, routing.Final},
 		{kmsg.OffsetCommit, kerr.RebalanceInProgress, routing.Backoff},
 		{kmsg.Heartbeat, kerr.RebalanceInProgress, routing.Final},
+		{kmsg.DescribeQuorum, kerr.NotLeaderForPartition, routing.RefreshController},
 		{kmsg.CreateTopics, kerr.NotController, routing.RefreshController},
 		{kmsg.CreateTopics, kerr.ThrottlingQuotaExceeded, routing.Throttle},
 		{kmsg.ElectLeaders, kerr.ElectionNotNeeded, routing.Final},

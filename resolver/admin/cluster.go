@@ -20,6 +20,7 @@ type Cluster struct {
 	// it leads the quorum and need not be one of Brokers.
 	Controller int32
 	// Brokers are sorted by id. Before Kafka 4.0 only live ones can be listed.
+	// They are nil for a client of the controllers, which do not list them.
 	Brokers []Broker
 	// KRaft and ZooKeeper say how the cluster keeps its metadata. Neither is set for
 	// a server that shows no sign of either.
@@ -47,6 +48,9 @@ type Broker struct {
 func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
+	if c.throughControllers() {
+		return c.describeThroughControllers(ctx)
+	}
 	var (
 		cluster    = Cluster{Controller: -1}
 		registered []Broker

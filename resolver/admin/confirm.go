@@ -70,7 +70,8 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 		}
 		return
 	}
-	if c.opts.validateOnly {
+	// Through the controllers no broker can be asked, and a reply means that the write is committed.
+	if c.opts.validateOnly || c.throughControllers() {
 		return
 	}
 	before := maps.Clone(out.byItem)

@@ -17,11 +17,12 @@ func (p *settings) config(loader Loader) (resolver.Config, error) {
 		p.failf(pin, "is empty; give the cluster's id, or remove the line")
 	}
 	cfg := resolver.Config{
-		Seeds:     p.servers("bootstrap.servers", "metadata.broker.list"),
-		ClientID:  p.get("client.id").value,
-		ClusterID: pin.value,
-		ReadOnly:  p.flag("kroute.read.only", false),
-		Dial:      p.proxy(loader.Proxy),
+		Seeds:       p.servers("bootstrap.servers", "metadata.broker.list"),
+		Controllers: p.servers("bootstrap.controllers"),
+		ClientID:    p.get("client.id").value,
+		ClusterID:   pin.value,
+		ReadOnly:    p.flag("kroute.read.only", false),
+		Dial:        p.proxy(loader.Proxy),
 	}
 	p.addSecurity(&cfg, loader.Mechanisms)
 

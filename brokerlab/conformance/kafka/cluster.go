@@ -28,6 +28,7 @@ type Cluster struct {
 	cfg           Config
 	dir           string
 	nodes         []*node
+	controllers   []*node
 	ports         []Port
 	zooKeeper     *process
 	zooKeeperAddr string
@@ -38,6 +39,7 @@ type node struct {
 	dir            string
 	addrs          map[string]string // By listener name.
 	controllerAddr string
+	directoryID    string                  // Of a dedicated controller.
 	process        atomic.Pointer[process] // Nil while the node is meant to be down.
 }
 
@@ -71,12 +73,17 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
+	for range c.cfg.Controllers {
+		if err := c.addController(); err != nil {
+			return err
+		}
+	}
 	if c.ZooKeeper() {
 		if err := c.startZooKeeper(ctx); err != nil {
 			return err
 		}
 	}
-	for _, n := range c.nodes {
+	for _, n := range c.processes() {
 		if err := os.WriteFile(n.propertiesFile(), []byte(c.properties(n)), 0o600); err != nil {
 			return err
 		}
@@ -86,7 +93,7 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, n := range c.nodes {
+	for _, n := range c.processes() {
 		if err := c.launch(ctx, n); err != nil {
 			return err
 		}
@@ -102,7 +109,7 @@ func (c *Cluster) addNode(id int32) (err error) {
 			return err
 		}
 	}
-	if !c.ZooKeeper() && id <= 3 {
+	if !c.ZooKeeper() && id <= 3 && c.cfg.Controllers == 0 {
 		if n.controllerAddr, err = c.reserve(); err != nil {
 			return err
 		}
@@ -153,8 +160,8 @@ func (c *Cluster) format(ctx context.Context) error {
 		return err
 	}
 	args := []string{randomID()}
-	for _, n := range c.nodes {
-		args = append(args, n.propertiesFile())
+	for _, n := range c.processes() {
+		args = append(args, n.propertiesFile(), c.quorumFlag(n))
 	}
 	_, err := c.Run(ctx, source, args...)
 	return err
@@ -167,7 +174,7 @@ func randomID() string {
 	return base64.RawURLEncoding.EncodeToString(id)
 }
 
-func (c *Cluster) node(id int32) *node { return c.nodes[id-1] }
+func (c *Cluster) node(id int32) *node { return c.processes()[id-1] }
 
 // IDs returns the ids of all nodes, up or down.
 func (c *Cluster) IDs() []int32 {
@@ -242,7 +249,7 @@ func (c *Cluster) Restart(ctx context.Context, id int32) error {
 
 // Close kills every node and removes their files.
 func (c *Cluster) Close() error {
-	for _, n := range c.nodes {
+	for _, n := range c.processes() {
 		c.Kill(n.id)
 	}
 	c.zooKeeper.kill()

@@ -19,6 +19,10 @@ type Config struct {
 	// mode the first three are also the controller quorum, so only one of those
 	// can be down at a time.
 	Nodes int
+	// Controllers, if set, is the number of dedicated controllers, which form a
+	// dynamic quorum. Their ids follow those of the nodes, which are then only
+	// brokers. It needs Kafka 4.0.
+	Controllers int
 	// Racks are dealt to the nodes in turn.
 	Racks []string
 	// Listeners maps the names of extra listeners to their security protocols,
@@ -127,6 +131,10 @@ func (c *Cluster) properties(n *node) string {
 }
 
 func (c *Cluster) addQuorum(p map[string]string, n *node) {
+	if len(c.controllers) > 0 {
+		c.addDynamicQuorum(p, n)
+		return
+	}
 	var voters []string
 	for _, v := range c.nodes {
 		if v.controllerAddr != "" {

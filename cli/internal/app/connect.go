@@ -19,7 +19,10 @@ const EnvBootstrap = "KROUTE_BOOTSTRAP_SERVER"
 
 // clusterFlagNames are the flags that say which cluster to use, and how.
 func clusterFlagNames() []string {
-	return []string{"bootstrap-server", "command-config", "profile", "map-address", "proxy", "lab", "scenario"}
+	return []string{
+		"bootstrap-server", "bootstrap-controller", "command-config", "profile", "map-address", "proxy",
+		"lab", "scenario",
+	}
 }
 
 // connect gives the session its client. Only --lab does any work here.
@@ -76,13 +79,33 @@ func (s *Session) namedCluster() (cfg resolver.Config, err error) {
 	if err != nil {
 		return cfg, Usagef("%w", err)
 	}
-	if cfg.Seeds, err = s.seeds(cfg.Seeds); err != nil {
+	if err := s.chooseAddresses(&cfg); err != nil {
 		return cfg, err
 	}
 	if cfg.Dial == nil {
 		cfg.Dial = s.program.Dial
 	}
 	return cfg, nil
+}
+
+// chooseAddresses leaves cfg with either brokers or controllers. A flag beats the file.
+func (s *Session) chooseAddresses(cfg *resolver.Config) (err error) {
+	switch {
+	case s.Given("bootstrap-controller") && s.Given("bootstrap-server"):
+		return Usagef("--bootstrap-server and --bootstrap-controller both name the cluster; give one")
+	case s.Given("bootstrap-controller"):
+		cfg.Seeds = nil
+		if cfg.Controllers, err = clientconfig.ParseServers(s.bootstrapController); err != nil {
+			return Usagef("--bootstrap-controller: %w", err)
+		}
+	case len(cfg.Controllers) == 0 || s.bootstrap != "":
+		cfg.Controllers = nil
+		cfg.Seeds, err = s.seeds(cfg.Seeds)
+	case s.bootstrapList() != "":
+		return Usagef("%s names brokers, and the file names controllers; unset the variable, or choose with a flag",
+			EnvBootstrap)
+	}
+	return err
 }
 
 // seeds chooses between the flag, the variable and the file.
@@ -136,7 +159,7 @@ func (s *Session) clusterFlags() []string {
 	var flags []string
 	if s.Lab {
 		flags = []string{"--lab"}
-	} else if list := s.bootstrapList(); list != "" {
+	} else if list := s.bootstrapList(); list != "" && !s.Given("bootstrap-controller") {
 		flags = []string{"--bootstrap-server", list}
 	}
 	for _, o := range s.line.options {
@@ -149,6 +172,6 @@ func (s *Session) clusterFlags() []string {
 
 // clusterName names the cluster in a question, both as the user knows it and by its id.
 func (s *Session) clusterName() string {
-	name := cmp.Or(s.profile, s.Config.Seeds[0])
+	name := cmp.Or(s.profile, slices.Concat(s.Config.Seeds, s.Config.Controllers)[0])
 	return fmt.Sprintf("%s (cluster %s)", name, s.Client.Resolver().Snapshot().ClusterID())
 }

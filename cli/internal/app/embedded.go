@@ -25,7 +25,7 @@ func (s *Session) embeddedCluster() (resolver.Config, error) {
 
 // NamedCluster returns the flag with which the user named a real cluster, or "".
 func (s *Session) NamedCluster() string {
-	for _, flag := range []string{"bootstrap-server", "command-config", "profile", "proxy"} {
+	for _, flag := range []string{"bootstrap-server", "bootstrap-controller", "command-config", "profile", "proxy"} {
 		if s.Given(flag) {
 			return flag
 		}

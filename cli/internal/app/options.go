@@ -18,6 +18,7 @@ type Options struct {
 	Scenario string
 
 	bootstrap, commandConfig, profile string
+	bootstrapController               string
 	proxy                             string
 	mapAddress                        []string
 	explain, readOnly                 bool
@@ -34,6 +35,7 @@ func GlobalFlags() []cli.Flag { return defaultOptions().flags() }
 func (o *Options) flags() []cli.Flag {
 	return []cli.Flag{
 		Alias("b", String(&o.bootstrap, "bootstrap-server", "the cluster, as `HOST:PORT[,…]`; also "+EnvBootstrap)),
+		String(&o.bootstrapController, "bootstrap-controller", "the KRaft controllers, as `HOST:PORT[,…]`"),
 		String(&o.commandConfig, "command-config", "Java client properties `FILE`"),
 		String(&o.profile, "profile", "use kroute/`NAME`.properties in the user's config directory"),
 		List(&o.mapAddress, "map-address", "dial another address than a broker advertises, as `ADVERTISED=REACHABLE`"),

@@ -60,7 +60,11 @@ func (s *Spec) forPattern(pattern kmsg.ACLResourcePatternType) *Spec {
 }
 
 func createACLs(q *kmsg.CreateACLsRequest) *Spec {
-	spec := plain(q)
+	spec := newSpec(q, whole(q, "", func(r *kmsg.CreateACLsResponse, see func(int16)) {
+		for _, entry := range r.Results {
+			see(entry.ErrorCode)
+		}
+	}))
 	for _, rule := range q.Creations {
 		spec.forPattern(rule.ResourcePatternType)
 	}
@@ -72,7 +76,11 @@ func createACLs(q *kmsg.CreateACLsRequest) *Spec {
 }
 
 func deleteACLs(q *kmsg.DeleteACLsRequest) *Spec {
-	spec := plain(q)
+	spec := newSpec(q, whole(q, "", func(r *kmsg.DeleteACLsResponse, see func(int16)) {
+		for _, entry := range r.Results {
+			see(entry.ErrorCode)
+		}
+	}))
 	for _, filter := range q.Filters {
 		spec.forPattern(filter.ResourcePatternType)
 	}
@@ -85,7 +93,11 @@ func deleteACLs(q *kmsg.DeleteACLsRequest) *Spec {
 }
 
 func alterClientQuotas(q *kmsg.AlterClientQuotasRequest) *Spec {
-	spec := plain(q)
+	spec := newSpec(q, whole(q, "", func(r *kmsg.AlterClientQuotasResponse, see func(int16)) {
+		for _, entry := range r.Entries {
+			see(entry.ErrorCode)
+		}
+	}))
 	entries := unnamed(q,
 		func(q *kmsg.AlterClientQuotasRequest) *[]kmsg.AlterClientQuotasRequestEntry { return &q.Entries },
 		func(r *kmsg.AlterClientQuotasResponse) *[]kmsg.AlterClientQuotasResponseEntry { return &r.Entries },

@@ -13,9 +13,9 @@ func clusterSpec(req kmsg.Request) *Spec {
 	case *kmsg.FindCoordinatorRequest:
 		return findCoordinator(q)
 	case *kmsg.DescribeClusterRequest:
-		return plain(q).need(q.EndpointType > 1, 1).need(q.IncludeFencedBrokers, 2)
+		return describeCluster(q)
 	case *kmsg.DescribeQuorumRequest:
-		return slowRead(q)
+		return describeQuorum(q)
 	case *kmsg.DescribeLogDirsRequest:
 		return describeLogDirs(q)
 	case *kmsg.AlterReplicaLogDirsRequest:
@@ -36,15 +36,9 @@ func clusterSpec(req kmsg.Request) *Spec {
 	return nil
 }
 
-// slowRead is the spec of a read that waits for the controller.
-func slowRead(req kmsg.Request) *Spec {
-	spec := plain(req)
-	spec.Slow = true
-	return spec
-}
-
 func apiVersions(q *kmsg.ApiVersionsRequest) *Spec {
 	spec := plain(q).need(q.ClusterID != nil, 5)
+	spec.AnyController = true
 	if q.ClientSoftwareName == "" {
 		spec.usual.Max = 2 // Later versions are refused without a name.
 	} else if q.ClusterID == nil {
@@ -59,6 +53,24 @@ func findCoordinator(q *kmsg.FindCoordinatorRequest) *Spec {
 		return spec // Both forms are filled in.
 	}
 	return spec.switchAt(4, len(q.CoordinatorKeys) > 0)
+}
+
+func describeCluster(q *kmsg.DescribeClusterRequest) *Spec {
+	spec := plain(q)
+	spec.AnyController = true
+	return spec.need(q.EndpointType == controllerEndpoints, 1).need(q.IncludeFencedBrokers, 2)
+}
+
+func describeQuorum(q *kmsg.DescribeQuorumRequest) *Spec {
+	spec := newSpec(q, whole(q, "", func(r *kmsg.DescribeQuorumResponse, see func(int16)) {
+		for _, t := range r.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	}))
+	spec.Slow = true // A broker forwards it.
+	return spec
 }
 
 func describeLogDirs(q *kmsg.DescribeLogDirsRequest) *Spec {

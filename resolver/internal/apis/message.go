@@ -26,14 +26,3 @@ func TopCode(resp kmsg.Response) int16 {
 	}
 	return 0
 }
-
-// NewMetadata gives a request for the brokers and the named topics, which
-// creates none of them.
-func NewMetadata(topics ...string) *kmsg.MetadataRequest {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
-	for i := range topics {
-		req.Topics[i].Topic = &topics[i]
-	}
-	return req
-}

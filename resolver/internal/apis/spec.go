@@ -36,6 +36,8 @@ type Spec struct {
 	// Local is set if any broker serves the request from its own state, so that
 	// a wrong one gives no sign of it.
 	Local bool
+	// AnyController is set if a standby controller answers as well as the active one.
+	AnyController bool
 	// OfConnection is set if the request is part of opening a connection.
 	OfConnection bool
 	// Sparse is set if an item that a reply leaves out is finished all the same.

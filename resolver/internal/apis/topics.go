@@ -23,7 +23,7 @@ func topicSpec(req kmsg.Request) *Spec {
 	case *kmsg.AlterPartitionAssignmentsRequest:
 		return alterPartitionAssignments(q)
 	case *kmsg.ListPartitionReassignmentsRequest:
-		return slowRead(q)
+		return listPartitionReassignments(q)
 	}
 	return nil
 }
@@ -157,6 +157,12 @@ func alterPartitionAssignments(q *kmsg.AlterPartitionAssignmentsRequest) *Spec {
 	}))
 	spec.cutAt(maxRecords, alterPartitionAssignmentsEntries(q), one)
 	return spec.need(!q.AllowReplicationFactorChange, 1)
+}
+
+func listPartitionReassignments(q *kmsg.ListPartitionReassignmentsRequest) *Spec {
+	spec := plain(q)
+	spec.Slow = true // A broker forwards it.
+	return spec
 }
 
 func electLeadersEntries(q *kmsg.ElectLeadersRequest) Shape {

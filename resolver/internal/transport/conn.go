@@ -49,7 +49,7 @@ type conn struct {
 	// received counts the bytes read, and heardAt is when the server last sent
 	// any or the dial last got further, in Unix nanoseconds.
 	received, heardAt atomic.Int64
-	// cluster is the id in the latest Metadata reply.
+	// cluster is the id in the latest reply that named one.
 	cluster atomic.Pointer[string]
 
 	mu     sync.Mutex
@@ -208,8 +208,8 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 			c.answered.Store(true)
 		}
 		resp = resp.(*reply).Response
-		if metadata, ok := resp.(*kmsg.MetadataResponse); ok && metadata.ClusterID != nil {
-			c.cluster.Store(new(*metadata.ClusterID))
+		if nodes := apis.Nodes(resp); nodes != nil && nodes.ClusterID != nil {
+			c.cluster.Store(new(*nodes.ClusterID))
 		}
 		return Outcome{Response: resp, Sent: true}
 	}

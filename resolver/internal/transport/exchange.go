@@ -93,7 +93,7 @@ func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
 	case !c.ready():
 		err = c.handshake(ctx)
 	case c.cfg.CheckEachWrite:
-		err = checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
+		err = c.checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
 	case !m.Spec.Repeatable():
 		err = c.roundTrip(ctx, ping()).Err
 	}

@@ -130,13 +130,16 @@ func (c *conn) refineHangUp(ctx context.Context, f *Failure) {
 	}
 }
 
-// checkListener refuses a controller's port, which a handshake shows by its APIs.
+// checkListener refuses the wrong kind of port, which a handshake shows by its APIs.
 func (c *conn) checkListener() error {
 	offered := *c.offered.Load()
 	_, servesClients := offered[kmsg.Metadata]
 	_, hasQuorum := offered[kmsg.DescribeQuorum]
-	if hasQuorum && !servesClients {
-		return wrongListener("this is a controller's port; give a broker's address, or use --bootstrap-controller")
+	switch {
+	case c.cfg.Controllers && servesClients:
+		return wrongListener("this is a broker's port; give it as a bootstrap server")
+	case !c.cfg.Controllers && !servesClients && hasQuorum:
+		return wrongListener("this is a controller's port; give a broker's, or this one as a bootstrap controller")
 	}
 	return nil
 }

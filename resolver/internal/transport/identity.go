@@ -2,8 +2,10 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
@@ -98,7 +100,7 @@ func (c *conn) answer(ask asker, q question, cluster string) error {
 	case askByConfigs, mustAskByConfigs:
 		return c.checkByConfigs(ask, cluster, q)
 	default:
-		return checkCluster(ask, cluster)
+		return c.checkCluster(ask, cluster)
 	}
 }
 
@@ -113,13 +115,16 @@ func namesCluster(m *Message) bool {
 	return m.Request.Key() == kmsg.Metadata.Int16() && m.Versions.Min >= 2 && !m.Spec.Route.Mutates
 }
 
-func checkCluster(ask asker, expected string) error {
-	out := ask(apis.NewMetadata())
+func (c *conn) checkCluster(ask asker, expected string) error {
+	out := ask(apis.ListNodes(c.cfg.Controllers))
 	if out.Err != nil {
 		return out.Err
 	}
-	resp := out.Response.(*kmsg.MetadataResponse)
-	return CheckCluster(expected, resp.ClusterID, len(resp.Brokers))
+	nodes := apis.Nodes(out.Response)
+	if nodes == nil {
+		return fmt.Errorf("asking which cluster this is: %w", kerr.ErrorForCode(apis.TopCode(out.Response)))
+	}
+	return CheckCluster(expected, nodes.ClusterID, len(nodes.Brokers))
 }
 
 // CheckCluster refuses a reply that comes from another cluster than the expected

@@ -31,7 +31,7 @@ const identifyingVersion = 5
 
 func (c *conn) brokerCheckFor(m *Message) brokerCheck {
 	switch {
-	case m.Expect.Broker == nil || m.Expect.Cluster == "":
+	case m.Expect.Broker == nil || m.Expect.Cluster == "" || c.cfg.Controllers:
 		return askNothing
 	case (*c.offered.Load())[kmsg.ApiVersions].Max >= identifyingVersion:
 		return askByVersions
@@ -62,7 +62,7 @@ func (c *conn) checkByVersions(ask asker, cluster string, broker int32) error {
 		return nil
 	}
 	// The code does not say which of the two ids is wrong.
-	if err := checkCluster(ask, cluster); err != nil || code != kerr.RebootstrapRequired.Code {
+	if err := c.checkCluster(ask, cluster); err != nil || code != kerr.RebootstrapRequired.Code {
 		return err
 	}
 	return wrongBroker(ErrWrongBroker)
@@ -71,7 +71,7 @@ func (c *conn) checkByVersions(ask asker, cluster string, broker int32) error {
 func (c *conn) checkByConfigs(ask asker, cluster string, q question) error {
 	// Both questions share one round trip.
 	clusterErr := make(chan error, 1)
-	go func() { clusterErr <- checkCluster(ask, cluster) }()
+	go func() { clusterErr <- c.checkCluster(ask, cluster) }()
 	confirmed, err := c.describeOwnID(ask, q.broker)
 	if err == nil && !confirmed && q.how == mustAskByConfigs {
 		err = wrongBroker(ErrUnsureBroker)

@@ -37,6 +37,8 @@ type Config struct {
 	AcceptCommonName bool
 	SASL             sasl.Mechanism
 	ClientID         string
+	// Controllers is set if the addresses are those of controllers, and not of brokers.
+	Controllers bool
 	// CheckEachWrite has the cluster's id checked before every write, and not
 	// only once on each connection.
 	CheckEachWrite bool

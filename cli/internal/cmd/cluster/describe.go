@@ -3,11 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"maps"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -25,7 +27,8 @@ func describeCommand() *app.Command {
 		Summary: "Show the brokers, the active controller and the quorum",
 		Details: `On KRaft the controller is the leader of the metadata quorum, not the random broker that Metadata
 			names. A controller that is not a broker has a row of its own. LAG is the metadata records that a node has
-			yet to fetch. Brokers that are down are listed, as fenced, from Kafka 4.0.`,
+			yet to fetch. Brokers that are down are listed, as fenced, from Kafka 4.0. With --bootstrap-controller it
+			answers though no broker does, and shows the brokers only as observers of the quorum.`,
 		Examples: []string{"kroute describe-cluster", "kroute describe-cluster --features"},
 		Flags: []cli.Flag{
 			app.Bool(&o.features, "features", "list the feature levels, such as metadata.version, instead"),
@@ -46,6 +49,9 @@ type clusterNode struct {
 	// Controller is true of the active controller, and null if that is not known.
 	Controller  *bool  `json:"controller"`
 	MetadataLag *int64 `json:"metadata_lag"`
+	// LastFetch and DirectoryID are null for a node that is not in the quorum, and where Kafka does not say.
+	LastFetch   *time.Time `json:"last_fetch"`
+	DirectoryID *string    `json:"directory_id"`
 }
 
 func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
@@ -62,7 +68,39 @@ func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
 		for _, n := range nodes {
 			p.Row(n.cells()...)
 		}
+		printVoters(p, nodes)
 	}), err)
+}
+
+func printVoters(p *render.Page, nodes []clusterNode) {
+	voters := slices.DeleteFunc(slices.Clone(nodes), func(n clusterNode) bool {
+		return !slices.Contains(n.Roles, "voter")
+	})
+	if len(voters) == 0 {
+		return
+	}
+	p.Table("VOTER", "LAST FETCH", "DIRECTORY")
+	for _, n := range voters {
+		fetched := render.Unknown()
+		if n.LastFetch != nil {
+			fetched = render.Text(n.LastFetch.Format(time.RFC3339))
+		}
+		p.Row(render.Number(n.Broker), fetched, render.OptionalText(n.DirectoryID))
+	}
+}
+
+// addReplica takes in what the quorum knows of the node. A node that is both a
+// voter and a broker may be listed twice, and the first counts.
+func (n *clusterNode) addReplica(r admin.QuorumReplica, logEnd int64) {
+	if r.LogEndOffset >= 0 {
+		n.MetadataLag = cmp.Or(n.MetadataLag, new(logEnd-r.LogEndOffset))
+	}
+	if r.LastFetch > 0 {
+		n.LastFetch = cmp.Or(n.LastFetch, new(time.UnixMilli(r.LastFetch).UTC()))
+	}
+	if r.DirectoryID != [16]byte{} {
+		n.DirectoryID = cmp.Or(n.DirectoryID, new(base64.RawURLEncoding.EncodeToString(r.DirectoryID[:])))
+	}
 }
 
 func (n clusterNode) cells() []render.Cell {
@@ -136,9 +174,7 @@ func clusterNodes(c admin.Cluster) []clusterNode {
 			} else if n.Roles == nil {
 				n.Roles = []string{"observer"}
 			}
-			if r.LogEndOffset >= 0 {
-				n.MetadataLag = cmp.Or(n.MetadataLag, new(end-r.LogEndOffset))
-			}
+			n.addReplica(r, end)
 		}
 	}
 	var nodes []clusterNode
