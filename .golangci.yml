@@ -24,23 +24,23 @@ linters:
           files: ["**/resolver/*.go", "**/resolver/admin/**", "**/resolver/internal/**", "!$test"]
           deny:
             - pkg: github.com/kroute/kroute/resolver/change
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
             - pkg: github.com/kroute/kroute/resolver/inspect
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
             - pkg: github.com/kroute/kroute/resolver/diagnose
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
         inspect:
           files: ["**/resolver/inspect/**", "!$test"]
           deny:
             - pkg: github.com/kroute/kroute/resolver/change
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
         diagnose:
           files: ["**/resolver/diagnose/**", "!$test"]
           deny:
             - pkg: github.com/kroute/kroute/resolver/change
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
             - pkg: github.com/kroute/kroute/resolver/inspect
-              desc: imports point down: change, inspect, diagnose, admin
+              desc: "imports point down: change, inspect, diagnose, admin"
         mechanisms:
           files: ["**/resolver/**", "!**/clientconfig/awsiam/**", "!**/clientconfig/kerberos/**", "!$test"]
           deny:
