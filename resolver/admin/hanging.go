@@ -123,10 +123,10 @@ func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
 	switch {
 	case len(l.failed) > 0:
 		return l.failed[0].Err
+	case c.deniedMadeUpIDs(ctx, l):
+		return errHiddenIDs
 	case l.neverUsed:
 		return nil
-	case !l.probing():
-		return errHiddenIDs
 	case len(l.partitions) == 0:
 		return resolver.Refusef(kerr.TopicAuthorizationFailed,
 			"this user cannot see %s, and so whether every coordinator has answered", transactionTopic)

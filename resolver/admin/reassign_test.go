@@ -108,20 +108,28 @@ func TestAThrottleTakesBackOnlyItsOwn(t *testing.T) {
 
 		// Two reassignments overlap, at different rates.
 		var throttle admin.Throttle
-		for i, plan := range []kadm.AlterPartitionAssignmentsReq{{"t1": {0: {2}}, "all": {0: {2}}, "doomed": {0: {2}}}, {"t1": {1: {3}}}} {
+		for i, plan := range []kadm.AlterPartitionAssignmentsReq{
+			{"t1": {0: {2}}, "all": {0: {2}}, "doomed": {0: {2}}}, {"t1": {1: {3}}},
+		} {
 			moves, err := r.PlanReassignment(r.ctx, plan)
 			r.must(err)
 			throttle, err = r.PlanThrottle(r.ctx, moves, admin.ThrottleLimits{Replication: int64(100 + i)}, throttle)
 			r.must(err)
 			r.must(r.SetThrottle(r.ctx, throttle))
 		}
-		same(r, "t1", r.ownConfigs(kadm.ConfigResourceTopic, "t1"), configs{leaders: "0:1,5:5,1:1", followers: "0:2,1:3"})
+		same(r, "t1", r.ownConfigs(kadm.ConfigResourceTopic, "t1"), configs{
+			leaders: "0:1,5:5,1:1", followers: "0:2,1:3",
+		})
 		same(r, "all", r.ownConfigs(kadm.ConfigResourceTopic, "all"), configs{leaders: "*", followers: "0:2"})
-		same(r, "broker 1", r.ownConfigs(kadm.ConfigResourceBroker, "1"), configs{leaderRate: "101", followerRate: "101"})
+		same(r, "broker 1", r.ownConfigs(kadm.ConfigResourceBroker, "1"), configs{
+			leaderRate: "101", followerRate: "101",
+		})
 
 		// Others go on working meanwhile.
 		r.must(errOnly(r.AlterBrokerConfigs(r.ctx, setting(leaderRate, "555"), 2)))
-		r.must(errOnly(r.AlterTopicConfigs(r.ctx, []kadm.AlterConfig{{Op: kadm.AppendConfig, Name: followers, Value: new("7:7")}}, "t1")))
+		r.must(errOnly(r.AlterTopicConfigs(r.ctx, []kadm.AlterConfig{
+			{Op: kadm.AppendConfig, Name: followers, Value: new("7:7")},
+		}, "t1")))
 		r.must(errOnly(r.DeleteTopic(r.ctx, "doomed")))
 
 		// A broker that is down keeps its rates until a second call.
@@ -132,7 +140,9 @@ func TestAThrottleTakesBackOnlyItsOwn(t *testing.T) {
 
 		same(r, "t1", r.ownConfigs(kadm.ConfigResourceTopic, "t1"), configs{leaders: "0:1,5:5", followers: "7:7"})
 		same(r, "all", r.ownConfigs(kadm.ConfigResourceTopic, "all"), configs{leaders: "*"})
-		for broker, want := range map[string]configs{"": {followerRate: "888"}, "1": {leaderRate: "777"}, "2": {leaderRate: "555"}, "3": {}} {
+		for broker, want := range map[string]configs{
+			"": {followerRate: "888"}, "1": {leaderRate: "777"}, "2": {leaderRate: "555"}, "3": {},
+		} {
 			same(r, "broker "+broker, r.ownConfigs(kadm.ConfigResourceBroker, broker), want)
 		}
 	})
