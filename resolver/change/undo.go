@@ -28,6 +28,8 @@ type undoRecords struct {
 	Rules  ruleRecords  `json:"rules,omitempty"`
 	Groups groupRecords `json:"groups,omitempty"`
 	Moves  []moveRecord `json:"moves,omitempty"`
+
+	Configs configRecords `json:"configs,omitempty"`
 }
 
 // An undoSection holds the records of one kind of change.
@@ -47,6 +49,7 @@ func (u *Undo) sections() []undoSection {
 			sections = append(sections, section)
 		}
 	}
+	add(r.Configs, len(r.Configs))
 	add(r.Quotas, len(r.Quotas))
 	add(r.Rules, len(r.Rules))
 	add(r.Groups, len(r.Groups))
