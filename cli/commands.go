@@ -10,6 +10,7 @@ import (
 	"github.com/kroute/kroute/cli/internal/cmd/groups"
 	"github.com/kroute/kroute/cli/internal/cmd/lab"
 	"github.com/kroute/kroute/cli/internal/cmd/oncall"
+	"github.com/kroute/kroute/cli/internal/cmd/topics"
 	"github.com/kroute/kroute/cli/internal/cmd/transactions"
 	"github.com/kroute/kroute/cli/internal/cmd/undo"
 )
@@ -25,7 +26,7 @@ func commands() []*app.Command {
 
 		groups.Commands(),
 
-		// topics
+		topics.Commands(),
 
 		cluster.Commands(),
 

@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/kroute/kroute/cli/internal/app"
@@ -37,14 +36,7 @@ func program(dial dialer) app.Program {
 	}}
 }
 
-func legacyCommands() []*command {
-	return slices.Concat(
-
-		topicCommands(),
-		recordCommands(),
-		configCommands(),
-	)
-}
+func legacyCommands() []*command { return nil }
 
 // partOfDeadline ends after the given share of the time that ctx has left.
 func partOfDeadline(ctx context.Context, share float64) (context.Context, context.CancelFunc) {

@@ -1,0 +1,89 @@
+// Package topics holds the commands for topics, partitions, records and configs.
+package topics
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/resolver/change"
+	"github.com/kroute/kroute/resolver/inspect"
+)
+
+// Commands returns the family's commands.
+func Commands() []*app.Command {
+	return []*app.Command{
+		listTopicsCommand(), describeTopicsCommand(), createTopicsCommand(), deleteTopicsCommand(),
+		createPartitionsCommand(), listOffsetsCommand(), deleteRecordsCommand(),
+		describeConfigsCommand(), alterConfigsCommand(),
+	}
+}
+
+const (
+	readPatternUsage  = "the topics in whose name this `REGEXP` finds a match"
+	writePatternUsage = "the topics whose whole name this `REGEXP` matches, but for Kafka's own; it asks first"
+)
+
+func patternFlag(to **regexp.Regexp, usage string) cli.Flag {
+	return app.Parsed("pattern", usage, func(value string) (err error) {
+		if *to, err = regexp.Compile(value); err != nil {
+			return app.Usagef("--pattern: %w", err)
+		}
+		return nil
+	})
+}
+
+func topicFlag(to *[]string) cli.Flag {
+	return app.List(to, "topic", "a `TOPIC`; the same as an operand")
+}
+
+// readTopics are the topics of a read, by default all.
+type readTopics struct{ *inspect.TopicSelection }
+
+func (t readTopics) flags(more ...cli.Flag) []cli.Flag {
+	return append(more,
+		app.Bool(&t.ExcludeInternal, "exclude-internal", "leave out Kafka's own topics"),
+		topicFlag(&t.Names), patternFlag(&t.Pattern, readPatternUsage))
+}
+
+func (t readTopics) parse(in app.Input) error {
+	t.Names = slices.Concat(in.Operands, t.Names)
+	return nil
+}
+
+// writeTopics are the topics of a write, which never covers all unasked.
+type writeTopics struct {
+	names   []string
+	pattern *regexp.Regexp
+}
+
+func (t *writeTopics) flags(more ...cli.Flag) []cli.Flag {
+	return append(more, topicFlag(&t.names), patternFlag(&t.pattern, writePatternUsage))
+}
+
+func (t *writeTopics) parse(in app.Input) error {
+	t.names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.Operands, t.names))))
+	switch {
+	case len(t.names) == 0 && t.pattern == nil:
+		return app.Usagef("missing TOPIC")
+	case len(t.names) > 0 && t.pattern != nil:
+		return app.Usagef("give either topics or --pattern, not both")
+	}
+	return nil
+}
+
+func (t *writeTopics) resolve(ctx context.Context, s *app.Session) ([]string, error) {
+	if t.pattern == nil {
+		return t.names, nil
+	}
+	return change.MatchTopics(ctx, s.Client, t.pattern)
+}
+
+// plannedItems counts the items that a plan would change. Changes to one item stand together.
+func plannedItems(plan app.Plan) int {
+	entries := slices.DeleteFunc(plan.Entries(), func(e *change.Entry) bool { return e.Status != change.Planned })
+	return len(slices.CompactFunc(entries, func(a, b *change.Entry) bool { return a.Item == b.Item }))
+}
