@@ -14,9 +14,12 @@ import (
 
 // Attempt is one request to one broker.
 type Attempt struct {
-	Key    kmsg.Key
-	Broker Broker
-	Items  []Item
+	// Context has the values of the caller's context, such as a trace. A look-up that
+	// several calls share has those of the first. It may have ended.
+	Context context.Context
+	Key     kmsg.Key
+	Broker  Broker
+	Items   []Item
 	// Reason is the role that the broker plays, such as "group coordinator".
 	Reason string
 	// Lookup is set if the resolver asked on its own account, to find a route.
@@ -28,6 +31,11 @@ type Attempt struct {
 	Elapsed time.Duration
 	// Throttle is how long the broker told the client to hold back.
 	Throttle time.Duration
+	// Version is the one that the request left at. It means nothing if BytesSent is 0.
+	Version int16
+	// BytesSent and BytesReceived are the sizes of the request and its reply on the
+	// wire, without TLS.
+	BytesSent, BytesReceived int
 }
 
 // String gives the attempt on one line. Names in it are not escaped.
@@ -59,7 +67,8 @@ func (a Attempt) String() string {
 
 // report completes an attempt with its outcome, and shows it to the caller's hooks.
 func (r *Resolver) report(ctx context.Context, a Attempt, out outcome) {
-	a.Broker, a.Err = out.from, out.Err
+	a.Context, a.Broker, a.Err = ctx, out.from, out.Err
+	a.Version, a.BytesSent, a.BytesReceived = out.Version, out.BytesSent, out.BytesReceived
 	a.Elapsed, a.Throttle = out.elapsed, throttleOf(out.Response)
 	if r.cfg.OnAttempt != nil {
 		r.cfg.OnAttempt(a)

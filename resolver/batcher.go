@@ -24,7 +24,7 @@ type batch[K comparable, V any] struct {
 	keys    map[K]struct{}
 	sealed  bool
 	waiters int
-	// ctx belongs to no caller, and ends when the last of them has left.
+	// ctx has the first caller's values, and ends when the last caller has left.
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -39,7 +39,7 @@ func newBatcher[K comparable, V any](t *tasks, fetch fetcher[K, V]) *batcher[K, 
 
 // get returns a map that covers keys, and is shared with other callers.
 func (b *batcher[K, V]) get(ctx context.Context, keys []K) (map[K]V, error) {
-	joined := b.join(keys)
+	joined := b.join(ctx, keys)
 	defer b.leave(joined)
 	select {
 	case <-joined.done:
@@ -49,14 +49,14 @@ func (b *batcher[K, V]) get(ctx context.Context, keys []K) (map[K]V, error) {
 	}
 }
 
-func (b *batcher[K, V]) join(keys []K) *batch[K, V] {
+func (b *batcher[K, V]) join(ctx context.Context, keys []K) *batch[K, V] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	joined := b.inFlight
 	if joined == nil || joined.waiters == 0 || joined.sealed && !joined.covers(keys) {
 		if b.next == nil {
 			b.next = &batch[K, V]{keys: make(map[K]struct{}, len(keys)), done: make(chan struct{})}
-			b.next.ctx, b.next.cancel = context.WithCancel(b.tasks.ctx)
+			b.next.ctx, b.next.cancel = context.WithCancel(context.WithoutCancel(ctx))
 		}
 		joined = b.next
 	}

@@ -203,27 +203,37 @@ func (e dialError) Error() string { return e.cause.Error() }
 func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	g := &gate{Request: apis.ShallowCopy(m.Request), message: &m, conn: c}
 	resp, err := c.client.SeedBrokers()[0].Request(ctx, g)
-	if err == nil {
-		if m.Request.Key() != kmsg.ApiVersions.Int16() {
-			c.answered.Store(true)
-		}
-		resp = resp.(*reply).Response
-		if nodes := apis.Nodes(resp); nodes != nil && nodes.ClusterID != nil {
-			c.cluster.Store(new(*nodes.ClusterID))
-		}
-		return Outcome{Response: resp, Sent: true}
+	out := Outcome{Sent: g.sent, BytesSent: g.bytesSent}
+	if g.sent {
+		out.Version = g.GetVersion()
 	}
+	if errors.Is(err, errSocketClosed) {
+		// kgo dials again only if it has written no byte of the request.
+		return Outcome{Err: errSocketClosed, Reordered: g.sent}
+	} else if err != nil {
+		out.Err = c.explain(ctx, g, err)
+		return out
+	}
+	read := resp.(*reply)
+	out.Response, out.BytesReceived = read.Response, read.bytes
+	if m.Request.Key() != kmsg.ApiVersions.Int16() {
+		c.answered.Store(true)
+	}
+	if nodes := apis.Nodes(out.Response); nodes != nil && nodes.ClusterID != nil {
+		c.cluster.Store(new(*nodes.ClusterID))
+	}
+	return out
+}
 
+// explain turns kgo's error for a request into one of this package's.
+func (c *conn) explain(ctx context.Context, g *gate, err error) error {
 	step := c.currentStep()
 	dial, inDial := errors.AsType[dialError](err)
 	switch {
 	case g.refusal != nil:
-		return Outcome{Err: g.refusal}
-	case errors.Is(err, errSocketClosed):
-		// kgo dials again only if it has written no byte of the request.
-		return Outcome{Err: errSocketClosed, Reordered: g.sent}
+		return g.refusal
 	case errors.Is(err, kgo.ErrClientClosed):
-		return Outcome{Err: ErrClosed, Sent: g.sent}
+		return ErrClosed
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case inDial:
@@ -234,5 +244,5 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	}
 	failure := c.failure(step, err)
 	c.refineHangUp(ctx, failure)
-	return Outcome{Err: failure, Sent: g.sent}
+	return failure
 }

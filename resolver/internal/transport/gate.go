@@ -18,8 +18,9 @@ type gate struct {
 
 	versioned bool
 	// refusal is why the request was not let out.
-	refusal error
-	sent    bool
+	refusal   error
+	sent      bool
+	bytesSent int
 }
 
 // Key poses as ApiVersions until the version is set. kgo would open further
@@ -76,7 +77,7 @@ func (g *gate) AppendTo(header []byte) []byte {
 		g.refusal = ErrTooLarge
 		return nil
 	}
-	g.sent = true
+	g.sent, g.bytesSent = true, len(frame)
 	if g.message.Spec.NoReply {
 		g.conn.socket.Load().noReply = true
 	}
@@ -94,17 +95,21 @@ func (g *gate) ResponseKind() kmsg.Response {
 type reply struct {
 	kmsg.Response
 	message *Message
+	bytes   int
 }
 
 func (r *reply) ReadFrom(body []byte) error {
-	switch {
-	case r.message.Spec.NoReply:
+	if r.message.Spec.NoReply {
 		return nil
-	case r.message.Decode != nil:
-		return r.message.Decode(r.Response, body)
-	default:
-		return r.Response.ReadFrom(body)
 	}
+	r.bytes = replyBodyAt + len(body)
+	if r.IsFlexible() && r.Key() != kmsg.ApiVersions.Int16() {
+		r.bytes++ // The header ends in an empty list of tags.
+	}
+	if r.message.Decode != nil {
+		return r.message.Decode(r.Response, body)
+	}
+	return r.Response.ReadFrom(body)
 }
 
 // Throttle lets kgo hold back the connection's next request, as the broker asks.

@@ -47,6 +47,10 @@ type Outcome struct {
 	Reordered bool
 	// Repeated is set if the server may have got the request twice.
 	Repeated bool
+	// Version is the one that the request left at. The byte counts are those of the
+	// frames, with their headers and without TLS.
+	Version                  int16
+	BytesSent, BytesReceived int
 	// Connection identifies the connection that brought the reply.
 	Connection uint64
 }
