@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/kroute/kroute/resolver/internal/apis"
@@ -56,6 +57,9 @@ type Config struct {
 	// OnAttempt sees each attempt when it ends, look-ups too. It is called from
 	// many goroutines, and must not block.
 	OnAttempt func(Attempt)
+	// Hooks are franz-go hooks, such as kotel's and kprom's. They hear of connects,
+	// disconnects, writes, reads and throttles. See [ConfigFromKgo].
+	Hooks []kgo.Hook
 }
 
 // checked returns the config with its defaults filled in.

@@ -37,9 +37,16 @@ func New(cfg Config) (*Resolver, error) {
 	}
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
 	r.pool = transport.NewPool(transport.Config{
-		Dial: ownDial, Reachable: cfg.Reachable, TLS: cfg.TLS, SASL: cfg.SASL, ClientID: cfg.ClientID,
-		AcceptCommonName: cfg.AcceptCommonName, Controllers: cfg.toControllers(),
-		CheckEachWrite: cfg.ClusterID != "",
+		Dial:             ownDial,
+		Reachable:        cfg.Reachable,
+		TLS:              cfg.TLS,
+		AcceptCommonName: cfg.AcceptCommonName,
+		SASL:             cfg.SASL,
+		ClientID:         cfg.ClientID,
+		Hooks:            cfg.Hooks,
+		BrokerAt:         r.brokerAt,
+		Controllers:      cfg.toControllers(),
+		CheckEachWrite:   cfg.ClusterID != "",
 	})
 	if cfg.toControllers() {
 		r.metadata = newBatcher(r.tasks, r.fetchControllers)
@@ -50,6 +57,11 @@ func New(cfg Config) (*Resolver, error) {
 		r.coordinators[kind] = newBatcher(r.tasks, coordinatorLocator{r, kind}.fetch)
 	}
 	return r, nil
+}
+
+func (r *Resolver) brokerAt(addr string) (id int32, known bool) {
+	id = r.Snapshot().at(addr).ID
+	return id, id != NoBroker
 }
 
 // Close fails the calls in flight, closes the connections, and waits for the

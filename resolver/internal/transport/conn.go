@@ -89,6 +89,9 @@ func (p *Pool) newConn(e *endpoint, addr string) (*conn, error) {
 	if cfg.SASL != nil {
 		opts = append(opts, kgo.SASL(sharedMechanism{cfg.SASL}))
 	}
+	if len(cfg.Hooks) > 0 {
+		opts = append(opts, kgo.WithHooks(hookRelay{c}))
+	}
 	var err error
 	c.client, err = kgo.NewClient(opts...)
 	if err != nil {

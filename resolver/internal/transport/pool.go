@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -37,6 +38,9 @@ type Config struct {
 	AcceptCommonName bool
 	SASL             sasl.Mechanism
 	ClientID         string
+	// Hooks hear of what happens on the connections, for which BrokerAt names the broker.
+	Hooks    []kgo.Hook
+	BrokerAt func(addr string) (id int32, known bool)
 	// Controllers is set if the addresses are those of controllers, and not of brokers.
 	Controllers bool
 	// CheckEachWrite has the cluster's id checked before every write, and not
