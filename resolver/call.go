@@ -37,6 +37,9 @@ type call struct {
 	parts  []Part
 	legs   []Leg
 	failed []*ItemError
+	// legItems and failedShares have the same items as legs and failed, by index.
+	legItems     [][]int
+	failedShares []failedShare
 }
 
 func (r *Resolver) newCall(req kmsg.Request, opts []Option) *call {
@@ -203,6 +206,7 @@ func (c *call) fail(p pending, err error) {
 	}
 	c.mu.Lock()
 	c.failed = append(c.failed, failed...)
+	c.failedShares = append(c.failedShares, failedShare{p.items, err})
 	c.mu.Unlock()
 	if c.opts.onFailed != nil {
 		c.opts.onFailed(failed)
@@ -210,15 +214,16 @@ func (c *call) fail(p pending, err error) {
 }
 
 // addLeg records, for Explain, that items would go to a broker.
-func (c *call) addLeg(to target, items []Item) {
+func (c *call) addLeg(to target, items []int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.legs, func(l Leg) bool { return l.Broker == to.Broker && l.Reason == string(to.role) })
 	if i < 0 {
 		i = len(c.legs)
 		c.legs = append(c.legs, Leg{Broker: to.Broker, Reason: string(to.role)})
+		c.legItems = append(c.legItems, nil)
 	}
-	c.legs[i].Items = append(c.legs[i].Items, items...)
+	c.legItems[i] = append(c.legItems[i], items...)
 }
 
 func (c *call) result() (Result, error) {
@@ -227,7 +232,11 @@ func (c *call) result() (Result, error) {
 	for i, part := range c.parts {
 		replies[i] = part.Response
 	}
-	return Result{Response: c.merge(replies), Parts: c.parts, Failed: c.failed}, Partial(c.failed)
+	merge := c.merge
+	if c.opts.fillErrors {
+		merge = c.withErrors
+	}
+	return Result{Response: merge(replies), Parts: c.parts, Failed: c.failed}, Partial(c.failed)
 }
 
 func (c *call) merge(replies []kmsg.Response) kmsg.Response {
@@ -243,6 +252,11 @@ func (c *call) merge(replies []kmsg.Response) kmsg.Response {
 }
 
 func (c *call) plan() (Plan, error) {
+	for i, items := range c.legItems {
+		slices.Sort(items)
+		c.legs[i].Items = apis.Pick(c.items, items)
+		c.legs[i].Request = c.spec.Build(items)
+	}
 	slices.SortFunc(c.legs, func(a, b Leg) int { return cmp.Compare(a.Broker.ID, b.Broker.ID) })
 	return Plan{Route: c.spec.Route, Legs: c.legs, Failed: c.failed}, Partial(c.failed)
 }

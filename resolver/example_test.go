@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
@@ -48,4 +50,43 @@ func ExampleResolver_Do() {
 	// broker 2 answered for 1 partition
 	// broker 3 answered for 1 partition
 	// orders/3 failed with UNKNOWN_TOPIC_OR_PARTITION
+}
+
+// A program that uses franz-go already has its seeds, security and hooks as options.
+func ExampleConfigFromKgo() {
+	lab := labWithLag()
+	defer lab.Close()
+	opts := []kgo.Opt{kgo.SeedBrokers(lab.Addrs()...), kgo.ClientID("billing-service")}
+
+	r := must(resolver.New(must(resolver.ConfigFromKgo(opts...))))
+	defer r.Close()
+	listed := must(kmsg.NewPtrListGroupsRequest().RequestWith(context.Background(), r))
+	fmt.Println(r.Config().ClientID, "sees", listed.Groups[0].Group)
+	// Output: billing-service sees billing
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+// labWithLag starts three brokers, each leading one partition of four records. The
+// group billing has read five of the twelve.
+func labWithLag() *brokerlab.Lab {
+	ctx := context.Background()
+	lab := must(brokerlab.Start(brokerlab.Config{Brokers: 3}))
+	client := must(kgo.NewClient(kgo.SeedBrokers(lab.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	defer client.Close()
+	must(kadm.NewClient(client).CreateTopic(ctx, 3, 3, nil, "orders"))
+	var commits kadm.Offsets
+	for partition, read := range []int64{4, 1, 0} {
+		for range 4 {
+			must(client.ProduceSync(ctx, &kgo.Record{Topic: "orders", Partition: int32(partition)}).First())
+		}
+		commits.AddOffset("orders", int32(partition), read, -1)
+	}
+	must(kadm.NewClient(client).CommitOffsets(ctx, "billing", commits))
+	return lab
 }

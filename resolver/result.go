@@ -43,19 +43,22 @@ type Leg struct {
 	Items  []Item
 	// Reason is the role that the broker plays, such as "group coordinator".
 	Reason string
+	// Request has these items alone. It shares memory with the caller's request.
+	Request kmsg.Request
 }
 
 // Option adjusts one call.
 type Option func(*options)
 
 type options struct {
-	broker   int32
-	addr     string
-	versions apis.Range
-	onPart   func(Part)
-	onFailed func([]*ItemError)
-	decode   func(resp kmsg.Response, body []byte) error
-	place    *place
+	broker     int32
+	addr       string
+	versions   apis.Range
+	fillErrors bool
+	onPart     func(Part)
+	onFailed   func([]*ItemError)
+	decode     func(resp kmsg.Response, body []byte) error
+	place      *place
 }
 
 // ToBroker sends the whole request to one broker, whatever the table says. A

@@ -11,9 +11,8 @@ import (
 
 // send tries items on one broker, keeps what finished, and requeues the rest.
 func (c *call) send(ctx context.Context, p pending, to target) {
-	items := apis.Pick(c.items, p.items)
 	if c.explain {
-		c.addLeg(to, items)
+		c.addLeg(to, p.items)
 		return
 	}
 	if p.since.IsZero() {
@@ -36,7 +35,7 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 			return
 		}
 	}
-	attempt := Attempt{Key: c.key, Items: items, Reason: string(to.role), Retry: p.retries}
+	attempt := Attempt{Key: c.key, Items: apis.Pick(c.items, p.items), Reason: string(to.role), Retry: p.retries}
 	var out outcome
 	if to.Addr == "" {
 		out = c.r.race(ctx, m, attempt)

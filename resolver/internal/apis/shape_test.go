@@ -152,3 +152,34 @@ func TestEveryRoutedAPIHasAShape(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalAnswersEveryItemWithItsCode(t *testing.T) {
+	const code = 15 // COORDINATOR_NOT_AVAILABLE, on which every API acts
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		req := populated(key.Request(), rand.New(rand.NewPCG(1, 0)))
+		spec := Of(req)
+		if spec.Route.Internal {
+			continue
+		}
+		sent := spec.Build(Indexes(len(spec.Items)))
+		resp := Refusal(sent, code)
+		resp.SetVersion(resp.MaxVersion())
+		if len(spec.Items) == 1 && spec.Route.Spread == routing.One {
+			if !bytes.Contains(resp.AppendTo(nil), []byte{0, code}) {
+				t.Errorf("%s: the refusal has no code: %+v", key.Name(), resp)
+			}
+			continue
+		}
+		var refused []Item
+		top := TopCode(resp)
+		spec.Sift(sent, resp, func(item Item, got int16) bool {
+			if got == code || top == code {
+				refused = append(refused, item)
+			}
+			return true
+		})
+		if !slices.Equal(refused, spec.Items) {
+			t.Errorf("%s: refused %v, want %v", key.Name(), refused, spec.Items)
+		}
+	}
+}
