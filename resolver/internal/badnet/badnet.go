@@ -90,9 +90,10 @@ func (n *Network) SetRate(bytesPerSecond int) {
 func (n *Network) Swap(a, b string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	before := n.swapped
 	n.swapped = map[string]string{a: b, b: a}
 	for c := range n.open {
-		if c.addr == a || c.addr == b {
+		if before[c.addr] != "" || n.swapped[c.addr] != "" {
 			c.Conn.Close()
 		}
 	}

@@ -62,7 +62,8 @@ func krouteSubject(w *world) subject {
 }
 
 func kadmSubject(w *world) subject {
-	transport, err := kgo.NewClient(kgo.SeedBrokers(w.lab.Addrs()...), kgo.Dialer(w.lab.Dial), kgo.ClientID(subjectID))
+	transport, err := kgo.NewClient(
+		kgo.SeedBrokers(w.lab.Addrs()...), kgo.Dialer(w.network.Dial), kgo.ClientID(subjectID))
 	w.must(err)
 	w.Cleanup(transport.Close)
 	c := kadm.NewClient(transport)

@@ -16,6 +16,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/labtest"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/internal/badnet"
 )
 
 const (
@@ -39,6 +40,8 @@ type partition struct {
 type world struct {
 	*testing.T
 	lab *brokerlab.Lab
+	// network is what the subject reaches the lab through.
+	network *badnet.Network
 	// referee prepares and reads back, outside the storm.
 	referee *admin.Client
 
@@ -68,6 +71,7 @@ func newWorld(t *testing.T, rng *rand.Rand) *world {
 	w := &world{
 		T: t, lab: labtest.Start(t, cfg), ends: map[partition]int64{}, commits: map[string]map[partition]int64{},
 	}
+	w.network = badnet.New(w.lab.Dial)
 	w.referee = w.kroute("referee")
 	w.must(w.lab.CreateTopic("replicated", partitions, 3, nil), w.lab.CreateTopic("single", partitions, 1, nil))
 
@@ -122,6 +126,7 @@ func (w *world) commit(group string, commits map[partition]int64) {
 func (w *world) kroute(clientID string) *admin.Client {
 	cfg := resolver.Config{Seeds: w.lab.Addrs(), Dial: w.lab.Dial, ClientID: clientID}
 	if clientID == subjectID {
+		cfg.Dial = w.network.Dial
 		cfg.OnAttempt = func(a resolver.Attempt) { w.trace("    %v", a) }
 	}
 	r, err := resolver.New(cfg)
@@ -175,7 +180,7 @@ func (w *world) storm(rng *rand.Rand, calm <-chan struct{}) {
 			return
 		default:
 		}
-		switch id := broker(); rng.IntN(8) {
+		switch id := broker(); rng.IntN(11) {
 		case 0:
 			outage("stop", id, w.lab.StopBroker, w.lab.StartBroker)
 		case 1:
@@ -200,6 +205,24 @@ func (w *world) storm(rng *rand.Rand, calm <-chan struct{}) {
 			remove := w.lab.Inject(fault)
 			pause(2 * time.Second)
 			remove()
+		case 7:
+			w.trace("the NAT forgets every connection")
+			w.network.Forget()
+			pause(4 * time.Second)
+		case 8:
+			rate := 2000 + rng.IntN(20000)
+			w.trace("the link slows to %d bytes a second", rate)
+			w.network.SetRate(rate)
+			shuffle()
+			pause(4 * time.Second)
+			w.network.SetRate(0)
+		case 9:
+			addr, other := w.lab.Addr(id), w.lab.Addr(1+id%brokers)
+			w.trace("swap the addresses of brokers %d and %d", id, 1+id%brokers)
+			w.network.Swap(addr, other)
+			pause(3 * time.Second)
+			w.trace("swap them back")
+			w.network.Swap(addr, addr)
 		default:
 			shuffle()
 		}
