@@ -48,6 +48,12 @@ func refuse(answer, asked reflect.Value, code int16) {
 }
 
 func refuseList(answers reflect.Value, name string, asked reflect.Value, code int16) {
+	// AlterReplicaLogDirs has its topics inside directories, and its reply does not.
+	if dirs := asked.FieldByName("Dirs"); dirs.IsValid() {
+		for i := range dirs.Len() {
+			refuseList(answers, name, dirs.Index(i), code)
+		}
+	}
 	for _, source := range listsAnsweredBy(name) {
 		list := asked.FieldByName(source)
 		if list.Kind() != reflect.Slice {
