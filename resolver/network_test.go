@@ -1,6 +1,7 @@
 package resolver_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -277,5 +278,22 @@ func TestARequestInFlightOutlastsLeadersThatRotate(t *testing.T) {
 		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: 5 * time.Second})
 		g.do(endOffsets("t", 0))
 		g.wantAsked(kmsg.ListOffsets, 1)
+	})
+}
+
+func TestAReadThatIsCalledOffCostsNoConnection(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.spread("t", 1)
+		network := g.onBadNetwork()
+		g.do(endOffsets("t", 0))
+		before := network.Traffic().Dials
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Delay: 20 * time.Millisecond, Count: 1})
+		ctx, cancel := context.WithCancel(g.Context())
+		time.AfterFunc(10*time.Millisecond, cancel)
+		g.fails(ctx, context.Canceled, endOffsets("t", 0))
+		g.do(endOffsets("t", 0))
+		if dials := network.Traffic().Dials - before; dials != 0 {
+			g.Errorf("%d more dials", dials)
+		}
 	})
 }

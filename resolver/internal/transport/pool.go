@@ -127,8 +127,8 @@ func (p *Pool) notePeer(c *conn) {
 	c.endpoint.peer = c.peer()
 }
 
-// release gives a connection back. One that failed, that leads astray, or that
-// still owes a reply to a caller who left, takes no more requests.
+// release gives a connection back. One that failed, that leads astray, or that may
+// be long in answering a caller who left, takes no more requests.
 func (p *Pool) release(c *conn, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -139,7 +139,10 @@ func (p *Pool) release(c *conn, err error) {
 	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
 		c.endpoint.lastFailure = failure
 	}
-	useless := failed || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
+	// A quick read that is called off on a lively connection will be answered in a moment.
+	calledOff := failed && errors.Is(err, context.Canceled) && c.lane == readLane && c.ready() &&
+		time.Since(c.lastHeard()) < recently
+	useless := failed && !calledOff || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
 	switch {
 	case useless || c.retired || p.closed || time.Since(c.created) > maxAge:
 		p.retire(c)
