@@ -55,10 +55,10 @@ func agree[K, V comparable](c *call, got, want map[K]V, err error) {
 
 func (w *world) newCall(rng *rand.Rand, unique string) *call {
 	c := &call{faults: map[string]string{}}
-	if kind := rng.IntN(11); kind < 7 {
+	if kind := rng.IntN(12); kind < 8 {
 		w.read(c, kind, rng)
 	} else {
-		w.write(c, kind-7, unique)
+		w.write(c, kind-8, unique)
 	}
 	return c
 }
@@ -135,8 +135,28 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 		}
 	case 5:
 		w.readLag(c, []string{group}, group)
+	case 6:
+		w.readDisks(c)
 	default:
 		w.readLag(c, slices.Sorted(maps.Keys(w.commits)))
+	}
+}
+
+// readDisks shows whether one broker is taken for another, as its reply does not say who sent it.
+func (w *world) readDisks(c *call) {
+	c.name, c.run = "DescribeAllLogDirs", func(ctx context.Context, s subject) error {
+		var single kadm.TopicsSet
+		single.Add("single", slices.Collect(maps.Keys(w.holders))...)
+		brokers, err := s.DescribeAllLogDirs(ctx, single)
+		got := map[int32]int32{}
+		brokers.Each(func(dir kadm.DescribedLogDir) {
+			err = cmp.Or(err, dir.Err)
+			for number := range dir.Topics["single"] {
+				got[number] = dir.Broker
+			}
+		})
+		agree(c, got, w.holders, err)
+		return err
 	}
 }
 

@@ -20,6 +20,7 @@ type client interface {
 	ListEndOffsets(context.Context, ...string) (kadm.ListedOffsets, error)
 	FetchOffsets(context.Context, string) (kadm.OffsetResponses, error)
 	DescribeBrokerConfigs(context.Context, ...int32) (kadm.ResourceConfigs, error)
+	DescribeAllLogDirs(context.Context, kadm.TopicsSet) (kadm.DescribedAllLogDirs, error)
 	CommitOffsets(context.Context, string, kadm.Offsets) (kadm.OffsetResponses, error)
 	DeleteGroups(context.Context, ...string) (kadm.DeleteGroupResponses, error)
 	CreateTopics(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses, error)

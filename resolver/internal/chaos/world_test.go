@@ -46,6 +46,8 @@ type world struct {
 	referee *admin.Client
 
 	ends    map[partition]int64
+	// holders gives the broker that has each partition of the topic "single".
+	holders map[int32]int32
 	commits map[string]map[partition]int64
 }
 
@@ -96,6 +98,11 @@ func newWorld(t *testing.T, rng *rand.Rand) *world {
 			all = append(all, partition{name, p.Partition})
 			w.ends[partition{name, p.Partition}] = p.End
 		}
+	}
+	single, _ := w.lab.Topic("single")
+	w.holders = map[int32]int32{}
+	for _, p := range single.Partitions {
+		w.holders[p.Partition] = p.Replicas[0]
 	}
 	for i := range steadyCount {
 		commits := map[partition]int64{}
