@@ -18,4 +18,8 @@
 // a version that carries only ids, which are then looked up. OffsetFetch and
 // DeleteTopics may be filled in either their old or their new form, on any
 // broker; an OffsetFetch response always has Groups filled in.
+//
+// The loop knows no single API. A spec from internal/apis says how a request
+// divides, a locator finds each kind of owner, and internal/transport sends one
+// request to one address. docs/routing.md lists what is done about each trouble.
 package resolver

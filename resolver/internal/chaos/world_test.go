@@ -45,7 +45,7 @@ type world struct {
 	// referee prepares and reads back, outside the storm.
 	referee *admin.Client
 
-	ends    map[partition]int64
+	ends map[partition]int64
 	// holders gives the broker that has each partition of the topic "single".
 	holders map[int32]int32
 	commits map[string]map[partition]int64
