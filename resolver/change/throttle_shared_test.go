@@ -1,0 +1,108 @@
+package change_test
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver/change"
+)
+
+// onTwoMoves has two machines move a partition each from broker 1, which had a standing rate, to broker 2.
+func onTwoMoves(t *testing.T, test func(r *moveRig, first, second change.Reassignment)) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+		r.must(r.lab.PauseReplication(2))
+		first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+		r.start(first)
+		r.start(second)
+		test(r, first, second)
+	})
+}
+
+func TestCancellingTheLaterMoveGivesTheEarlierItsRateBack(t *testing.T) {
+	onTwoMoves(t, func(r *moveRig, first, second change.Reassignment) {
+		wantSame(r.cluster, true, r.cancel(second).Pending)
+		r.wantThrottles("1 follower=100 leader=100", "2 follower=100 leader=100", "a follower=0:2 leader=0:1")
+		r.cancel(first)
+		r.wantThrottles("1 leader=777")
+		wantSame(r.cluster, false, r.cancel(second).Pending)
+		r.wantThrottles("1 leader=777")
+	})
+}
+
+func TestCancellingTheEarlierMoveLeavesTheLaterThrottled(t *testing.T) {
+	onTwoMoves(t, func(r *moveRig, first, second change.Reassignment) {
+		wantSame(r.cluster, true, r.cancel(first).Pending)
+		r.wantThrottles("1 follower=200 leader=200", "2 follower=200 leader=200", "b follower=0:2 leader=0:1")
+		r.cancel(second)
+		r.wantThrottles()
+		wantSame(r.cluster, false, r.cancel(first).Pending)
+		r.wantThrottles("1 leader=777")
+	})
+}
+
+func TestTheRateOfAMoveThatHasEndedIsNoStandingOne(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		first, second := moveOf(r.here, 5e6, "a", on(2)), moveOf(r.there, 6e6, "b", on(2))
+		r.must(r.follow(r.start(first)))
+		r.must(r.lab.PauseReplication(2))
+		r.start(second)
+		r.finish(first)
+		r.cancel(second)
+		r.wantThrottles()
+	})
+}
+
+// This runs in real time, since waiting for a file lock would stop a bubble's clock.
+func TestMovesThatShareAStoreStartAtOnce(t *testing.T) {
+	r := startMoveRig(t, brokerlab.Config{})
+	r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+	var wants []change.Reassignment
+	var plans []*change.Moves
+	for i := range 4 {
+		r.place(fmt.Sprint("t", i), on(1))
+		wants = append(wants, moveOf(r.here, int64(100+i), fmt.Sprint("t", i), on(2)))
+		plans = append(plans, r.plan(wants[i]))
+	}
+	r.must(r.lab.PauseReplication(2))
+	var running sync.WaitGroup
+	for _, plan := range plans {
+		running.Go(func() {
+			if err := plan.Apply(r.ctx); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	running.Wait()
+	for i, want := range wants {
+		wantSame(r.cluster, i < len(wants)-1, r.cancel(want).Pending)
+	}
+	r.wantThrottles("1 leader=777")
+}
+
+func TestALockedRecordMovesNothing(t *testing.T) {
+	r := startMoveRig(t, brokerlab.Config{})
+	r.place("t", on(1))
+	moves := r.plan(moveOf(r.here, 100, "t", on(2)))
+	unlock, err := lockedfile.MutexAt(filepath.Join(r.here.Dir, "throttle-"+moves.ClusterID+".json.lock")).Lock()
+	r.must(err)
+	defer unlock()
+	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+	defer cancel()
+	r.refuses(moves.Apply(ctx), context.DeadlineExceeded, "nothing was")
+	wantStatuses(r.cluster, moves.Plan, "failed")
+	r.wantReplicas("t", on(1))
+	r.wantThrottles()
+}
