@@ -1,0 +1,96 @@
+package change_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/change"
+)
+
+func TestABrokerOfTheRecordGoesDown(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1, 3))
+		r.must(r.lab.PauseReplication(2))
+		r.start(moveOf(r.here, 100, "t", on(1, 2)))
+		r.must(r.lab.StopBroker(3))
+
+		moves := r.start(moveOf(r.here, 9e6, "t", on(1, 2)))
+		r.wantThrottles(
+			"1 follower=9000000 leader=9000000", "2 follower=9000000 leader=9000000", "t follower=0:2 leader=0:1,0:3")
+		r.must(r.lab.ResumeReplication(2))
+		r.must(r.follow(moves))
+		outcome, err := moves.ReleaseThrottle(r.ctx)
+		r.refuses(err, resolver.ErrUnreachable, "broker 3")
+		wantSame(r.cluster, true, outcome.Pending)
+		r.wantThrottles()
+
+		r.must(r.lab.StartBroker(3))
+		r.wantThrottles("3 follower=100 leader=100")
+		r.release(moves)
+		r.wantThrottles()
+	})
+}
+
+func TestAMoveTooLargeToList(t *testing.T) {
+	const partitions = 1800
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", slices.Repeat([][]int32{on(1, 2, 3)}, partitions+1)...)
+		r.configure(kadm.ConfigResourceTopic, "t", leaderList, "1800:1")
+		r.must(r.lab.PauseReplication(4))
+		want := moveOf(r.here, 5e6, "t", slices.Repeat([][]int32{on(1, 2, 4)}, partitions)...)
+		moves := r.start(want)
+		wantSame(r.cluster, partitions, moves.CountStage(change.Moving))
+		lists := moves.Throttle().Replicas
+		wantSame(r.cluster, partitions, len(lists[0].Added))
+		wantSame(r.cluster, []string{"*"}, lists[1].Added)
+
+		wantSame(r.cluster, true, r.release(moves).Pending)
+		r.must(r.lab.ResumeReplication(4))
+		r.finish(want)
+		r.wantThrottles("t leader=1800:1")
+	})
+}
+
+func TestNothingMovesIfTheThrottleMayNotBeSet(t *testing.T) {
+	for _, code := range []*kerr.Error{kerr.ClusterAuthorizationFailed, kerr.RequestTimedOut} {
+		onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+			r.place("t", on(1))
+			r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.IncrementalAlterConfigs}, Code: code.Code})
+			want := moveOf(r.here, 100, "t", on(2))
+			if err := r.plan(want).Validate(r.ctx); err == nil {
+				r.Error("the dry run passes")
+			}
+			moves := r.plan(want)
+			r.refuses(moves.Apply(r.ctx), code, "nothing was moved")
+			wantStatuses(r.cluster, moves.Plan, "failed")
+			r.wantReplicas("t", on(1))
+		})
+	}
+}
+
+func TestRoundTripsOfAThrottledMove(t *testing.T) {
+	const roundTrip = time.Second / 4
+	onMoveRig(t, brokerlab.Config{KRaft: true}, func(r *moveRig) {
+		r.place("t", on(1, 2), on(2, 3))
+		warmUp := r.start(moveOf(r.here, 5e6, "t", on(1, 4), on(2, 1)))
+		r.must(r.follow(warmUp))
+		r.release(warmUp)
+
+		r.lab.Inject(brokerlab.Fault{Delay: roundTrip})
+		start := time.Now()
+		moves := r.start(moveOf(r.here, 5e6, "t", on(1, 2), on(2, 3)))
+		started := time.Since(start) / roundTrip
+		r.must(r.follow(moves))
+		r.release(moves)
+		if all := time.Since(start) / roundTrip; all > 25 {
+			r.Errorf("%d round trips, %d of them to start", all, started)
+		}
+	})
+}
