@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // ErrNotVisible says that a write was applied, but that it could not be seen: a
@@ -85,10 +86,18 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 	// Another caller may cache what a slow broker shows meanwhile.
 	defer c.shared.metadata.clear()
-	live, err := c.metadata(ctx, noTopics())
-	if err == nil && read.prepare != nil {
-		err = read.prepare(ctx)
-	}
+	var live kadm.Metadata
+	err := steps.Parallel(ctx,
+		func(ctx context.Context) (err error) {
+			live, err = c.metadata(ctx, noTopics())
+			return err
+		},
+		func(ctx context.Context) error {
+			if read.prepare == nil {
+				return nil
+			}
+			return read.prepare(ctx)
+		})
 	if err != nil {
 		cause := resolver.Failures(err)[0]
 		for _, item := range toAwait() {

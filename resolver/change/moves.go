@@ -131,6 +131,7 @@ type mover struct {
 	verifying bool
 	// undoing is set for an undo, which has no caller to release its throttle.
 	undoing  bool
+	live kadm.BrokerDetails
 	throttle admin.Throttle
 	// mostBytes is the most that any poll found left. A move that ends leaves the count.
 	mostBytes int64
@@ -146,13 +147,11 @@ func Reassign(ctx context.Context, client *admin.Client, want Reassignment) (*Mo
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
 	m := &mover{admin: client, want: want}
-	changes, err := m.read(ctx, want, planning)
+	changes, err := m.readWithBrokers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.judge(ctx, changes); err != nil {
-		return nil, err
-	}
+	m.judge(ctx, changes)
 	plan, err := newPlan(ctx, client, m.operation(), changes)
 	if plan == nil {
 		return nil, err

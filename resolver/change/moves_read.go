@@ -76,6 +76,20 @@ func (m *mover) read(ctx context.Context, want Reassignment, why purpose) ([]*Mo
 	return changes, err
 }
 
+// readWithBrokers is the first read of a plan. It also keeps the live brokers, for their racks.
+func (m *mover) readWithBrokers(ctx context.Context) (changes []*MoveChange, err error) {
+	err = steps.Parallel(ctx,
+		func(ctx context.Context) (err error) {
+			changes, err = m.read(ctx, m.want, planning)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			m.live, err = m.admin.ListBrokers(ctx)
+			return err
+		})
+	return changes, err
+}
+
 func newMoveChange(found admin.Move) *MoveChange {
 	return &MoveChange{
 		Entry: planned(resolver.PartitionItem(found.Topic, found.Partition)),
@@ -164,7 +178,7 @@ func without(brokers, drop []int32) []int32 {
 func sameBrokers(a, b []int32) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
 
 // judge marks the changes that are made already or cannot be, and finds the risks of the others.
-func (m *mover) judge(ctx context.Context, changes []*MoveChange) error {
+func (m *mover) judge(ctx context.Context, changes []*MoveChange) {
 	var replaced []*MoveChange
 	for _, c := range changes {
 		if c.Status != Planned {
@@ -178,14 +192,8 @@ func (m *mover) judge(ctx context.Context, changes []*MoveChange) error {
 			replaced = append(replaced, c)
 		}
 	}
-	if len(replaced) == 0 {
-		return nil
-	}
 
-	racks, err := m.readRacks(ctx, replaced)
-	if err != nil {
-		return err
-	}
+	racks := m.readRacks(ctx, replaced)
 	shrinking := map[string]bool{}
 	for _, c := range replaced {
 		if len(c.New) < len(c.Old) {
@@ -197,7 +205,7 @@ func (m *mover) judge(ctx context.Context, changes []*MoveChange) error {
 		}
 	}
 	if len(shrinking) == 0 {
-		return nil
+		return
 	}
 	// A minimum that cannot be read hides no kind of risk, since these have lost replicas already.
 	minimums, _ := m.admin.MinISR(ctx, slices.Collect(maps.Keys(shrinking))...)
@@ -206,7 +214,6 @@ func (m *mover) judge(ctx context.Context, changes []*MoveChange) error {
 			c.riskf(LosesRedundancy, "fewer replicas than min.insync.replicas, which is %d", least)
 		}
 	}
-	return nil
 }
 
 // obstacle finds what [admin.Client.PlanReassignment] leaves to the plan as a whole.
@@ -245,18 +252,14 @@ func refuseUncleanCancel(move admin.Move) error {
 }
 
 // readRacks returns the rack of each broker that is known to have one.
-func (m *mover) readRacks(ctx context.Context, changes []*MoveChange) (map[int32]string, error) {
-	live, err := m.admin.ListBrokers(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (m *mover) readRacks(ctx context.Context, changes []*MoveChange) map[int32]string {
 	racks := map[int32]string{}
-	for _, b := range live {
+	for _, b := range m.live {
 		if b.Rack != nil {
 			racks[b.NodeID] = *b.Rack
 		}
 	}
-	ids := live.NodeIDs()
+	ids := m.live.NodeIDs()
 	if len(racks) > 0 && slices.ContainsFunc(changes, func(c *MoveChange) bool { return len(without(c.Old, ids)) > 0 }) {
 		ctx, cancel := steps.Share(ctx, 0.25)
 		defer cancel()
@@ -265,7 +268,7 @@ func (m *mover) readRacks(ctx context.Context, changes []*MoveChange) (map[int32
 			racks[b.ID] = b.Rack
 		}
 	}
-	return racks, nil
+	return racks
 }
 
 // countRacks takes the brokers with no known rack to share one.

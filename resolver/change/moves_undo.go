@@ -70,7 +70,7 @@ func (s moveSection) plan(ctx context.Context, client *admin.Client) ([]Change, 
 	}
 
 	m := &mover{admin: client, want: want, undoing: true}
-	changes, readErr := m.read(ctx, want, planning)
+	changes, readErr := m.readWithBrokers(ctx)
 	// A topic that is gone has no change, and must not count against the others.
 	failureOf := attribute(changes, resolver.Ignore(readErr, kerr.UnknownTopicOrPartition))
 	for _, c := range changes {
@@ -86,9 +86,7 @@ func (s moveSection) plan(ctx context.Context, client *admin.Client) ([]Change, 
 			c.changedAgainf("%s", c.whereabouts())
 		}
 	}
-	if err := m.judge(ctx, changes); err != nil {
-		return nil, resolver.Join(readErr, err)
-	}
+	m.judge(ctx, changes)
 	planned, err := changesOf(newPlan(ctx, client, m.operation(), changes))
 	return planned, failuresOf(nil, readErr, err)
 }
