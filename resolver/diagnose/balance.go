@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kroute/kroute/resolver/human"
 )
@@ -15,6 +16,8 @@ const (
 	CauseBrokerDown   Cause = "broker-down"
 	CauseNotPreferred Cause = "leaders-not-preferred"
 	CauseOutlier      Cause = "outlier"
+	CauseRackShared   Cause = "rack-shared"
+	CauseTopicUneven  Cause = "topic-uneven"
 )
 
 // outlierTolerance is twice DefaultTolerance, so that the noise between two samples does not make an
@@ -57,7 +60,8 @@ type Balance struct {
 
 // DescribeBalance adds up what each broker carries. It finds brokers that are down, leaders that have
 // not returned to their preferred broker, and for each of leaders, traffic, replicas and bytes the
-// live broker that is furthest from the mean, if that is by more than a fifth.
+// live broker that is furthest from the mean, if that is by more than a fifth. It also finds replicas
+// that share a rack, and topics that lie unevenly. It suggests a plan only if that would move something.
 func DescribeBalance(c Cluster) Balance {
 	b := Balance{Loads: loads(c)}
 	var live []Load
@@ -79,6 +83,9 @@ func DescribeBalance(c Cluster) Balance {
 	}
 	b.Findings = append(b.Findings, displacedLeaders(c)...)
 	b.Findings = append(b.Findings, outliers(c, live, len(live) == len(b.Loads))...)
+	plan := sync.OnceValues(func() (Plan, error) { return PlanBalance(c, PlanOptions{}) })
+	b.Findings = append(b.Findings, placementFindings(c, plan)...)
+	dropIdleAdvice(b.Findings, plan)
 	return b
 }
 

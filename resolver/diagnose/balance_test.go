@@ -41,7 +41,7 @@ func TestDescribeBalance(t *testing.T) {
 		{"bytes", func(c *Cluster) { c.place(1, 20*mib, 0, 3) },
 			[]string{"outlier broker 3"}, "bytes: 32.0 MiB against a mean of 18.7 MiB (+71%)"},
 		{"an empty broker", func(c *Cluster) { c.Brokers = brokersIn("", "", "", "") },
-			[]string{"outlier broker 4"}, "replicas: 0"},
+			[]string{"outlier broker 4", "topic-uneven cluster"}, "replicas: 0"},
 		{"an unknown rate is not zero", func(c *Cluster) {
 			for i := range 4 {
 				c.Partitions[i].Rate = Unknown

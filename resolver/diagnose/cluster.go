@@ -21,6 +21,10 @@ type Broker struct {
 	ID     int32
 	Rack   string // empty without broker.rack
 	Groups int    // how many groups it coordinates, or Unknown
+	// Cordoned says that none of its log directories takes new replicas.
+	Cordoned bool
+	// Free is the usable bytes in the directories that do, or nil if that is not known.
+	Free *int64
 }
 
 // Partition is where one partition lives, and what it weighs.

@@ -4,9 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/human"
 )
 
@@ -21,6 +27,58 @@ type PlanOptions struct {
 	Tolerance float64
 	// IgnoreRacks lets a partition end up on fewer racks than it has now.
 	IgnoreRacks bool
+	// Topics and Pattern, if either is set, choose the only topics that may change. Pattern must
+	// match a whole name. The other topics still count in the brokers' loads.
+	Topics  []string
+	Pattern *regexp.Regexp
+	// ExcludeInternal leaves Kafka's own topics as they are.
+	ExcludeInternal bool
+	// ReplicationFactor, if above zero, is what the chosen topics get. Such a plan copies the new
+	// replicas and those that share a rack, and no others.
+	ReplicationFactor int
+}
+
+func (o PlanOptions) namesTopics() bool { return len(o.Topics) > 0 || o.Pattern != nil }
+
+// chooser returns a function that says whether a topic may change.
+func (o PlanOptions) chooser() func(topic string) bool {
+	named := map[string]bool{}
+	for _, topic := range o.Topics {
+		named[topic] = true
+	}
+	var longest regexp.Regexp
+	if o.Pattern != nil {
+		longest = *o.Pattern
+		longest.Longest()
+	}
+	return func(topic string) bool {
+		if o.ExcludeInternal && admin.IsInternalTopic(topic) {
+			return false
+		}
+		return !o.namesTopics() || named[topic] || o.Pattern != nil && longest.FindString(topic) == topic
+	}
+}
+
+// checkTopics refuses a choice that is not what was meant.
+func (o PlanOptions) checkTopics(c Cluster) error {
+	if o.ReplicationFactor < 0 || o.ReplicationFactor > 0 && !o.namesTopics() {
+		return resolver.Invalidf("a replication factor must be above zero, and needs the topics that are to get it")
+	}
+	exists := map[string]bool{}
+	for _, p := range c.Partitions {
+		exists[p.Topic] = true
+	}
+	all := slices.Sorted(maps.Keys(exists))
+	for _, topic := range o.Topics {
+		if !exists[topic] {
+			return resolver.Refusef(kerr.UnknownTopicOrPartition,
+				"there is no topic %s that this user may see%s", topic, human.DidYouMean(topic, all))
+		}
+	}
+	if o.Pattern != nil && !slices.ContainsFunc(all, PlanOptions{Pattern: o.Pattern}.chooser()) {
+		return resolver.Refusef(kerr.UnknownTopicOrPartition, "no topic's whole name matches %s", o.Pattern)
+	}
+	return nil
 }
 
 // Move is the change to one partition. If From and To hold the same brokers, nothing is copied; if
@@ -50,8 +108,11 @@ type Plan struct {
 
 // PlanBalance plans how to bring every broker's leaders, traffic, replicas and bytes within the
 // tolerance of the mean. It changes leaders first, which copies nothing, and moves replicas only for
-// what is left, stopping at the edge of the tolerance. Every partition keeps its replication factor
-// and its number of known racks; that of a broker which is down is not known. Unless a drain forces it,
+// what is left, stopping at the edge of the tolerance. It then evens out each topic.
+//
+// Replicas that share a rack are parted first, and no partition loses a known rack unless it has too few
+// replicas for it; the rack of a broker that is down is not known. No assignment names a cordoned broker,
+// and none fills more than nine tenths of a broker's free space. Unless the options or the racks force it,
 // no broker ends further out than both the tolerance and the most extreme broker of today, on any measure.
 //
 // The search is greedy, so the plan is a good one and not always the best. It takes time in proportion
@@ -60,11 +121,11 @@ func PlanBalance(c Cluster, opts PlanOptions) (Plan, error) {
 	if opts.Tolerance <= 0 || math.IsNaN(opts.Tolerance) {
 		opts.Tolerance = DefaultTolerance
 	}
-	if err := refusal(c, opts); err != nil {
+	if err := cmp.Or(opts.checkTopics(c), refusal(c, opts)); err != nil {
 		return Plan{}, err
 	}
 	p := newPlanner(c, opts)
-	if err := p.drain(); err != nil {
+	if err := p.place(opts.ReplicationFactor); err != nil {
 		return Plan{}, err
 	}
 	p.improve()
@@ -84,7 +145,7 @@ func refusal(c Cluster, opts PlanOptions) error {
 	var racked, bare []int32
 	for _, b := range c.Brokers {
 		switch {
-		case drained(b.ID):
+		case drained(b.ID), b.Cordoned:
 		case b.Rack == "":
 			bare = append(bare, b.ID)
 		default:
@@ -93,21 +154,24 @@ func refusal(c Cluster, opts PlanOptions) error {
 	}
 	left := len(racked) + len(bare)
 	if left == 0 {
-		return errors.New("too few brokers: none would be left")
+		return errors.New("too few brokers: none would be left that is not cordoned")
 	}
 	if len(racked) > 0 && len(bare) > 0 && !opts.IgnoreRacks {
 		return fmt.Errorf("some brokers have a rack and some do not: set broker.rack on %s, or ignore racks",
 			brokerNames(bare))
 	}
+	chosen := opts.chooser()
 	for _, p := range c.Partitions {
+		want := cmp.Or(opts.ReplicationFactor, len(p.Replicas))
+		mustChange := chosen(p.Topic) && (want != len(p.Replicas) || slices.ContainsFunc(p.Replicas, drained))
 		switch {
 		case p.Reassigning:
 			return fmt.Errorf("%s is being reassigned, so its replica list is not final: "+
 				"wait for the reassignment or cancel it", p.name())
-		case len(p.Replicas) > left:
+		case mustChange && want > left:
 			return fmt.Errorf("too few brokers: %s has %s and only %s would be left",
-				p.name(), human.Count(len(p.Replicas), "replica"), human.Count(left, "broker"))
-		case !slices.Contains(p.Replicas, p.Leader) && slices.ContainsFunc(p.Replicas, drained):
+				p.name(), human.Count(want, "replica"), human.Count(left, "broker"))
+		case mustChange && !slices.Contains(p.Replicas, p.Leader):
 			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s",
 				p.name(), brokerNames(p.Replicas))
 		}
@@ -180,7 +244,7 @@ func (p *planner) notes() []string {
 		even := m.around(p.goal[m].mean, p.tolerance)
 		var uneven []int32
 		for _, n := range p.targets {
-			if even.excess(p.nodes[n].load[m]) > 0 {
+			if even.cost(p.nodes[n].load[m]) > negligible { // The search stops that close to the edge.
 				uneven = append(uneven, p.nodes[n].id)
 			}
 		}
@@ -188,20 +252,46 @@ func (p *planner) notes() []string {
 			continue
 		}
 		why := "No further move helps without unbalancing something else."
-		if p.draining {
+		switch {
+		case p.draining:
 			why = "A drain moves no other replicas; plan again once it is done."
+		case p.named:
+			why = "Only the chosen topics may move."
 		}
 		notef("By %s, the plan leaves %s more than %.3g%% from the mean. %s",
 			m, brokerNames(uneven), 100*p.tolerance, why)
 	}
-	pinned, doubtful := 0, 0
+	return append(notes, p.placementNotes()...)
+}
+
+// placementNotes says which partitions are not where they should be, and why.
+func (p *planner) placementNotes() []string {
+	var notes []string
+	notef := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	pinned, doubtful, cordoned, undrained := 0, 0, 0, 0
 	for i := range p.parts {
-		if p.parts[i].pinned {
+		t := &p.parts[i]
+		switch {
+		case slices.ContainsFunc(t.on, func(n int) bool { return p.nodes[n].drained }):
+			undrained++
+		case !t.chosen:
+		case slices.ContainsFunc(t.on, func(n int) bool { return p.nodes[n].cordoned }):
+			cordoned++
+		case t.pinned:
 			pinned++
-		}
-		if p.mayLoseRack(&p.parts[i]) {
+		case p.mayLoseRack(t):
 			doubtful++
 		}
+	}
+	if undrained > 0 {
+		notef("The drained brokers keep %s of topics that were not chosen.", human.Count(undrained, "partition"))
+	}
+	if cordoned > 0 {
+		notef("The plan does not touch partitions on a cordoned broker (%d), as Kafka refuses any assignment "+
+			"that names one; drain it, or lift the cordon.", cordoned)
+	}
+	if shared := p.sharingRacks(); len(shared) > 0 && doubtful == 0 {
+		notef("Replicas still share a rack in %s, such as %s.", human.Count(len(shared), "partition"), shared[0])
 	}
 	if doubtful > 0 {
 		notef("The rack of a broker that is down is not known, so %s may end up on fewer racks.",
@@ -223,5 +313,5 @@ func (p *planner) mayLoseRack(t *placement) bool {
 		}
 	}
 	now := p.countRacks(t.on, -1, 0)
-	return now > 0 && now < most
+	return now > 0 && now < min(most, len(t.on))
 }

@@ -201,6 +201,19 @@ func randomCluster(rng *rand.Rand, brokers, racks, partitions int) Cluster {
 	return c
 }
 
+// racksApart moves replicas on to the next broker until none share a rack, so that a plan copies only for balance.
+func racksApart(c Cluster) Cluster {
+	used := int32(len(c.Brokers) - len(c.Brokers)/5)
+	for _, p := range c.Partitions {
+		for slot := range p.Replicas {
+			for racksOf(c, p.Replicas[:slot+1]) <= slot {
+				p.Replicas[slot] = p.Replicas[slot]%used + 1
+			}
+		}
+	}
+	return c
+}
+
 func racksOf(c Cluster, replicas []int32) int {
 	racks := map[string]bool{}
 	for _, id := range replicas {
@@ -236,7 +249,8 @@ func TestPlanProperties(t *testing.T) {
 		if diff := cmp.Diff(column(loads(after), byBytes), column(plan.After, byBytes)); diff != "" {
 			t.Fatalf("After is not what the moves give:\n%s", diff)
 		}
-		if len(opts.Drain) == 0 {
+		// Parting replicas that share a rack comes before the balance.
+		if len(opts.Drain) == 0 && len(newPlanner(c, opts).sharingRacks()) == 0 {
 			checkNoWorse(t, loads(c), loads(after))
 		}
 	})
@@ -307,7 +321,7 @@ func checkNoWorse(t *rapid.T, before, after []Load) {
 // No plan can copy less than what the brokers under the tolerance lack, or those over it must shed.
 func TestPlanEvensOutAndCopiesLittle(t *testing.T) {
 	for seed := range uint64(5) {
-		c := randomCluster(rand.New(rand.NewPCG(seed, 0)), 15, 3, 3000)
+		c := racksApart(randomCluster(rand.New(rand.NewPCG(seed, 0)), 15, 3, 3000))
 		plan := mustPlan(t, c, PlanOptions{})
 		if len(plan.Notes) > 0 {
 			t.Errorf("seed %d: %q", seed, plan.Notes)
@@ -335,7 +349,7 @@ func BenchmarkPlanBalance(b *testing.B) {
 	for _, task := range []string{"grow", "drain", "unfixable"} {
 		for _, partitions := range []int{1000, 10_000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", task, partitions), func(b *testing.B) {
-				c, opts := randomCluster(rand.New(rand.NewPCG(1, 0)), 30, 3, partitions), PlanOptions{}
+				c, opts := racksApart(randomCluster(rand.New(rand.NewPCG(1, 0)), 30, 3, partitions)), PlanOptions{}
 				switch task {
 				case "drain":
 					opts.Drain = []int32{1}

@@ -2,11 +2,9 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"math"
 	"slices"
-
-	"github.com/kroute/kroute/resolver/human"
 )
 
 // planner is the model that the search for a plan changes step by step. Its imbalance is the sum, over
@@ -16,31 +14,46 @@ type planner struct {
 	nodes   []node
 	targets []int // the nodes that may hold replicas
 	parts   []placement
+	topics  []*topicSpread
+	// openRacks counts the racks of the targets.
+	openRacks int
 
 	tolerance float64
 	draining  bool
-	blind     [measures]bool // not known for every partition, and so left out
-	goal      [measures]band
-	limit     [measures]band
+	// sparing is set if the plan has one job, and copies nothing but what that needs.
+	sparing bool
+	named   bool           // the topics were asked for by name
+	blind   [measures]bool // not known for every partition, and so left out
+	goal    [measures]band
+	limit   [measures]band
 }
 
 // node is a broker. Placements refer to it by its index.
 type node struct {
-	id      int32
-	rack    int // equal for brokers in one rack
-	drained bool
-	load    weight
+	id       int32
+	rack     int // equal for brokers in one rack
+	drained  bool
+	cordoned bool
+	load     weight
+	// room is how many bytes the plan may copy to it, and gained how many it does.
+	room, gained float64
 }
+
+func (n *node) open() bool { return !n.drained && !n.cordoned }
 
 // placement is a partition. A slot is a position in its list of replicas.
 type placement struct {
 	facts       *Partition
+	topic       *topicSpread
 	on, first   []int // the node in each slot, now and at the start
 	leader      int   // the leader's slot, or -1
 	firstLeader int
-	racks       int // the number of racks to keep
-	bytes, rate float64
-	pinned      bool // unhealthy, so changed only by a drain
+	racks       int     // the number of racks to keep
+	bytes, rate float64 // as they count in the balance: 0 if any partition's is not known
+	size        float64 // its bytes, or 0 if they are not known
+	chosen      bool    // the options cover its topic
+	// pinned is set if the search must leave it alone: it is not chosen, or unhealthy, or on a cordoned broker.
+	pinned bool
 }
 
 // step gives the replica in one slot of a partition to a node, and the leadership to a slot. An
@@ -54,9 +67,12 @@ func newPlanner(c Cluster, opts PlanOptions) *planner {
 	p := &planner{
 		tolerance: opts.Tolerance,
 		draining:  len(opts.Drain) > 0,
+		sparing:   len(opts.Drain) > 0 || opts.ReplicationFactor > 0,
+		named:     opts.namesTopics(),
 		parts:     make([]placement, len(c.Partitions)),
 	}
 	index := p.addNodes(c, opts)
+	chosen := opts.chooser()
 	p.blind[byBytes] = slices.ContainsFunc(c.Partitions, func(f Partition) bool { return f.size() < 0 })
 	p.blind[byTraffic] = slices.ContainsFunc(c.Partitions, func(f Partition) bool {
 		return f.Rate < 0 && !f.offline()
@@ -69,7 +85,9 @@ func newPlanner(c Cluster, opts PlanOptions) *planner {
 		}
 		t.on, t.firstLeader = slices.Clone(t.first), t.leader
 		t.racks = p.countRacks(t.on, -1, 0)
-		t.pinned = t.leader < 0 || len(f.ISR) < len(f.Replicas)
+		t.size, t.chosen = float64(max(f.size(), 0)), chosen(f.Topic)
+		cordoned := slices.ContainsFunc(t.on, func(n int) bool { return p.nodes[n].cordoned })
+		t.pinned = !t.chosen || cordoned || t.leader < 0 || len(f.ISR) < len(f.Replicas)
 		if !p.blind[byBytes] {
 			t.bytes = float64(f.size())
 		}
@@ -80,15 +98,75 @@ func newPlanner(c Cluster, opts PlanOptions) *planner {
 			p.nodes[n].load.add(t.weight(true, slot == t.leader), 1)
 		}
 	}
+	p.addTopics(opts.ReplicationFactor)
+	p.setGoals()
+	return p
+}
+
+// setGoals shares out among the targets all that does not stay on a cordoned broker.
+func (p *planner) setGoals() {
 	for m := range measures {
 		var sum float64
 		for _, n := range p.nodes {
-			sum += n.load[m]
+			if n.drained || !n.cordoned {
+				sum += n.load[m]
+			}
 		}
-		p.goal[m] = m.around(sum/float64(len(p.targets)), p.tolerance)
+		p.goal[m] = m.around(sum/float64(max(1, len(p.targets))), p.tolerance)
 		p.limit[m] = band{low: math.Inf(-1), high: math.Inf(1)}
 	}
-	return p
+}
+
+// addTopics counts each topic's replicas and leaders. Its goals are for the replication factor that it will have.
+func (p *planner) addTopics(replicationFactor int) {
+	byName := map[string]*topicSpread{}
+	for _, t := range p.sorted(byBytes) {
+		name := t.facts.Topic
+		if byName[name] == nil {
+			byName[name] = &topicSpread{name: name}
+			byName[name].load[byReplicas] = make([]float64, len(p.nodes))
+			byName[name].load[byLeaders] = make([]float64, len(p.nodes))
+		}
+		t.topic = byName[name]
+		t.topic.parts = append(t.topic.parts, t)
+		p.count(t, 1)
+	}
+	targets := float64(max(1, len(p.targets)))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		topic := byName[name]
+		replicas := 0
+		for _, t := range topic.parts {
+			replicas += cmp.Or(replicationFactor, len(t.on))
+		}
+		topic.goal[byReplicas] = byReplicas.around(float64(replicas)/targets, p.tolerance)
+		topic.goal[byLeaders] = byLeaders.around(float64(len(topic.parts))/targets, p.tolerance)
+		if topic.parts[0].chosen {
+			p.topics = append(p.topics, topic)
+		}
+	}
+}
+
+// count adds a placement to its topic's counts and to what its nodes gain, or with a sign of -1 takes it out.
+func (p *planner) count(t *placement, sign float64) {
+	for slot, n := range t.on {
+		t.topic.load[byReplicas][n] += sign
+		if slot == t.leader {
+			t.topic.load[byLeaders][n] += sign
+		}
+		if t.isNew(slot) {
+			p.nodes[n].gained += sign * t.size
+		}
+	}
+}
+
+// isNew says whether the replica in slot has to be copied.
+func (t *placement) isNew(slot int) bool { return !slices.Contains(t.first, t.on[slot]) }
+
+// take makes a step part of the plan.
+func (p *planner) take(s step) {
+	p.count(s.part, -1)
+	p.apply(s)
+	p.count(s.part, 1)
 }
 
 // addNodes returns the index of each broker id. The rack of a broker that is down is not known.
@@ -107,16 +185,25 @@ func (p *planner) addNodes(c Cluster, opts PlanOptions) map[int32]int {
 			racks[b.Rack] = i
 		}
 		n := node{id: b.ID, rack: racks[b.Rack], drained: slices.Contains(opts.Drain, b.ID)}
-		if !n.drained {
+		n.cordoned, n.room = b.Cordoned, math.Inf(1)
+		if b.Free != nil {
+			n.room = usableShare * float64(*b.Free)
+		}
+		if n.open() {
 			p.targets = append(p.targets, i)
 		}
 		index[b.ID] = i
 		p.nodes = append(p.nodes, n)
 	}
+	p.openRacks = p.countRacks(p.targets, -1, 0)
 	return index
 }
 
-const noRack = -1
+const (
+	noRack = -1
+	// usableShare is how much of a broker's free space a plan may fill.
+	usableShare = 0.9
+)
 
 // countRacks counts the known racks among the nodes, as if slot held node.
 func (p *planner) countRacks(on []int, slot, node int) int {
@@ -156,7 +243,7 @@ func (w *weight) add(o weight, sign float64) {
 	}
 }
 
-// apply takes a step, and returns the step that undoes it and the change in imbalance.
+// apply tries a step on the loads, and returns the step that undoes it and the change in imbalance.
 func (p *planner) apply(s step) (undo step, change float64) {
 	t := s.part
 	undo = step{t, s.slot, t.on[s.slot], t.leader}
@@ -252,56 +339,4 @@ func (p *planner) sorted(m measure) []*placement {
 		return cmp.Or(cmp.Compare(a.facts.Partition, b.facts.Partition), cmp.Compare(a.facts.Topic, b.facts.Topic))
 	})
 	return order
-}
-
-// drain moves every replica off the drained brokers, largest first, each to the least loaded broker
-// among those that give the partition the most racks.
-func (p *planner) drain() error {
-	if !p.draining {
-		return nil
-	}
-	for _, t := range slices.Backward(p.sorted(byBytes)) {
-		moved := false
-		for slot, from := range t.on {
-			if p.nodes[from].drained {
-				p.apply(step{t, slot, p.destination(t, slot), t.leader})
-				moved = true
-			}
-		}
-		if !moved {
-			continue
-		}
-		racks := p.countRacks(t.on, -1, 0)
-		if racks < t.racks {
-			return fmt.Errorf("too few racks: %s is on %s and would be left on %d; "+
-				"add a broker to the drained rack, or ignore racks",
-				t.facts.name(), human.Count(t.racks, "rack"), racks)
-		}
-		t.racks, t.pinned = racks, false
-	}
-	return nil
-}
-
-// destination picks the new broker of a drained replica. There is one, or refusal would have said so.
-func (p *planner) destination(t *placement, slot int) int {
-	staying := slices.DeleteFunc(slices.Clone(t.on), func(n int) bool { return p.nodes[n].drained })
-	staying = append(staying, 0)
-	w := t.weight(true, slot == t.leader)
-	best, bestRacks, bestStrain := -1, -1, 0.0
-	for _, n := range p.targets {
-		if slices.Contains(t.on, n) {
-			continue
-		}
-		var strain float64
-		for m, load := range p.nodes[n].load {
-			if mean := p.goal[m].mean; mean > 0 {
-				strain += (load / mean) * (w[m] / mean)
-			}
-		}
-		racks := p.countRacks(staying, len(staying)-1, n)
-		if racks > bestRacks || racks == bestRacks && strain < bestStrain {
-			best, bestRacks, bestStrain = n, racks, strain
-		}
-	}
-	return best
 }

@@ -18,6 +18,7 @@ const (
 
 // improve lowers the imbalance, by the cheapest means first.
 func (p *planner) improve() {
+	p.setGoals()
 	p.setLimits()
 	leadersUneven := p.uneven(byLeaders)
 	bySize, byRate := p.sorted(byBytes), p.sorted(byTraffic)
@@ -36,11 +37,14 @@ func (p *planner) improve() {
 		}
 		p.elect(byRate)
 	}
+	p.spreadTopics(byReplicas)
+	p.spreadTopics(byLeaders)
 	if leadersUneven {
 		// Elections cost nothing, so go past the tolerance, and let nothing else suffer for it.
 		p.setLimits()
 		p.goal[byLeaders] = byLeaders.around(p.goal[byLeaders].mean, 0)
 		p.elect(byRate)
+		p.spreadTopics(byLeaders)
 	}
 }
 
@@ -54,7 +58,7 @@ func (t *placement) election(slot int) step { return step{t, slot, t.on[slot], s
 // electable says whether the replica in slot could lead: it is in sync, or is a new one, which will be.
 func (t *placement) electable(slot int) bool {
 	return !t.pinned && slot != t.leader &&
-		(t.on[slot] != t.first[slot] || slices.Contains(t.facts.ISR, t.facts.Replicas[slot]))
+		(t.isNew(slot) || slices.Contains(t.facts.ISR, t.facts.Replicas[slices.Index(t.first, t.on[slot])]))
 }
 
 // returnToPreferred gives leadership back to preferred replicas where that does no harm, since such
@@ -69,7 +73,7 @@ func (p *planner) returnToPreferred() {
 	together := p.change(steps...) <= 0
 	for _, s := range steps {
 		if together || p.change(s) <= 0 {
-			p.apply(s)
+			p.take(s)
 		}
 	}
 }
@@ -163,7 +167,7 @@ func (c *choice) consider(p *planner, steps ...step) {
 
 func (c *choice) take(p *planner) bool {
 	for _, s := range c.step[:c.steps] {
-		p.apply(s)
+		p.take(s)
 	}
 	return c.steps > 0
 }
@@ -242,7 +246,7 @@ func (p *planner) relocateReplica(s sweep, t *placement, slot int) bool {
 		if there < least {
 			lightest, least = to, there
 		}
-		if s.partners == nil && amount < load-there {
+		if s.partners == nil && amount < load-there && !t.topic.crowds(from, to) {
 			best.consider(p, step{t, slot, to, t.leader})
 		}
 	}
@@ -262,6 +266,9 @@ func (p *planner) considerExchanges(best *choice, s sweep, move step, amount flo
 		if slot < 0 || !p.movable(u, slot) || !p.fits(u, slot, from) {
 			continue
 		}
+		if u.topic != move.part.topic && (u.topic.crowds(to, from) || move.part.topic.crowds(from, to)) {
+			continue
+		}
 		net := amount - u.weight(true, slot == u.leader)[m]
 		// An exchange of near equals copies a lot and gains little.
 		if net < amount/4 || net >= load-there || s.exact && net > need {
@@ -274,12 +281,12 @@ func (p *planner) considerExchanges(best *choice, s sweep, move step, amount flo
 	}
 }
 
-// movable says whether the replica may change brokers. In a drain, only those that must move may.
+// movable says whether the replica may change brokers. In a sparing plan, only those that are copied anyway may.
 func (p *planner) movable(t *placement, slot int) bool {
-	return !t.pinned && (!p.draining || t.on[slot] != t.first[slot])
+	return !t.pinned && (!p.sparing || t.isNew(slot))
 }
 
-// fits says whether the replica could live on a node, without doubling up or losing a rack.
+// fits says whether the replica could live on a node, without doubling up, filling the disk or losing a rack.
 func (p *planner) fits(t *placement, slot, to int) bool {
-	return !slices.Contains(t.on, to) && (t.racks < 2 || p.countRacks(t.on, slot, to) >= t.racks)
+	return !slices.Contains(t.on, to) && p.hasRoom(t, to) && (t.racks < 2 || p.countRacks(t.on, slot, to) >= t.racks)
 }

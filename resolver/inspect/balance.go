@@ -30,6 +30,11 @@ func Balance(ctx context.Context, client *admin.Client, sample time.Duration) (*
 	}
 	err = steps.Parallel(ctx, r.readSizes, r.readGroups, func(ctx context.Context) error {
 		return r.readRates(ctx, sample)
+	}, func(ctx context.Context) error {
+		ctx, cancel := steps.Share(ctx, 0.25)
+		defer cancel()
+		_ = r.readMoves(ctx) // No load depends on it. It only keeps a plan from being suggested in vain.
+		return nil
 	})
 	return new(diagnose.DescribeBalance(r.cluster())), err
 }
@@ -91,6 +96,23 @@ func readerWithMoves(ctx context.Context, client *admin.Client) (*clusterReader,
 		r.moves[move.Topic][move.Partition] = move
 	})
 	return r, nil
+}
+
+// openSpace looks at the directories of one broker that take new replicas.
+func openSpace(dirs kadm.DescribedLogDirs) (cordoned bool, free *int64) {
+	var sum int64
+	cordoned, known := len(dirs) > 0, len(dirs) > 0
+	for _, dir := range dirs {
+		if dir.Err == nil && !dir.IsCordoned {
+			cordoned = false
+			known = known && dir.UsableBytes >= 0
+			sum += dir.UsableBytes
+		}
+	}
+	if !known {
+		return cordoned, nil
+	}
+	return cordoned, &sum
 }
 
 func (r *clusterReader) readSizes(ctx context.Context) error {

@@ -61,6 +61,7 @@ func (r *clusterReader) cluster() diagnose.Cluster {
 		if r.groups != nil {
 			broker.Groups = coordinated[b.NodeID]
 		}
+		broker.Cordoned, broker.Free = openSpace(r.logDirs[b.NodeID])
 		c.Brokers = append(c.Brokers, broker)
 	}
 	for _, topic := range r.topics {

@@ -41,7 +41,7 @@ func describeBalanceCommand() *app.Command {
 		Summary: "Show what each broker carries, and name the outlier",
 		Details: "Traffic is an estimate of the records written each second to the partitions that a broker leads. " +
 			"A broker is an outlier if it is more than 20% from the mean on leaders, traffic, replicas or bytes, " +
-			"and the furthest from it.",
+			"and the furthest from it. Replicas that share a rack and topics that lie unevenly are named too.",
 		Examples: []string{"kroute describe-balance --lab --scenario uneven"},
 		Flags:    []cli.Flag{trafficSampleFlag(&o.sample)},
 		Parse:    func(in app.Input) error { return checkSample(in, o.sample) },
@@ -63,7 +63,7 @@ func (o *describeBalanceOptions) run(ctx context.Context, s *app.Session) error 
 	for i, load := range balance.Loads {
 		rows[i] = balanceRow{load, findingsAbout(balance.Findings, diagnose.BrokerSubject(load.Broker))}
 	}
-	return s.Print(render.NewReport(rows, func(p *render.Page) {
+	report := render.NewReport(rows, func(p *render.Page) {
 		drawLoads(p, balance.Loads)
 		if o.sample > 0 {
 			p.Linef(render.Faint, "Traffic is an estimate, in records a second, from end offsets %v apart.", o.sample)
@@ -76,7 +76,14 @@ func (o *describeBalanceOptions) run(ctx context.Context, s *app.Session) error 
 		default:
 			p.Linef(render.Good, "No broker is an outlier.")
 		}
-	}), err)
+	})
+	report.Summary = balanceSummary{findingsAbout(balance.Findings, diagnose.ClusterSubject())}
+	return s.Print(report, err)
+}
+
+// balanceSummary has the findings that are about no single broker.
+type balanceSummary struct {
+	Findings []diagnose.Finding `json:"findings"`
 }
 
 // loadColumns is how many columns of the table have a bar.

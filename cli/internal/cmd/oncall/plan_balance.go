@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -32,14 +34,21 @@ func planBalanceCommand() *app.Command {
 			"stderr; -o json and -o tsv list the moves instead. " +
 			"Run the plan with reassign-partitions, then elect-leaders.\n\n" +
 			"It evens out leaders, traffic, replicas and bytes. It changes leaders before it moves replicas, " +
-			"copies as little as it can, and keeps each partition on as many racks. " +
-			"A drain copies the replicas of the drained brokers and no others.",
+			"and copies as little as it can. It also evens out each topic, and parts replicas that share a rack. " +
+			"It uses no cordoned broker, and fills no disk. " +
+			"A drain, or a new replication factor, copies only what that needs.",
 		Examples: []string{
 			"kroute plan-balance --lab --scenario uneven > plan.json",
 			"kroute plan-balance -b localhost:9092 --drain 4 > plan.json",
+			"kroute plan-balance -b localhost:9092 --topic orders --replication-factor 3 > plan.json",
 		},
 		Flags: []cli.Flag{
 			app.IDs(&o.Drain, "drain", "move every replica off this `BROKER`"),
+			app.List(&o.Topics, "topic", "change only this `TOPIC`"),
+			app.Parsed("pattern", "change only topics whose whole name matches this `REGEXP`", o.parsePattern),
+			app.Bool(&o.ExcludeInternal, "exclude-internal", "leave Kafka's own topics as they are"),
+			app.Int(&o.ReplicationFactor, "replication-factor", 1, math.MaxInt16,
+				"give the chosen topics `N` replicas"),
 			app.Int(&o.tolerancePercent, "tolerance", 1, 100, "leave brokers within this `PERCENT` of the mean"),
 			app.Bool(&o.IgnoreRacks, "ignore-racks", "let a partition end up on fewer racks"),
 			trafficSampleFlag(&o.sample),
@@ -49,7 +58,17 @@ func planBalanceCommand() *app.Command {
 	}
 }
 
+func (o *planBalanceOptions) parsePattern(pattern string) (err error) {
+	if o.Pattern, err = regexp.Compile(pattern); err != nil {
+		return app.Usagef("--pattern: %w", err)
+	}
+	return nil
+}
+
 func (o *planBalanceOptions) parse(in app.Input) error {
+	if o.ReplicationFactor > 0 && len(o.Topics) == 0 && o.Pattern == nil {
+		return app.Usagef("--replication-factor needs --topic or --pattern")
+	}
 	o.Tolerance = float64(o.tolerancePercent) / 100
 	return checkSample(in, o.sample)
 }
