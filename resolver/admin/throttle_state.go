@@ -173,11 +173,16 @@ func newThrottleState() *throttleState {
 }
 
 // readThrottleState reads the lists of the topics and of every topic that is moving,
-// and the rates of the brokers that brokersToRead picks once it knows the first lists.
+// and the rates of the brokers that brokersToRead picks. That is called twice, the
+// second time with the first lists and the live brokers.
 func (c *Client) readThrottleState(
 	ctx context.Context, topics []string, brokersToRead func(*throttleState) []int32,
 ) (*throttleState, error) {
 	s := newThrottleState()
+	early := filter(sortedSet(brokersToRead(s)), func(id int32) bool {
+		_, wasLive := c.r.Snapshot().Broker(id)
+		return wasLive
+	})
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) error {
 			live, err := c.ListBrokers(ctx)
@@ -189,7 +194,7 @@ func (c *Client) readThrottleState(
 			return err
 		},
 		func(ctx context.Context) error {
-			c.readThrottleConfigs(ctx, s, topics, nil)
+			c.readThrottleConfigs(ctx, s, topics, early)
 			return nil
 		})
 	if err != nil {
@@ -199,10 +204,12 @@ func (c *Client) readThrottleState(
 	brokers := sortedSet(brokersToRead(s))
 	down := exceptBrokers(brokers, s.live)
 	for _, broker := range down {
+		delete(s.rates, broker)
 		item := resolver.ConfigItem(kadm.ConfigResourceBroker, brokerName(broker))
 		s.unread[item] = item.Failed(resolver.Refusef(resolver.ErrUnreachable, "it is down, so it keeps its rates"))
 	}
-	c.readThrottleConfigs(ctx, s, exceptEntries(slices.Collect(maps.Keys(s.moving)), topics), exceptBrokers(brokers, down))
+	otherTopics := exceptEntries(slices.Collect(maps.Keys(s.moving)), topics)
+	c.readThrottleConfigs(ctx, s, otherTopics, exceptBrokers(brokers, slices.Concat(down, early)))
 	c.readCopies(ctx, s)
 	return s, nil
 }
