@@ -27,6 +27,8 @@ type configFacts struct {
 	// brokers are read only if the edits depend on what the brokers hand down.
 	brokers       []kadm.ResourceConfig
 	brokersUnread bool
+	// allKeys has the keys that each kind of resource can have. It is read once a key is not found.
+	allKeys map[kadm.ConfigResourceType][]string
 }
 
 // readConfigFacts takes half of the time, so that a silent broker leaves some to change the others.
@@ -43,13 +45,14 @@ func readConfigFacts(ctx context.Context, client *admin.Client, want []ConfigReq
 				keys = append(keys, key)
 				_, guarded := guardOf(request.Kind, key)
 				needsAllTopics = needsAllTopics || guarded && request.Kind == kadm.ConfigResourceBroker
-				needsBrokers = needsBrokers || guarded && request.Kind == kadm.ConfigResourceTopic && edit.Op == kadm.DeleteConfig
+				inherits := request.Kind == kadm.ConfigResourceTopic && edit.Op == kadm.DeleteConfig
+				needsBrokers = needsBrokers || guarded && inherits
 			}
 		}
 	}
 	needsBrokers = needsBrokers || slices.Contains(names[kadm.ConfigResourceBroker], "")
 
-	facts := &configFacts{client: client}
+	facts := &configFacts{client: client, allKeys: map[kadm.ConfigResourceType][]string{}}
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) (err error) {
 			facts.resources, err = readResources(ctx, client, names, keys)

@@ -121,10 +121,12 @@ func (f *configFacts) checkKey(ctx context.Context, c *ConfigChange, allowUnknow
 		if listed || allowUnknown {
 			return nil
 		}
-		// Each resource has its own error, and without the keys there is only no hint.
-		all, _ := f.client.DescribeConfigs(ctx, c.Kind, c.Name)
+		if _, read := f.allKeys[c.Kind]; !read {
+			all, _ := f.client.DescribeConfigs(ctx, c.Kind, c.Name) // Without the keys there is only no hint.
+			f.allKeys[c.Kind] = keysOf(all...)
+		}
 		// Kafka refuses an unknown key itself, and has a few that it does not list.
-		if hint := human.DidYouMean(c.Key, keysOf(all...)); deleting || hint != "" {
+		if hint := human.DidYouMean(c.Key, f.allKeys[c.Kind]); deleting || hint != "" {
 			return resolver.Refusef(kerr.InvalidConfig, "it has no config named %s%s", c.Key, hint)
 		}
 	case kadm.ConfigResourceBroker:
@@ -176,8 +178,8 @@ func keysOf(resources ...kadm.ResourceConfig) []string {
 	var keys []string
 	for _, resource := range resources {
 		for _, config := range resource.Configs {
-			if !config.Sensitive || len(config.Synonyms) == 0 || admin.IsSecretConfig(config.Key) ||
-				strings.Contains(config.Key, "ssl.") {
+			hiddenAndSet := config.Sensitive && len(config.Synonyms) > 0
+			if !hiddenAndSet || admin.IsSecretConfig(config.Key) || strings.Contains(config.Key, "ssl.") {
 				keys = append(keys, config.Key)
 			}
 		}

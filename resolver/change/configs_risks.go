@@ -62,7 +62,7 @@ func guardOf(kind kadm.ConfigResourceType, key string) (configGuard, bool) {
 		{"max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms", whenLower, DeletesRecords,
 			"a key's earlier records would go sooner"},
 		{uncleanKey, uncleanKey, whenTrue, DeletesRecords,
-			"a replica that is behind could lead, at once if a partition is offline, and the records that it lacks would go"},
+			"a replica that is behind could lead, at once if a partition is offline, and what it lacks would go"},
 		{minISRKey, minISRKey, whenLower, LosesRedundancy, "a write would be acknowledged with fewer copies"},
 	}
 	for _, guard := range guards {
@@ -181,8 +181,8 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 		cleansUp := guard.risk == DeletesRecords && guard.topicKey != uncleanKey
 		if c.Kind == kadm.ConfigResourceTopic && admin.IsInternalTopic(c.Name) &&
 			(c.Key == cleanupPolicyKey || cleansUp && harmful >= 0) {
-			c.riskf(InternalTopic, "it is one of Kafka's own topics, and %s decides how long it keeps every client's state",
-				c.Key)
+			c.riskf(InternalTopic,
+				"it is one of Kafka's own topics, and %s decides how long it keeps every client's state", c.Key)
 		}
 	}
 	estimateLosses(ctx, f.client, losses)
@@ -254,5 +254,6 @@ func (f *configFacts) inheritorsBelow(ctx context.Context, minimum int) string {
 	if len(resources) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("that is above the replicas of %s, such as %s", human.Count(len(resources), "topic"), resources[0].Name)
+	return fmt.Sprintf("that is above the replicas of %s, such as %s",
+		human.Count(len(resources), "topic"), resources[0].Name)
 }

@@ -26,7 +26,8 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 		{"topic:t retention.ms=-1", "topic:t retention.ms=100w", deletes + "retention.ms: no limit → 700d"},
 		{"topic:t retention.ms=30d", "topic:t -retention.ms", deletes + "retention.ms: 30d → 7d"},
 		{"topic:t retention.ms=1d", "topic:t -retention.ms", ""},
-		{"topic:t retention.ms=1d;broker:2 log.retention.ms=3h", "topic:t -retention.ms", deletes + "retention.ms: 1d → 3h"},
+		{"topic:t retention.ms=1d;broker:2 log.retention.ms=3h", "topic:t -retention.ms",
+			deletes + "retention.ms: 1d → 3h"},
 		{"", "topic:t retention.bytes=50GiB", deletes + "retention.bytes: no limit → 50.0 GiB; about 0 B of records"},
 		{"topic:t retention.bytes=1GiB", "topic:t -retention.bytes", ""},
 		{"topic:t cleanup.policy=compact", "topic:t retention.ms=1h", "would go once cleanup.policy includes delete"},
@@ -51,7 +52,8 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 		{"", "topic:t delete.retention.ms=1h", deletes + "delete.retention.ms: 1d → 1h; tombstones"},
 		{"", "topic:t max.compaction.lag.ms=1d", deletes + "max.compaction.lag.ms: no limit → 1d"},
 		{"", "topic:t min.compaction.lag.ms=1d", ""},
-		{"topic:t min.compaction.lag.ms=1d", "topic:t -min.compaction.lag.ms", deletes + "min.compaction.lag.ms: 1d → 0s"},
+		{"topic:t min.compaction.lag.ms=1d", "topic:t -min.compaction.lag.ms",
+			deletes + "min.compaction.lag.ms: 1d → 0s"},
 		{"", "topic:t local.retention.ms=1h", loses + "local.retention.ms: all that is retained → 1h"},
 		{"", "topic:t remote.storage.enable=false", ""},
 
@@ -63,7 +65,8 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 		{"", "topic:t min.insync.replicas=2", ""},
 		{"", "topic:t min.insync.replicas=3", loses + "min.insync.replicas: 1 → 3; the topic has only 2 replicas"},
 		{"topic:t min.insync.replicas=2", "topic:t -min.insync.replicas", loses + "min.insync.replicas: 2 → 1"},
-		{"", "broker: min.insync.replicas=3", loses + "min.insync.replicas: 1 → 3; that is above the replicas of 1 topic"},
+		{"", "broker: min.insync.replicas=3",
+			loses + "min.insync.replicas: 1 → 3; that is above the replicas of 1 topic"},
 		{"topic:t min.insync.replicas=2", "broker: min.insync.replicas=3", ""},
 
 		{"", "topic:t segment.ms=1h max.message.bytes=1KiB", ""},
@@ -79,7 +82,8 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 				for line := range strings.FieldsFuncSeq(tc.before, func(r rune) bool { return r == ';' }) {
 					c.alter(line)
 				}
-				if got := risksText(c.planConfigs(tc.edit)); !strings.Contains(got, tc.risk) || (got == "") != (tc.risk == "") {
+				got := risksText(c.planConfigs(tc.edit))
+				if !strings.Contains(got, tc.risk) || (got == "") != (tc.risk == "") {
 					t.Errorf("got %q, want %q", got, tc.risk)
 				}
 			})

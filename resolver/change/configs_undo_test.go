@@ -61,7 +61,7 @@ func TestAConfigUndoLeavesWhatHasChangedSince(t *testing.T) {
 
 func TestAConfigUndoHoldsNoSecret(t *testing.T) {
 	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
-		plan := c.alter("broker:1 listener.name.a.ssl.key.password=hunter2 rsm.config.access.key=hunter2 num.io.threads=4")
+		plan := c.alter("broker:1 listener.name.a.ssl.key.password=hunter2 rsm.config.key=hunter2 num.io.threads=4")
 		data, err := plan.Undo().MarshalJSON()
 		c.must(err)
 		if text := string(data); strings.Contains(text, "hunter2") || !strings.Contains(text, "num.io.threads") {

@@ -48,8 +48,8 @@ func Partitions(ctx context.Context, client *admin.Client, want ...Growth) (*Pla
 	changes := make([]*PartitionsChange, len(want))
 	for i, growth := range want {
 		if growth.Total < 1 || growth.Replicas != nil && len(growth.Replicas) != int(growth.Total) {
-			return nil, resolver.Invalidf("%s needs a total above zero, and any assignment must list that many partitions",
-				growth.Topic)
+			return nil, resolver.Invalidf(
+				"%s needs a total above zero, and any assignment must list that many partitions", growth.Topic)
 		}
 		if err := checkPlacement(growth.Replicas); err != nil {
 			return nil, err
@@ -107,7 +107,9 @@ func growthOperation(client *admin.Client) operation[*PartitionsChange] {
 			}
 			return nil
 		},
-		write:  func(ctx context.Context, changes []*PartitionsChange) error { return growTopics(ctx, client, changes) },
+		write: func(ctx context.Context, changes []*PartitionsChange) error {
+			return growTopics(ctx, client, changes)
+		},
 		noUndo: "Kafka cannot take partitions away",
 	}
 }

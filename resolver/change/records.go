@@ -82,7 +82,8 @@ func wantedTruncations(ctx context.Context, client *admin.Client, want []Cut) ([
 	names := make([]string, len(want))
 	for i, cut := range want {
 		if cut.Offset < 0 && cut.Offset != admin.UpToEnd {
-			return nil, resolver.Invalidf("%s: %d is no offset; the end of a log is admin.UpToEnd", cut.Topic, cut.Offset)
+			return nil, resolver.Invalidf("%s: %d is no offset; the end of a log is admin.UpToEnd",
+				cut.Topic, cut.Offset)
 		}
 		names[i] = cut.Topic
 	}
@@ -150,7 +151,8 @@ func failUncuttable(ctx context.Context, client *admin.Client, changes []*Trunca
 		policy := splitList(policies[c.Topic])
 		if len(policy) > 0 && !slices.Contains(policy, "delete") && !admin.IsInternalTopic(c.Topic) {
 			c.fail(resolver.Refusef(kerr.PolicyViolation,
-				"its cleanup.policy is %s, and Kafka deletes records only where that includes delete", policies[c.Topic]))
+				"its cleanup.policy is %s, and Kafka deletes records only where that includes delete",
+				policies[c.Topic]))
 		}
 	}
 }

@@ -87,7 +87,8 @@ func CreateTopics(ctx context.Context, client *admin.Client, want ...NewTopic) (
 		case !isMissingTopic(now) && !mayNotDescribe(now):
 			c.finishCreation(kadm.CreateTopicResponse{Err: now.Err})
 		case admin.IsInternalTopic(c.Topic):
-			c.riskf(InternalTopic, "Kafka makes this topic by itself, and with other settings its coordinators lose data")
+			c.riskf(InternalTopic,
+				"Kafka makes this topic by itself, and with other settings its coordinators lose data")
 		}
 	}
 	compareCreatedConfigs(ctx, client, withStatus(changes, Unchanged))
@@ -173,8 +174,8 @@ func compareCreatedConfigs(ctx context.Context, client *admin.Client, changes []
 	if len(byTopic) == 0 {
 		return
 	}
-	// Each resource has its own error.
-	resources, _ := client.DescribeConfigKeys(ctx, kadm.ConfigResourceTopic, keys, slices.Collect(maps.Keys(byTopic))...)
+	names := slices.Collect(maps.Keys(byTopic))
+	resources, _ := client.DescribeConfigKeys(ctx, kadm.ConfigResourceTopic, keys, names...) // Each has its own error.
 	for _, resource := range resources {
 		c := byTopic[resource.Name]
 		if resource.Err != nil {

@@ -165,8 +165,9 @@ func checkDeletionEnabled(ctx context.Context, client *admin.Client) error {
 	if err != nil || metadata.Controller < 0 {
 		return err
 	}
+	name := fmt.Sprint(metadata.Controller)
 	// A user who may not read the setting may still delete topics.
-	brokers, _ := client.DescribeConfigKeys(ctx, kadm.ConfigResourceBroker, []string{key}, fmt.Sprint(metadata.Controller))
+	brokers, _ := client.DescribeConfigKeys(ctx, kadm.ConfigResourceBroker, []string{key}, name)
 	for _, broker := range brokers {
 		if config, _ := admin.FindConfig(broker, key); config.MaybeValue() == "false" {
 			return resolver.Refusef(kerr.TopicDeletionDisabled, "broker %s has %s=false", broker.Name, key)

@@ -86,7 +86,8 @@ func configRequest(line string) change.ConfigRequest {
 	words := strings.Fields(line)
 	kind, name, _ := strings.Cut(words[0], ":")
 	request := change.ConfigRequest{Names: []string{name}, Kind: map[string]kadm.ConfigResourceType{
-		"topic": kadm.ConfigResourceTopic, "broker": kadm.ConfigResourceBroker, "logger": kadm.ConfigResourceBrokerLogger,
+		"topic": kadm.ConfigResourceTopic, "broker": kadm.ConfigResourceBroker,
+		"logger": kadm.ConfigResourceBrokerLogger,
 	}[kind]}
 	for _, word := range words[1:] {
 		edit := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: word[1:]}

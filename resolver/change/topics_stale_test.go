@@ -85,7 +85,8 @@ func TestRecordsThatArriveAfterThePlanAreKept(t *testing.T) {
 
 func TestATopicThatSomeoneElseCreatesMeanwhile(t *testing.T) {
 	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
-		plan, err := change.CreateTopics(c.ctx, c.client, change.NewTopic{Name: "a", IfNotExists: true}, change.NewTopic{Name: "b"})
+		plan, err := change.CreateTopics(c.ctx, c.client,
+			change.NewTopic{Name: "a", IfNotExists: true}, change.NewTopic{Name: "b"})
 		c.must(err)
 		c.must(c.lab.CreateTopic("a", 1, 1, nil))
 		c.must(c.lab.CreateTopic("b", 1, 1, nil))

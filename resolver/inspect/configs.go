@@ -92,7 +92,9 @@ func (q ConfigQuery) listedScopes(ctx context.Context, client *admin.Client) ([]
 	}
 	topics := ConfigScope{Kind: kadm.ConfigResourceTopic, Names: metadata.Topics.Names()}
 	if q.TopicPattern != nil {
-		topics.Names = slices.DeleteFunc(topics.Names, func(name string) bool { return !q.TopicPattern.MatchString(name) })
+		topics.Names = slices.DeleteFunc(topics.Names, func(name string) bool {
+			return !q.TopicPattern.MatchString(name)
+		})
 		return []ConfigScope{topics}, nil
 	}
 	brokers, err := BrokerScope(metadata)
@@ -112,7 +114,8 @@ func BrokerScope(metadata kadm.Metadata) (ConfigScope, error) {
 	for _, id := range replicaHolders(metadata.Topics.Sorted()) {
 		if !slices.Contains(live, id) {
 			item := resolver.ConfigItem(scope.Kind, strconv.Itoa(int(id)))
-			down = append(down, item.Failed(resolver.Refusef(kerr.BrokerNotAvailable, "it holds replicas, and is down")))
+			cause := resolver.Refusef(resolver.ErrUnreachable, "it holds replicas, and is not among the live brokers")
+			down = append(down, &resolver.ItemError{Item: item, Broker: id, Err: cause})
 		}
 	}
 	return scope, resolver.Partial(down)

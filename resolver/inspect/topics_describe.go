@@ -77,7 +77,9 @@ func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery)
 	defer cancel()
 	details, listErr := Topics(ctx, client, query.TopicSelection)
 	if query.ID != "" {
-		details = slices.DeleteFunc(details, func(t kadm.TopicDetail) bool { return admin.TopicIDText(t.ID) != query.ID })
+		details = slices.DeleteFunc(details, func(t kadm.TopicDetail) bool {
+			return admin.TopicIDText(t.ID) != query.ID
+		})
 		if len(details) == 0 && listErr == nil && !query.IfExists {
 			return nil, resolver.Refusef(kerr.UnknownTopicID, "no topic has the id %s", query.ID)
 		}
@@ -107,7 +109,9 @@ func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery)
 	}
 	readErr := steps.Parallel(ctx, reads...)
 	if query.WithOverrides {
-		topics = slices.DeleteFunc(topics, func(t DescribedTopic) bool { return t.Configs != nil && len(t.Configs) == 0 })
+		topics = slices.DeleteFunc(topics, func(t DescribedTopic) bool {
+			return t.Configs != nil && len(t.Configs) == 0
+		})
 	}
 	return topics, resolver.Join(listErr, minimumErr, readErr)
 }
@@ -134,7 +138,9 @@ func (f PartitionFilter) apply(topics []DescribedTopic) []DescribedTopic {
 		return topics
 	}
 	for i, t := range topics {
-		topics[i].Partitions = slices.DeleteFunc(t.Partitions, func(p DescribedPartition) bool { return !f.keeps(t, p) })
+		topics[i].Partitions = slices.DeleteFunc(t.Partitions, func(p DescribedPartition) bool {
+			return !f.keeps(t, p)
+		})
 	}
 	return slices.DeleteFunc(topics, func(t DescribedTopic) bool { return len(t.Partitions) == 0 })
 }

@@ -110,11 +110,12 @@ func describeConfigsCommand() *app.Command {
 	return &app.Command{
 		Name: "describe-configs", Category: app.Configs,
 		Summary: "Show configs, and where each value comes from",
-		Details: "Without --all or --key it shows what is set on each resource itself. With no resource named it covers " +
-			"every topic, every broker and the brokers' defaults, and names a broker that holds replicas and is down. " +
-			"Kafka never tells the value of a sensitive config.",
+		Details: "Without --all or --key it shows what is set on each resource itself. With no resource named it " +
+			"covers every topic, every broker and the brokers' defaults, and names a broker that holds " +
+			"replicas and is down. Kafka never tells the value of a sensitive config.",
 		Examples: []string{
-			"kroute describe-configs --topic orders", "kroute describe-configs --broker 1 --broker 2 --key num.io.threads",
+			"kroute describe-configs --topic orders",
+			"kroute describe-configs --broker 1 --broker 2 --key num.io.threads",
 		},
 		Flags: o.flags(
 			patternFlag(&o.query.TopicPattern, readPatternUsage),

@@ -29,12 +29,12 @@ func alterConfigsCommand() *app.Command {
 	return &app.Command{
 		Name: "alter-configs", Category: app.Configs, Asks: true, Internal: true,
 		Summary: "Change some configs, and leave the rest as they are",
-		Details: "It shows each old and new value, and waits until the brokers show the change. A deleted config falls " +
-			"back to the value that it inherits. It asks first if records or redundancy could be lost, as with less " +
-			"retention or another cleanup.policy.\n\n" +
-			"A key that counts time takes values such as 7d or 1h30m, and one that counts bytes 50GiB. A password or " +
-			"key must come from --add-config-file, as an argument is visible to other users. --dry-run has the " +
-			"cluster check the values, unless --read-only is given too.",
+		Details: "It shows each old and new value, and waits until the brokers show the change. A deleted config " +
+			"falls back to the value that it inherits. It asks first if records or redundancy could be lost, " +
+			"as with less retention or another cleanup.policy.\n\n" +
+			"A key that counts time takes values such as 7d or 1h30m, and one that counts bytes 50GiB. A " +
+			"password or key must come from --add-config-file, as an argument is visible to other users. " +
+			"--dry-run has the cluster check the values, unless --read-only is given too.",
 		Examples: []string{
 			"kroute alter-configs --topic orders --set retention.ms=30d --delete segment.ms",
 			"kroute alter-configs --broker-logger 1 --set kafka.server.ReplicaManager=DEBUG",
@@ -168,6 +168,8 @@ func configChangesReport(changes []*change.ConfigChange) render.Report {
 		if r.New != nil {
 			source = render.Text(r.New.Source)
 		}
-		return []render.Cell{render.Text(r.Type), render.Text(r.Name), render.Text(r.Key), r.Old.cell(), r.New.cell(), source}
+		return []render.Cell{
+			render.Text(r.Type), render.Text(r.Name), render.Text(r.Key), r.Old.cell(), r.New.cell(), source,
+		}
 	})
 }

@@ -24,14 +24,18 @@ func createTopicsCommand() *app.Command {
 	return &app.Command{
 		Name: "create-topics", Category: app.Topics, Operands: "[TOPIC…]", Internal: true,
 		Summary: "Create topics, and wait until every broker shows them",
-		Details: "--dry-run has the controller check the request, unless --read-only is given too. " +
-			"With --if-not-exists, it says how a topic that exists differs from what was asked.",
-		Examples: []string{"kroute create-topics orders --partitions 12 --replication-factor 3 --config retention.ms=7d"},
+		Details: "--dry-run has the controller check the request, unless --read-only is given too. With " +
+			"--if-not-exists, it says how a topic that exists differs from what was asked.",
+		Examples: []string{
+			"kroute create-topics orders --partitions 12 --replication-factor 3 --config retention.ms=7d",
+		},
 		Flags: []cli.Flag{
-			app.Int(&o.Partitions, "partitions", 1, math.MaxInt32, "`N` partitions; by default the cluster's num.partitions"),
+			app.Int(&o.Partitions, "partitions", 1, math.MaxInt32,
+				"`N` partitions; by default the cluster's num.partitions"),
 			app.Int(&o.ReplicationFactor, "replication-factor", 1, math.MaxInt16,
 				"`N` replicas of each; by default the cluster's default.replication.factor"),
-			assignmentFlag(&o.Replicas, "each partition's brokers, as a `LIST` such as 1:2,2:3, in place of both counts"),
+			assignmentFlag(&o.Replicas,
+				"each partition's brokers, as a `LIST` such as 1:2,2:3, in place of both counts"),
 			app.KeyValues(&o.Configs, "config", "set a topic config, as `KEY=VALUE`; 7d and 50GiB serve as values"),
 			app.Bool(&o.IfNotExists, "if-not-exists", "a topic that exists is no error, and is left as it is"),
 			topicFlag(&o.names),
@@ -47,7 +51,8 @@ func assignmentFlag(to *[][]int32, usage string) cli.Flag {
 		for partition, list := range strings.Split(value, ",") {
 			brokers, err := app.ParseIDs(list, ":")
 			if err != nil {
-				return app.Usagef("--replica-assignment: partition %d needs broker ids such as 1:2, not %q", partition, list)
+				return app.Usagef("--replica-assignment: partition %d needs broker ids such as 1:2, not %q",
+					partition, list)
 			}
 			*to = append(*to, brokers)
 		}
@@ -122,8 +127,8 @@ func createPartitionsCommand() *app.Command {
 	return &app.Command{
 		Name: "create-partitions", Category: app.Topics, Operands: "[TOPIC…]", Asks: true, Internal: true,
 		Summary: "Add partitions to topics",
-		Details: "Partitions cannot be taken away again, and adding them changes the partition to which a key is sent. " +
-			"It asks only about a --pattern, or one of Kafka's own topics.",
+		Details: "Partitions cannot be taken away again, and adding them changes the partition to which a key is " +
+			"sent. It asks only about a --pattern, or one of Kafka's own topics.",
 		Examples: []string{"kroute create-partitions orders --partitions 24"},
 		Flags: o.flags(
 			app.Int(&o.Total, "partitions", 1, math.MaxInt32, "the total, `N`, that each topic is to have"),

@@ -21,8 +21,8 @@ func deleteTopicsCommand() *app.Command {
 		Name: "delete-topics", Category: app.Topics, Operands: "[TOPIC…]", Asks: true, Internal: true,
 		Summary: "Delete topics and their data, and wait until no broker shows them",
 		Details: "Each operand is an exact name, never a pattern. The plan shows each topic's size, last write and " +
-			"readers; with --yes those are not read. A topic that is deleted and made again while the question " +
-			"waits is left alone.",
+			"readers; with --yes those are not read. A topic that is deleted and made again while the " +
+			"question waits is left alone.",
 		Examples: []string{
 			"kroute delete-topics scratch --dry-run", "kroute delete-topics scratch --if-exists --yes",
 			"kroute delete-topics --pattern 'test-.*'",

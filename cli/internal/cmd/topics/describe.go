@@ -22,12 +22,14 @@ func describeTopicsCommand() *app.Command {
 		Name: "describe-topics", Category: app.Topics, Operands: "[TOPIC…]",
 		Summary: "Show each partition's leader, replicas and in-sync replicas",
 		Details: "A partition is shown if it matches any of the four partition filters that is given, or if that " +
-			"cannot be told. The minimum ISR is the one that Kafka applies: min.insync.replicas, or the number of " +
-			"replicas if that is less. A replica that a reassignment is still adding does not make its partition " +
-			"under-replicated.\n\n" +
+			"cannot be told. The minimum ISR is the one that Kafka applies: min.insync.replicas, or the " +
+			"number of replicas if that is less. A replica that a reassignment is still adding does not make " +
+			"its partition under-replicated.\n\n" +
 			"Where a partition has eligible leader replicas, which are out of sync and can lead without loss, " +
 			"the table has the column ELR. TSV leaves it out.",
-		Examples: []string{"kroute describe-topics orders --offsets", "kroute describe-topics --under-replicated-partitions"},
+		Examples: []string{
+			"kroute describe-topics orders --offsets", "kroute describe-topics --under-replicated-partitions",
+		},
 		Flags: topics.flags(
 			app.Bool(&o.Only.UnderReplicated, "under-replicated-partitions",
 				"only partitions with a replica that is out of sync"),
@@ -90,7 +92,8 @@ func describedTopicOf(t *inspect.DescribedTopic) describedTopic {
 	return describedTopic{
 		Topic: t.Topic, ID: render.NonEmpty(admin.TopicIDText(t.ID)), Internal: t.Internal,
 		PartitionCount: t.PartitionCount, ReplicationFactor: t.ReplicationFactor, Configs: t.Configs,
-		MinISR: render.Known(t.MinISR), EffectiveMinISR: render.Known(diagnose.EffectiveMinISR(t.MinISR, t.ReplicationFactor)),
+		MinISR:          render.Known(t.MinISR),
+		EffectiveMinISR: render.Known(diagnose.EffectiveMinISR(t.MinISR, t.ReplicationFactor)),
 		Partitions: render.MapEach(t.Partitions, func(p *inspect.DescribedPartition) describedPartition {
 			row := describedPartition{
 				Partition: p.Partition, Leader: render.Known(p.Leader), LeaderEpoch: render.Known(p.LeaderEpoch),
@@ -123,7 +126,8 @@ func drawTopics(p *render.Page, topics []describedTopic) {
 			configs = []string{"(not known)"}
 		}
 		p.Row(render.Text(t.Topic), render.OptionalText(t.ID), render.Number(t.PartitionCount),
-			render.Number(t.ReplicationFactor), render.Optional(t.EffectiveMinISR), render.Text(strings.Join(configs, " ")))
+			render.Number(t.ReplicationFactor), render.Optional(t.EffectiveMinISR),
+			render.Text(strings.Join(configs, " ")))
 	}
 }
 

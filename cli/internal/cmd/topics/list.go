@@ -21,12 +21,12 @@ func listTopicsCommand() *app.Command {
 	return &app.Command{
 		Name: "list-topics", Category: app.Topics, Operands: "[TOPIC…]",
 		Summary: "List topics, with their health",
-		Details: "OFFLINE counts the partitions that have no leader, and UNDER-REPLICATED, which TSV leaves out, those " +
-			"with a replica out of sync. With --sizes, a broker that does not answer within a third of --timeout is " +
-			"named, and the sizes that it would add to are shown as lower bounds.\n\n" +
-			"--idle goes by the records' own timestamps, and needs Kafka 3.0. A topic whose last write is not known, " +
-			"for example because all its records have expired, is listed too, with IDLE as \"cannot tell\". " +
-			"READERS are the groups with a commit or an assignment.",
+		Details: "OFFLINE counts the partitions that have no leader, and UNDER-REPLICATED, which TSV leaves out, " +
+			"those with a replica out of sync. With --sizes, a broker that does not answer within a third of " +
+			"--timeout is named, and the sizes that it would add to are shown as lower bounds.\n\n" +
+			"--idle goes by the records' own timestamps, and needs Kafka 3.0. A topic whose last write is not " +
+			"known, for example because all its records have expired, is listed too, with IDLE as \"cannot " +
+			"tell\". READERS are the groups with a commit or an assignment.",
 		Examples: []string{
 			"kroute list-topics", "kroute list-topics --sizes --exclude-internal",
 			"kroute list-topics --idle 30d --pattern '^test-'",

@@ -25,8 +25,8 @@ func listOffsetsCommand() *app.Command {
 		Name: "list-offsets", Category: app.Topics, Operands: "[TOPIC…]",
 		Summary: "Show where each partition starts and ends, or its offset at a time",
 		Details: "--time takes a date and time, which is UTC unless it names a zone; Unix milliseconds; or one of " +
-			"latest, earliest, max-timestamp, earliest-local and latest-tiered, which kafka-get-offsets calls -1 to -5. " +
-			"A partition with no record at or after the time has no offset.",
+			"latest, earliest, max-timestamp, earliest-local and latest-tiered, which kafka-get-offsets calls " +
+			"-1 to -5. A partition with no record at or after the time has no offset.",
 		Examples: []string{"kroute list-offsets orders", "kroute list-offsets orders:0,1 --time 2026-03-01T09:00:00"},
 		Flags: o.Flags(
 			app.Parsed("time", "show the first offset at or after this `TIME`", o.setTime),
@@ -76,7 +76,9 @@ func (o *offsetsOptions) run(ctx context.Context, s *app.Session) error {
 		return rangeRow{r.Topic, r.Partition, render.Known(r.Start), render.Known(r.End)}
 	})
 	report := render.TableReport(rows, []string{"TOPIC", "PARTITION", "START", "END"}, func(r rangeRow) []render.Cell {
-		return []render.Cell{render.Text(r.Topic), render.Number(r.Partition), render.Optional(r.Start), render.Optional(r.End)}
+		return []render.Cell{
+			render.Text(r.Topic), render.Number(r.Partition), render.Optional(r.Start), render.Optional(r.End),
+		}
 	})
 	for _, row := range rows {
 		if row.Start == nil && row.End == nil {

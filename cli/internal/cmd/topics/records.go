@@ -29,16 +29,18 @@ func deleteRecordsCommand() *app.Command {
 	return &app.Command{
 		Name: "delete-records", Category: app.Topics, Operands: "[TOPIC…]", Asks: true, Internal: true,
 		Summary: "Delete the records below an offset",
-		Details: "Name partitions and an --offset, or give the JSON file of kafka-delete-records. An offset of -1 means " +
-			"the end as the plan shows it: records that arrive later are kept. Nothing is deleted unless every " +
-			"partition exists, has a leader, reaches its offset and has delete in its cleanup.policy.",
+		Details: "Name partitions and an --offset, or give the JSON file of kafka-delete-records. An offset of -1 " +
+			"means the end as the plan shows it: records that arrive later are kept. Nothing is deleted " +
+			"unless every partition exists, has a leader, reaches its offset and has delete in its " +
+			"cleanup.policy.",
 		Examples: []string{
 			"kroute delete-records orders:0,1 --offset 5000",
 			"kroute delete-records --offset-json-file offsets.json --dry-run",
 		},
 		Flags: o.Flags(
 			app.Int(&o.offset, "offset", -1, math.MaxInt64, "the first `OFFSET` to keep, or -1 to delete every record"),
-			app.String(&o.path, "offset-json-file", "a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0,"offset":10}]}`),
+			app.String(&o.path, "offset-json-file",
+				"a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0,"offset":10}]}`),
 			patternFlag(&o.pattern, writePatternUsage),
 		),
 		Parse: o.parse,
@@ -91,8 +93,11 @@ func (o *recordsOptions) plan(ctx context.Context, s *app.Session) (*app.Write, 
 	for _, c := range plan.Changes {
 		span += c.NewStart - c.OldStart
 	}
-	action := fmt.Sprintf("Delete up to %s from %s", human.Count(span, "record"), human.Count(plannedItems(plan), "partition"))
-	return &app.Write{Plan: plan, Action: action, Report: func() render.Report { return truncationsReport(plan.Changes) }}, err
+	action := fmt.Sprintf("Delete up to %s from %s",
+		human.Count(span, "record"), human.Count(plannedItems(plan), "partition"))
+	return &app.Write{
+		Plan: plan, Action: action, Report: func() render.Report { return truncationsReport(plan.Changes) },
+	}, err
 }
 
 type truncationRow struct {
