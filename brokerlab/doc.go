@@ -12,6 +12,7 @@
 // change, except those that hang or whose metadata is delayed. After a change
 // made by a client, [Lab.Settle] waits for the same.
 //
-// The lab is a tool for tests and teaching. It listens on loopback only and
-// keeps its data in memory. Package labtest starts one for a test.
+// The lab is a tool for tests and teaching. It listens on loopback unless told
+// otherwise, and keeps its data in memory. Package labtest starts one for a test,
+// which can then use [Lab.Produce], [Lab.Records] and [Lab.AwaitConsumed] without a client.
 package brokerlab

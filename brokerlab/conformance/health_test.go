@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -152,7 +151,7 @@ func (c sickCluster) frozenController(t *testing.T) {
 // notices when it next writes a checkpoint there.
 func (c sickCluster) failedDirectory(t *testing.T) {
 	dir := c.LogDirs(4)[1]
-	if err := errors.Join(os.Rename(dir, dir+"-lost"), os.WriteFile(dir, nil, 0o600)); err != nil {
+	if err := breakDirectory(dir); err != nil {
 		t.Fatal(err)
 	}
 	c.await(t, "disk-failed broker 4")

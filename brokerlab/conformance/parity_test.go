@@ -78,8 +78,9 @@ func paritySettings() map[string]string {
 
 // A parityCluster is brokers 1 to 3 behind SASL, of either kind.
 type parityCluster struct {
-	addrs []string
-	stop  func(id int32) error
+	addrs    []string
+	stop     func(id int32) error
+	failDisk func(id int32, dir string) error
 }
 
 func parityRacks() []string { return []string{"a", "b", "c"} }
@@ -96,7 +97,7 @@ func startParityLab(t *testing.T, since func(major, minor int) bool) parityClust
 		Brokers: 3, KRaft: since(4, 0), Features: features, Racks: parityRacks(), Settings: settings,
 		Users: map[string]string{parityAdmin: parityAdmin, parityGuest: parityGuest},
 	})
-	return parityCluster{lab.Addrs(), lab.StopBroker}
+	return parityCluster{lab.Addrs(), lab.StopBroker, lab.FailDisk}
 }
 
 func startParityKafka(t *testing.T) parityCluster {
@@ -118,7 +119,10 @@ func startParityKafka(t *testing.T) parityCluster {
 	if err := c.AwaitCoordinators(patientContext(t)); err != nil {
 		t.Fatal(err)
 	}
-	return parityCluster{c.ListenerAddrs("SECURE"), func(id int32) error { return c.Stop(t.Context(), id) }}
+	stop := func(id int32) error { return c.Stop(t.Context(), id) }
+	return parityCluster{
+		c.ListenerAddrs("SECURE"), stop, func(_ int32, dir string) error { return breakDirectory(dir) },
+	}
 }
 
 // eachScenario runs a subtest for each scenario, and gives it a suffix for names.

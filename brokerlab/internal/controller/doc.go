@@ -4,7 +4,7 @@
 // a time, publishes the result as the next image and hands it to each
 // subscriber, which applies it in its own time.
 //
-// There is one controller for the life of a lab, and no quorum behind it. The
-// broker that an image names as controller is only where clients must send
-// their requests; the role moves when that broker is fenced.
+// There is one controller for the life of a lab, and no replicated log behind it.
+// The node that an image names as controller is only where clients must send
+// their requests. That is a broker, or a dedicated voter while a majority works.
 package controller

@@ -1,4 +1,4 @@
-// Package sasl authenticates connections with PLAIN and SCRAM.
+// Package sasl authenticates connections with PLAIN and SCRAM, and SCRAM with delegation tokens.
 //
 // A new connection may ask for ApiVersions, and must then send SaslHandshake and
 // as many SaslAuthenticate requests as its mechanism takes. Any other request
