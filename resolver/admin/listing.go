@@ -44,14 +44,17 @@ type listing struct {
 	// onEnd, if set, is called when no more replies will come.
 	onEnd func()
 
-	ctx    context.Context
-	cancel context.CancelFunc
+	// ctx ends with the listing, and callCtx with the call that it is part of.
+	ctx, callCtx context.Context
+	cancel       context.CancelFunc
 	// outstanding counts the requests and pauses that have not ended.
 	outstanding int
 	partitions  []*statePartition
 	leadersRead bool
 	// rightsAsked and rightsChecked follow the question whether probes are allowed.
 	rightsAsked, rightsChecked bool
+	// connecting holds the cancel of each request that only opens a leader's connection.
+	connecting map[int32]context.CancelFunc
 	// neverUsed says that the topic does not exist, so that there is nothing to miss.
 	neverUsed bool
 	ended     bool
@@ -60,6 +63,7 @@ type listing struct {
 
 // start begins the listing on its pipeline. Once that has run, failed is complete.
 func (l *listing) start(ctx context.Context) {
+	l.callCtx = ctx
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	rights := l.kind.rights
 	if rights.topicDenied.Load() {
@@ -126,6 +130,9 @@ func (l *listing) stepEnded(next func()) {
 	}
 	l.ended = true
 	l.cancel()
+	for _, cancel := range l.connecting {
+		cancel()
+	}
 	if l.onEnd != nil {
 		l.onEnd()
 	}
@@ -243,6 +250,8 @@ func (l *listing) askEveryBroker() {
 func (l *listing) sendRequest(onEnd func([]*resolver.ItemError), opts ...resolver.Option) {
 	var failures []*resolver.ItemError
 	l.ask(l.ctx, l.request, func(part resolver.Part) {
+		// Cancelling a request closes its connection, which the rest of the call will want.
+		delete(l.connecting, part.Broker)
 		if err := l.onReply(part.Broker, part.Response); err != nil {
 			failures = append(failures, l.kind.unlisted(resolver.WholeRequest(), part.Broker, err))
 		}

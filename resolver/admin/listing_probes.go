@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -16,12 +18,11 @@ func (l *listing) checkRights(byLeader map[int32][]*statePartition) {
 		return
 	}
 	l.rightsAsked = true
+	l.connecting = map[int32]context.CancelFunc{}
 	var id string
 	for leader, partitions := range byLeader {
 		id = partitions[0].probeID
-		// Opening the leaders' connections meanwhile hides the check's round trip.
-		l.send(l.ctx, kmsg.NewPtrApiVersionsRequest(),
-			func(resolver.Part) {}, func([]*resolver.ItemError) {}, resolver.ToBroker(leader))
+		l.connect(leader) // Doing this meanwhile hides the check's round trip.
 	}
 	req := &kmsg.FindCoordinatorRequest{
 		CoordinatorType: l.kind.keyType, CoordinatorKey: id, CoordinatorKeys: []string{id},
@@ -39,6 +40,14 @@ func (l *listing) checkRights(byLeader map[int32][]*statePartition) {
 		l.rightsChecked = true // If there was no answer, the probes will tell.
 		l.askLeaders()
 	})
+}
+
+// connect opens the connection on which a broker will be asked.
+func (l *listing) connect(broker int32) {
+	ctx, cancel := context.WithCancel(l.callCtx)
+	l.connecting[broker] = cancel
+	onEnd := func([]*resolver.ItemError) { cancel() }
+	l.send(ctx, kmsg.NewPtrApiVersionsRequest(), func(resolver.Part) {}, onEnd, resolver.ToBroker(broker))
 }
 
 // learnRights takes in the code with which a made-up id was answered.
