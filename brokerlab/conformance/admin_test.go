@@ -156,6 +156,24 @@ func TestAdminUnregistersNoUnknownBroker(t *testing.T) {
 	}
 }
 
+// checkUnregistering takes a broker and a voter that are dead out of the cluster. A
+// second try shows that Kafka has forgotten them.
+func checkUnregistering(r adminRig, broker, controller int32) {
+	ctx := r.Context()
+	r.must(r.UnregisterBroker(ctx, broker))
+	r.wantError(r.UnregisterBroker(ctx, broker), kerr.BrokerIDNotRegistered)
+	if !r.cluster.AtLeast(4, 4) {
+		r.wantError(r.UnregisterController(ctx, controller), resolver.ErrUnsupported)
+		return
+	}
+	quorum, err := r.DescribeQuorum(ctx)
+	r.must(err)
+	at := slices.IndexFunc(quorum.Voters, func(v admin.QuorumReplica) bool { return v.ID == controller })
+	r.must(r.RemoveVoter(ctx, controller, quorum.Voters[at].DirectoryID))
+	r.must(r.UnregisterController(ctx, controller))
+	r.wantError(r.UnregisterController(ctx, controller), kerr.ControllerIDNotRegistered)
+}
+
 func TestAdminGroupEpochs(t *testing.T) {
 	r := newAdminRig(t, sharedCluster(t))
 	if !r.cluster.AtLeast(4, 0) {

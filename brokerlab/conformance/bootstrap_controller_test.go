@@ -50,6 +50,7 @@ func TestBootstrapController(t *testing.T) {
 	if next := activeController(t, c); next == active {
 		t.Errorf("describe-cluster names node %d, which is dead", next)
 	}
+	t.Run("dead nodes are unregistered", func(t *testing.T) { checkUnregistering(adminRig{t, client, c}, 1, active) })
 }
 
 func checkListeners(t *testing.T, c *kafka.Cluster, controllers *resolver.Resolver) {

@@ -108,7 +108,7 @@ func (c *Client) apiVersions(ctx context.Context, opts ...resolver.Option) (*kms
 
 // UnregisterBroker makes a KRaft cluster forget a broker that has gone for good,
 // and waits until the others show it. It does not check that the broker is stopped
-// or holds no replicas. From Kafka 4.0 an unknown id is kerr.BrokerIDNotRegistered.
+// or holds no replicas. An unknown id is kerr.BrokerIDNotRegistered.
 func (c *Client) UnregisterBroker(ctx context.Context, id int32) error {
 	if err := refuseUnknownBroker(id); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // A tokenRow holds no secret. Its times are Unix milliseconds. What is not known of
@@ -67,12 +68,12 @@ func principalsFlag(to *[]kadm.Principal, name, usage string) cli.Flag {
 	})
 }
 
-// periodFlag takes a positive duration.
+// periodFlag takes a positive duration, which may be in days.
 func periodFlag(to *time.Duration, name, usage string) cli.Flag {
 	return app.Parsed(name, usage, func(value string) (err error) {
-		*to, err = time.ParseDuration(value)
+		*to, err = human.ParseDuration(value)
 		if err != nil || *to <= 0 {
-			return app.Usagef("--%s needs a duration such as 12h, not %q", name, value)
+			return app.Usagef("--%s needs a duration such as 12h or 7d, not %q", name, value)
 		}
 		return nil
 	})
@@ -104,7 +105,7 @@ func createTokenCommand() *app.Command {
 		Summary: "Make a delegation token, and print its secret",
 		Details: `A client logs in by SCRAM, with the token's id as the user and its HMAC as the password. No other
 			command prints the HMAC. Kafka makes tokens only for a user who has logged in, and not with a token.`,
-		Examples: []string{"kroute create-token --renewer User:scheduler --max-life-time 72h -o json"},
+		Examples: []string{"kroute create-token --renewer User:scheduler --max-life-time 3d -o json"},
 		Flags: []cli.Flag{
 			principalsFlag(&o.owners, "owner", "make it for this `PRINCIPAL`, and not for the user"),
 			principalsFlag(&o.want.Renewers, "renewer", "a `PRINCIPAL` who may renew and expire it, as its owner may"),
