@@ -56,16 +56,5 @@ func (g *groupSelection) noteIfEmpty(s *app.Session, groups int, err error) {
 }
 
 func patternFlag(to **regexp.Regexp) cli.Flag {
-	return regexpFlag(to, "pattern", "only groups whose name holds a match of this `REGEXP`")
-}
-
-func regexpFlag(to **regexp.Regexp, name, usage string) cli.Flag {
-	return app.Parsed(name, usage, func(value string) error {
-		pattern, err := regexp.Compile(value)
-		if err != nil {
-			return app.Usagef("--%s: %w", name, err)
-		}
-		*to = pattern
-		return nil
-	})
+	return app.Regexp(to, "pattern", "only groups whose name holds a match of this `REGEXP`")
 }

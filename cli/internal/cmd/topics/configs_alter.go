@@ -40,7 +40,7 @@ func alterConfigsCommand() *app.Command {
 			"kroute alter-configs --broker-logger 1 --set kafka.server.ReplicaManager=DEBUG",
 		},
 		Flags: o.flags(
-			patternFlag(&o.pattern, writePatternUsage),
+			app.Pattern(&o.pattern, writePatternUsage),
 			app.KeyValues(&o.sets, "set", "set a config, as `KEY=VALUE`"),
 			app.List(&o.deletions, "delete", "remove the resource's own value of `KEY`"),
 			app.KeyValues(&o.appends, "append", "add to a list, as `KEY=VALUE`"),

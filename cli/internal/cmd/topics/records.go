@@ -41,7 +41,7 @@ func deleteRecordsCommand() *app.Command {
 			app.Int(&o.offset, "offset", -1, math.MaxInt64, "the first `OFFSET` to keep, or -1 to delete every record"),
 			app.String(&o.path, "offset-json-file",
 				"a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0,"offset":10}]}`),
-			patternFlag(&o.pattern, writePatternUsage),
+			app.Pattern(&o.pattern, writePatternUsage),
 		),
 		Parse: o.parse,
 		Plan:  o.plan,

@@ -27,15 +27,6 @@ const (
 	writePatternUsage = "the topics whose whole name this `REGEXP` matches, but for Kafka's own; it asks first"
 )
 
-func patternFlag(to **regexp.Regexp, usage string) cli.Flag {
-	return app.Parsed("pattern", usage, func(value string) (err error) {
-		if *to, err = regexp.Compile(value); err != nil {
-			return app.Usagef("--pattern: %w", err)
-		}
-		return nil
-	})
-}
-
 func topicFlag(to *[]string) cli.Flag {
 	return app.List(to, "topic", "a `TOPIC`; the same as an operand")
 }
@@ -46,7 +37,7 @@ type readTopics struct{ *inspect.TopicSelection }
 func (t readTopics) flags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		app.Bool(&t.ExcludeInternal, "exclude-internal", "leave out Kafka's own topics"),
-		topicFlag(&t.Names), patternFlag(&t.Pattern, readPatternUsage))
+		topicFlag(&t.Names), app.Pattern(&t.Pattern, readPatternUsage))
 }
 
 func (t readTopics) parse(in app.Input) error {
@@ -61,7 +52,7 @@ type writeTopics struct {
 }
 
 func (t *writeTopics) flags(more ...cli.Flag) []cli.Flag {
-	return append(more, topicFlag(&t.names), patternFlag(&t.pattern, writePatternUsage))
+	return append(more, topicFlag(&t.names), app.Pattern(&t.pattern, writePatternUsage))
 }
 
 func (t *writeTopics) parse(in app.Input) error {
