@@ -34,6 +34,7 @@ func commands() []*app.Command {
 
 		access.Commands(),
 		[]*app.Command{undo.Command()},
+		undo.SpecCommands(),
 
 		lab.Commands(),
 

@@ -61,7 +61,7 @@ func (o *options) plan(ctx context.Context, s *app.Session) (*app.Write, error) 
 	s.Notef("This reverts the write of %s, from %s", o.undo.SavedAt.UTC().Format(time.RFC3339), o.path)
 	return &app.Write{
 		Plan: plan, Ask: true, Action: "Revert " + human.Count(plan.Count(change.Planned), "change"),
-		Report: func() render.Report { return report(plan.Changes) },
+		Report: func() render.Report { return report(plan.Changes, "reverted") },
 		Then:   func(context.Context) error { return cluster.NoteRunningMoves(s, plan.Changes) },
 	}, err
 }
@@ -74,14 +74,14 @@ type row struct {
 	render.Outcome
 }
 
-func report(changes []change.Change) render.Report {
+func report(changes []change.Change, done string) render.Report {
 	var rows []row
 	for _, c := range changes {
 		summary := c.Summary()
 		rows = append(rows, row{
 			Kind: c.Common().Item.Kind.String(), Item: summary.What,
 			Old: render.NonEmpty(summary.Old), New: render.NonEmpty(summary.New),
-			Outcome: render.OutcomeOf(c, "reverted"),
+			Outcome: render.OutcomeOf(c, done),
 		})
 	}
 	return render.StatusReport(rows, []string{"KIND", "ITEM", "OLD", "NEW"}, func(r row) []render.Cell {
