@@ -12,6 +12,7 @@ import (
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
+	"github.com/kroute/kroute/resolver/human"
 	"github.com/kroute/kroute/resolver/inspect"
 )
 
@@ -67,7 +68,7 @@ func lagCommand() *app.Command {
 }
 
 func (o *lagOptions) parseMaxBehind(value string) (err error) {
-	o.limit.MaxBehind, err = app.ParseLookBack(value)
+	o.limit.MaxBehind, err = human.ParseDuration(value)
 	if err != nil || o.limit.MaxBehind <= 0 {
 		return app.Usagef("--max-behind needs a duration above zero, such as 90s, 5m or 1d, not %q", value)
 	}

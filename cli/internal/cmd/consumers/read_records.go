@@ -5,12 +5,12 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 type readRecordsOptions struct {
@@ -58,8 +58,7 @@ func (o *readRecordsOptions) parseTime(value string) (err error) {
 	if err == nil {
 		return nil
 	}
-	// A bare number could be meant as Unix time, so it is no duration here.
-	if ago, agoErr := app.ParseLookBack(value); agoErr == nil && strings.Trim(value, "0123456789") != "" && ago >= 0 {
+	if ago, agoErr := human.ParseDuration(value); agoErr == nil {
 		o.time = time.Now().Add(-ago)
 		return nil
 	}
