@@ -30,13 +30,13 @@ type Config struct {
 	// alter the cluster. The controllers then stand wherever brokers do otherwise, as
 	// in a [Snapshot], and an API that only brokers serve is [ErrUnsupported].
 	Controllers []string
-	// TLS turns on TLS. An empty ServerName means the host that the cluster
+	// TLS, if set, is used on every connection. An empty ServerName means the host that the cluster
 	// advertised, whatever AddressMap says.
 	TLS *tls.Config
 	// AcceptCommonName checks the host name against the common name of a
 	// certificate that lists no DNS names, as Java does and Go does not.
 	AcceptCommonName bool
-	// SASL turns on SASL.
+	// SASL, if set, is how to sign in.
 	SASL sasl.Mechanism
 	// Dial opens a plain connection; TLS goes on top. The default is a net.Dialer.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)

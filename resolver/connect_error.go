@@ -73,7 +73,7 @@ func (e *ConnectError) Is(target error) bool { return target == ErrUnreachable &
 
 func (e *ConnectError) silent() bool { return onlySilence(e.Err) }
 
-// publicError turns an error of the transport into one that callers can test for.
+// publicError gives, for an error of the transport, one that callers can test for.
 func (c *Config) publicError(addr string, err error) error {
 	if failure, ok := errors.AsType[*transport.Failure](err); ok {
 		return &ConnectError{

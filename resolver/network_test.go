@@ -297,3 +297,18 @@ func TestAReadThatIsCalledOffCostsNoConnection(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowCoordinatorThatIsNeverListedIsWaitedFor(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.threeGroups()
+		g.connect(resolver.Config{Dial: g.rewriting(kmsg.Metadata, func(reply kmsg.Response) {
+			resp := reply.(*kmsg.MetadataResponse)
+			resp.Brokers = slices.DeleteFunc(resp.Brokers, func(b kmsg.MetadataResponseBroker) bool {
+				return b.NodeID == 2
+			})
+		})})
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Delay: 3 * time.Second})
+		g.wantOffsets("g2")
+		g.wantAsked(kmsg.OffsetFetch, 2)
+	})
+}

@@ -87,17 +87,23 @@ func (w *watch) run(ctx context.Context) bool {
 
 // givesUp asks the cluster. A look-up that fails finds no change.
 func (w *watch) givesUp(ctx context.Context) bool {
-	if w.state.Load() == hasLeft {
-		cluster, err := w.c.r.refreshBrokers(ctx)
-		if err != nil {
-			return false
-		}
-		// Controllers stay listed when they are down, so an election is the only sign.
-		deposed := w.to.role == activeController && cluster.controller != w.to.ID && w.c.spec.Repeatable()
-		return deposed || !slices.Contains(cluster.brokers, w.to.Broker)
+	if w.state.Load() != hasLeft {
+		return w.ownerMoved(ctx) && w.become(withdrawn)
 	}
+	cluster, err := w.c.r.refreshBrokers(ctx)
+	if err != nil {
+		return false
+	}
+	// Controllers stay listed when they are down, so an election is the only sign.
+	if w.to.role == activeController && w.c.spec.Repeatable() {
+		return cluster.controller != w.to.ID
+	}
+	// Some servers name a coordinator that they never list.
+	return !slices.Contains(cluster.brokers, w.to.Broker) && w.ownerMoved(ctx)
+}
+
+func (w *watch) ownerMoved(ctx context.Context) bool {
 	hits, misses, _ := w.c.lookUp(ctx, w.pending)
-	moved := slices.ContainsFunc(hits.targets, func(now target) bool { return now != w.to }) ||
+	return slices.ContainsFunc(hits.targets, func(now target) bool { return now != w.to }) ||
 		slices.ContainsFunc(misses, func(u unplaced) bool { return outage(u.err) })
-	return moved && w.become(withdrawn)
 }

@@ -46,8 +46,8 @@ func (s *Spec) Versions(limits Range) Range {
 }
 
 // need rules out the versions before v if a field that came with v is used.
-// kmsg silently drops a field that a version lacks, which would turn a dry run
-// into a write.
+// kmsg silently drops a field that a version lacks, which would make a write
+// of a dry run.
 func (s *Spec) need(used bool, v int16) *Spec {
 	if used {
 		s.possible.Min = max(s.possible.Min, v)

@@ -228,7 +228,7 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	return out
 }
 
-// explain turns kgo's error for a request into one of this package's.
+// explain gives this package's error for one of kgo's.
 func (c *conn) explain(ctx context.Context, g *gate, err error) error {
 	step := c.currentStep()
 	dial, inDial := errors.AsType[dialError](err)

@@ -20,11 +20,11 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 			return Outcome{Err: &Failure{Step: StepRequest, Err: ctx.Err()}}
 		}
 	}
-	reordered := false
+	var before Outcome
 	for {
 		c, err := p.acquire(addr, m.lane())
 		if err != nil {
-			return Outcome{Err: err}
+			return Outcome{Err: err, Sent: before.Sent}
 		}
 		var out Outcome
 		if c.ready() && !m.Lookup { // The caller of a look-up asks another broker by itself.
@@ -32,10 +32,12 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 		} else {
 			out = c.exchange(ctx, m)
 		}
-		reordered = reordered || out.Reordered
+		out.Reordered = out.Reordered || before.Reordered
+		out.Repeated = out.Repeated || before.Repeated || out.Sent && before.Sent
+		out.Sent = out.Sent || before.Sent
+		before = out
 		// A socket that was closed while it lay unused is no failure of the broker.
 		if !errors.Is(out.Err, errSocketClosed) {
-			out.Reordered = reordered
 			return out
 		}
 	}
