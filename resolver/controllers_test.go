@@ -1,6 +1,7 @@
 package resolver_test
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,12 +28,15 @@ func onControllers(t *testing.T, test func(*rig)) {
 	})
 }
 
-func (g *rig) quorumLeader() int32 {
-	g.Helper()
-	req := &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
+func describeQuorum() kmsg.Request {
+	return &kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{
 		{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}},
 	}}
-	log := g.do(req).Response.(*kmsg.DescribeQuorumResponse).Topics[0].Partitions[0]
+}
+
+func (g *rig) quorumLeader() int32 {
+	g.Helper()
+	log := g.do(describeQuorum()).Response.(*kmsg.DescribeQuorumResponse).Topics[0].Partitions[0]
 	g.must(kerr.ErrorForCode(log.ErrorCode))
 	return log.LeaderID
 }
@@ -118,6 +122,22 @@ func TestTheControllersNeedTheirOwnPortsAndCluster(t *testing.T) {
 		g.fails(g.Context(), kerr.InconsistentClusterID, createTopics("t"))
 		if _, err := resolver.New(resolver.Config{Seeds: g.lab.Addrs(), Controllers: g.lab.Addrs()}); err == nil {
 			g.Error("both kinds of seed were taken")
+		}
+	})
+}
+
+func TestAFrozenControllerIsNotTakenForTheBrokerThatForwards(t *testing.T) {
+	onLab(t, brokerlab.Config{KRaft: true, Controllers: 1}, func(g *rig) {
+		g.must(g.lab.HangBroker(firstController))
+		err := g.failure(g.within(3*time.Second), context.DeadlineExceeded, describeQuorum())
+		if !strings.Contains(err.Error(), "the active controller gave no answer") {
+			g.Errorf("got %v", err)
+		}
+
+		time.AfterFunc(time.Millisecond, func() { g.must(g.lab.HangBroker(1)) })
+		err = g.failure(g.within(3*time.Second), context.DeadlineExceeded, describeQuorum())
+		if strings.Contains(err.Error(), "controller") {
+			g.Errorf("with the broker frozen too: %v", err)
 		}
 	})
 }

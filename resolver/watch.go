@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
@@ -15,7 +17,12 @@ import (
 // whether to go on waiting for it.
 const stallCheck = time.Second
 
-var errRerouted = fmt.Errorf("%w: it gave no answer, and the cluster has moved on without it", ErrUnreachable)
+var (
+	errRerouted = fmt.Errorf("%w: it gave no answer, and the cluster has moved on without it", ErrUnreachable)
+
+	errControllerSilent = Refusef(context.DeadlineExceeded,
+		"the active controller gave no answer in time; this broker, which forwards to it, is answering")
+)
 
 // watch decides when to stop waiting for a silent broker.
 //
@@ -29,6 +36,8 @@ type watch struct {
 	to       target
 	progress transport.Progress
 	state    atomic.Int32
+	// forwarding is set while the broker answers others, and waits for the controller.
+	forwarding atomic.Bool
 }
 
 // The states of a watched request. It goes from the first to one of the others.
@@ -59,6 +68,8 @@ func (c *call) watchedExchange(ctx context.Context, p pending, to target, m tran
 	if out.Err != nil && (w.state.Load() == withdrawn || errors.Is(context.Cause(ctx), errRerouted)) {
 		out.Err = errRerouted
 		c.r.cache.evictBroker(to.Broker)
+	} else if w.forwarding.Load() && errors.Is(out.Err, context.DeadlineExceeded) {
+		out.Err = errControllerSilent
 	}
 	return out
 }
@@ -90,6 +101,10 @@ func (w *watch) givesUp(ctx context.Context) bool {
 	if w.state.Load() != hasLeft {
 		return w.ownerMoved(ctx) && w.become(withdrawn)
 	}
+	// The slow reads that any broker takes are those that it forwards.
+	if w.c.spec.Slow && (w.to.role == anyBroker || w.to.role == advertisedController) {
+		w.checkForwarder(ctx)
+	}
 	cluster, err := w.c.r.refreshBrokers(ctx)
 	if err != nil {
 		return false
@@ -100,6 +115,18 @@ func (w *watch) givesUp(ctx context.Context) bool {
 	}
 	// Some servers name a coordinator that they never list.
 	return !slices.Contains(cluster.brokers, w.to.Broker) && w.ownerMoved(ctx)
+}
+
+// checkForwarder pings the broker on another connection, so that it is not blamed
+// for the silence of the controller.
+func (w *watch) checkForwarder(ctx context.Context) {
+	short, cancel := context.WithTimeout(ctx, stallCheck)
+	defer cancel()
+	ping := transport.NewMessage(kmsg.NewPtrApiVersionsRequest())
+	ping.Lookup = true
+	if err := w.c.r.exchange(short, w.to.Broker, ping).Err; ctx.Err() == nil {
+		w.forwarding.Store(err == nil)
+	}
 }
 
 func (w *watch) ownerMoved(ctx context.Context) bool {

@@ -36,6 +36,8 @@ func TestBootstrapController(t *testing.T) {
 	t.Run("requests above Kafka's limits are split", func(t *testing.T) { checkLimits(t, c) })
 	t.Run("a voter is removed and added", func(t *testing.T) { removeAndAddVoter(t, client) })
 
+	t.Run("a connection limit is named", func(t *testing.T) { checkConnectionLimit(t, c) })
+
 	c.Kill(1)
 	active := activeController(t, c)
 	c.Kill(active)

@@ -57,3 +57,18 @@ func checkLimits(t *testing.T, c *kafka.Cluster) {
 		t.Errorf("%d commits are stored: %s", len(stored[topic]), resolver.Code(err))
 	}
 }
+
+// checkConnectionLimit leaves broker 1 refusing every new connection.
+func checkConnectionLimit(t *testing.T, c *kafka.Cluster) {
+	limit := []kadm.AlterConfig{{Name: "max.connections.per.ip.overrides", Value: new("127.0.0.1:0")}}
+	if _, err := newKadm(t, c.Addrs()).AlterBrokerConfigs(patientContext(t), limit, 1); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the limit", func() error {
+		_, err := admin.New(newResolver(t, resolver.Config{Seeds: c.Addrs()})).BrokerMetadata(t.Context())
+		if text := fmt.Sprint(err); !strings.Contains(text, "max.connections.per.ip") || strings.Contains(text, "TLS") {
+			return fmt.Errorf("got %s", text)
+		}
+		return nil
+	})
+}
