@@ -124,5 +124,7 @@ func (p *Pool) Open(ctx context.Context, addr string) {
 
 // ping is the cheapest message that every server answers.
 func ping() Message {
-	return NewMessage(kmsg.NewPtrApiVersionsRequest())
+	m := NewMessage(kmsg.NewPtrApiVersionsRequest())
+	m.Decode = func(kmsg.Response, []byte) error { return nil } // That a reply comes is all that counts.
+	return m
 }
