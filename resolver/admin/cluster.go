@@ -63,7 +63,7 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	running.Go(func() { registered, registeredErr = c.registeredBrokers(ctx) })
 	running.Go(func() { versions, versionsErr = c.apiVersions(ctx) })
 	if c.opts.authorizedOperations {
-		running.Go(func() { cluster.AuthorizedOperations, operationsErr = c.clusterOperations(ctx) })
+		running.Go(func() { cluster.AuthorizedOperations, operationsErr = c.ClusterOperations(ctx) })
 	}
 	m, err := c.BrokerMetadata(ctx)
 	running.Wait()
@@ -119,7 +119,9 @@ func (c *Client) registeredBrokers(ctx context.Context, opts ...resolver.Option)
 	return brokers, out.err()
 }
 
-func (c *Client) clusterOperations(ctx context.Context) ([]kadm.ACLOperation, error) {
+// ClusterOperations returns what the client's user may do to the cluster. It is
+// empty if the cluster does not tell, as it does not to a user without Describe.
+func (c *Client) ClusterOperations(ctx context.Context) ([]kadm.ACLOperation, error) {
 	req := kmsg.NewPtrDescribeClusterRequest()
 	req.IncludeClusterAuthorizedOperations = true
 	var operations []kadm.ACLOperation

@@ -169,7 +169,7 @@ func electionSet(changes []*ElectionChange) (set kadm.TopicsSet) {
 func readPartitions(
 	ctx context.Context, client *admin.Client, set kadm.TopicsSet,
 ) (map[resolver.Item]admin.Partition, error) {
-	partitions, err := client.ListPartitions(ctx, set)
+	partitions, err := client.With(admin.MetadataMaxAge(0)).ListPartitions(ctx, set)
 	byItem := make(map[resolver.Item]admin.Partition, len(partitions))
 	for _, p := range partitions {
 		byItem[p.Item()] = p
@@ -179,7 +179,8 @@ func readPartitions(
 
 func electionOperation(client *admin.Client, how kadm.ElectLeadersHow) operation[*ElectionChange] {
 	return operation[*ElectionChange]{
-		noUndo: "Kafka cannot be told to give a partition back to its last leader",
+		validate: needsOnCluster[*ElectionChange](client, kadm.OpAlter),
+		noUndo:   "Kafka cannot be told to give a partition back to its last leader",
 		lookAgain: func(ctx context.Context, changes []*ElectionChange) error {
 			now, err := readPartitions(ctx, client, electionSet(changes))
 			for _, c := range changes {

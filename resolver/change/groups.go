@@ -94,6 +94,9 @@ func groupDeletionOperation(client *admin.Client) operation[*GroupDeletion] {
 		return names
 	}
 	return operation[*GroupDeletion]{
+		validate: needsOnGroups(client, func(c *GroupDeletion) (string, kadm.ACLOperation) {
+			return c.Group, kadm.OpDelete
+		}),
 		lookAgain: func(ctx context.Context, changes []*GroupDeletion) error {
 			described, err := client.DescribeGroupOffsets(ctx, namesOf(changes)...)
 			now := make(map[string]admin.GroupOffsets, len(described))

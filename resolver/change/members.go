@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
@@ -68,7 +69,8 @@ func RemoveMembers(ctx context.Context, client *admin.Client, want Members) (*Pl
 
 func memberOperation(client *admin.Client, group string) operation[*MemberRemoval] {
 	return operation[*MemberRemoval]{
-		noUndo: "a member can only join again by itself",
+		validate: needsOnGroups(client, func(*MemberRemoval) (string, kadm.ACLOperation) { return group, kadm.OpRead }),
+		noUndo:   "a member can only join again by itself",
 		lookAgain: func(ctx context.Context, changes []*MemberRemoval) error {
 			groups, err := client.DescribeGroups(ctx, group)
 			if err != nil {

@@ -131,7 +131,7 @@ type mover struct {
 	verifying bool
 	// undoing is set for an undo, which has no caller to release its throttle.
 	undoing  bool
-	live kadm.BrokerDetails
+	live     kadm.BrokerDetails
 	throttle admin.Throttle
 	// mostBytes is the most that any poll found left. A move that ends leaves the count.
 	mostBytes int64

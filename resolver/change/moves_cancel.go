@@ -26,6 +26,7 @@ func CancelReassignment(ctx context.Context, client *admin.Client, want Reassign
 	}
 	plan, err := newPlan(ctx, client, operation[*MoveChange]{
 		noUndo:    "what was copied is deleted; to move after all, run the plan again",
+		validate:  needsOnCluster[*MoveChange](client, kadm.OpAlter),
 		lookAgain: m.lookBeforeCancel,
 		write:     m.cancel,
 	}, changes)

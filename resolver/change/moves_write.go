@@ -13,7 +13,10 @@ import (
 func (m *mover) operation() operation[*MoveChange] {
 	return operation[*MoveChange]{
 		allOrNothing: !m.undoing,
-		validate:     m.validateThrottle,
+		validate: func(ctx context.Context, changes []*MoveChange) error {
+			mayMove := needsOnCluster[*MoveChange](m.admin, kadm.OpAlter)
+			return resolver.Join(mayMove(ctx, changes), m.validateThrottle(ctx, changes))
+		},
 		lookAgain: func(ctx context.Context, changes []*MoveChange) error {
 			return m.lookAgain(ctx, changes, m.want.Additional)
 		},

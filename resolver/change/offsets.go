@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
@@ -85,6 +86,15 @@ func (c *OffsetChange) assess() {
 // offsetOperation needs no second look of its own, since ApplyReset takes one.
 func offsetOperation(client *admin.Client) operation[*OffsetChange] {
 	return operation[*OffsetChange]{
+		validate: func(ctx context.Context, changes []*OffsetChange) error {
+			allowed, _ := client.TopicOperations(ctx, itemNames(changes)...)
+			for _, c := range changes {
+				if lacks(allowed[c.Item.Name], kadm.OpRead) {
+					c.fail(resolver.Refusef(kerr.TopicAuthorizationFailed, "this user lacks READ on the topic"))
+				}
+			}
+			return needsOnGroups(client, (*OffsetChange).groupRight)(ctx, changes)
+		},
 		write: func(ctx context.Context, changes []*OffsetChange) error {
 			var writes []func(context.Context) error
 			for _, ofGroup := range runsOf(changes, sameGroup) {
@@ -94,6 +104,13 @@ func offsetOperation(client *admin.Client) operation[*OffsetChange] {
 		},
 		remember: rememberOffsets,
 	}
+}
+
+func (c *OffsetChange) groupRight() (string, kadm.ACLOperation) {
+	if c.New.At < 0 {
+		return c.Group, kadm.OpDelete
+	}
+	return c.Group, kadm.OpRead
 }
 
 func sameGroup(a, b *OffsetChange) bool { return a.reset == b.reset }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -132,6 +133,7 @@ func splitRules(changes []*RuleChange) (add, remove []admin.ACL) {
 
 func ruleOperation(client *admin.Client) operation[*RuleChange] {
 	return operation[*RuleChange]{
+		validate: needsOnCluster[*RuleChange](client, kadm.OpAlter),
 		lookAgain: func(ctx context.Context, changes []*RuleChange) error {
 			exists, err := existingRules(ctx, client, slices.Concat(splitRules(changes)))
 			if err != nil {

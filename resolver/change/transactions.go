@@ -65,7 +65,8 @@ func AbortTransaction(ctx context.Context, client *admin.Client, want Abort) (*P
 	want.StartOffset = &open.CurrentTxnStartOffset
 	want.ProducerID = &open.ProducerID
 	return newPlan(ctx, client, operation[*TransactionAbort]{
-		noUndo: "an abort marker stays in the log",
+		validate: needsOnCluster[*TransactionAbort](client, kadm.OpAlter, kadm.OpClusterAction),
+		noUndo:   "an abort marker stays in the log",
 		lookAgain: func(ctx context.Context, _ []*TransactionAbort) error {
 			_, err := want.find(ctx, client)
 			if errors.Is(err, kerr.InvalidTxnState) {

@@ -114,7 +114,8 @@ func passwordChanges(user string, only kadm.ScramMechanism, had []kadm.CredInfo,
 
 func passwordOperation(client *admin.Client, had []kadm.CredInfo, password string) operation[*PasswordChange] {
 	return operation[*PasswordChange]{
-		noUndo: "Kafka never tells a password, and an undo file holds no secret",
+		validate: needsOnCluster[*PasswordChange](client, kadm.OpAlter),
+		noUndo:   "Kafka never tells a password, and an undo file holds no secret",
 		// Kafka shows only mechanisms and iterations, so another password with the same ones goes unseen.
 		lookAgain: func(ctx context.Context, changes []*PasswordChange) error {
 			now, err := credentialsOf(ctx, client, changes[0].User)
