@@ -13,7 +13,7 @@ import (
 
 func TestEveryCommandIsWellFormed(t *testing.T) {
 	declared := map[string]bool{}
-	for _, c := range program(nil).Commands() {
+	for _, c := range commands() {
 		names := []string{c.Name}
 		for _, f := range c.AllFlags() {
 			for _, name := range f.Names() {
@@ -32,7 +32,7 @@ func TestEveryCommandIsWellFormed(t *testing.T) {
 		for _, example := range c.Examples {
 			// Only the first command of a pipeline or a redirection is checked.
 			first := regexp.MustCompile(` +[|>#&].*`).ReplaceAllString(example, "")
-			if err := program(nil).Check(first); err != nil {
+			if err := (app.Program{Commands: commands}).Check(first); err != nil {
 				t.Errorf("the example %q does not parse: %v", example, err)
 			}
 		}
@@ -54,7 +54,7 @@ func TestEveryCommandHasAScript(t *testing.T) {
 		}
 		scripts.Write(script)
 	}
-	for _, c := range program(nil).Commands() {
+	for _, c := range commands() {
 		word := "guard( -no-question)? "
 		switch {
 		case c.Offline || c.Category == app.Lab:

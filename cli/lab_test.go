@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 func TestLabServesUntilASignal(t *testing.T) {
@@ -33,7 +35,7 @@ func TestLabServesUntilASignal(t *testing.T) {
 	} {
 		var output strings.Builder
 		code := Run(ctx, strings.Fields(step.line+" -o json --timeout 1m"), Streams{Out: &output, Err: &output})
-		if code != exitOK || !strings.Contains(output.String(), step.want) {
+		if code != app.ExitOK || !strings.Contains(output.String(), step.want) {
 			t.Errorf("%s: exit %d, and no %s in %s", step.line, code, step.want, &output)
 		}
 	}
@@ -41,7 +43,7 @@ func TestLabServesUntilASignal(t *testing.T) {
 	if lines.Scan() {
 		t.Errorf("a second line: %q", lines.Text())
 	}
-	if code := <-exit; code != exitOK || stderr.Len() > 0 {
+	if code := <-exit; code != app.ExitOK || stderr.Len() > 0 {
 		t.Errorf("exit %d: %s", code, &stderr)
 	}
 }

@@ -44,7 +44,7 @@ func reference() string {
 	index.WriteString("\n## Commands\n\n| Category | Commands |\n|---|---|\n")
 	for _, category := range app.Categories() {
 		var links []string
-		for _, c := range program(nil).Commands() {
+		for _, c := range commands() {
 			if c.Category != category || c.Hidden {
 				continue
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labtest"
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 // A bench runs command lines against a lab in a synctest bubble, for what a
@@ -27,6 +29,8 @@ type bench struct {
 	ctx   context.Context
 	seeds string
 	stdin string
+	// dial, if set, stands in for the lab's network.
+	dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 func onBench(t *testing.T, settings map[string]string, test func(t *testing.T, b *bench)) {
@@ -53,8 +57,12 @@ func (b *bench) client() *kgo.Client {
 
 func (b *bench) run(args ...string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
-	streams := Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs}
-	code = program(b.Dial).Run(b.ctx, append([]string{"-b", b.seeds}, args...), streams)
+	streams := app.Streams{In: strings.NewReader(b.stdin), Out: &out, Err: &errs}
+	dial := b.dial
+	if dial == nil {
+		dial = b.Dial
+	}
+	code = app.Program{Commands: commands, Dial: dial}.Run(b.ctx, append([]string{"-b", b.seeds}, args...), streams)
 	return code, out.String(), errs.String()
 }
 
@@ -112,7 +120,7 @@ func TestAHungBrokerCostsOnlyItsOwnSizes(t *testing.T) {
 			Errors  []struct{ Broker int32 }
 		}
 		b.check(json.Unmarshal([]byte(stdout), &report))
-		if code != exitPartial || len(report.Results) != 2 || report.Results[0].Size == nil || report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
+		if code != app.ExitPartial || len(report.Results) != 2 || report.Results[0].Size == nil || report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
 			t.Errorf("exit %d with %s", code, stdout)
 		}
 	})
@@ -128,7 +136,7 @@ func TestAnUnreachableClusterNamesEachAddress(t *testing.T) {
 				t.Errorf("%s is not named in: %s", seed, stderr)
 			}
 		}
-		if code != exitFailed || !strings.Contains(stdout, `"code":"UNREACHABLE"`) {
+		if code != app.ExitFailed || !strings.Contains(stdout, `"code":"UNREACHABLE"`) {
 			t.Errorf("exit %d with %s", code, stdout)
 		}
 	})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/scenario"
+	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/metrics"
 	"github.com/kroute/kroute/resolver/diagnose"
 )
@@ -56,27 +57,27 @@ func TestEachScenarioGivesItsDiagnosis(t *testing.T) {
 		{scenario: "empty"},
 		{scenario: "empty", line: "describe-balance"},
 		{scenario: "demo"},
-		{scenario: "demo", line: "lag --watch", code: exitInterrupted, want: []string{"nightly-report: no-members", "fraud-check: open-transaction"}},
+		{scenario: "demo", line: "lag --watch", code: app.ExitInterrupted, want: []string{"nightly-report: no-members", "fraud-check: open-transaction"}},
 		{scenario: "demo", line: "doctor"},
 		{scenario: "demo", line: "describe-balance"},
 		{scenario: "demo", line: "check-stop 1"},
-		{scenario: "demo", line: "check-stop 1 2", code: exitFailed, want: []string{
+		{scenario: "demo", line: "check-stop 1 2", code: app.ExitFailed, want: []string{
 			"brokers 1, 2: would-go-offline", "brokers 1, 2: would-go-under-min-isr", "brokers 1, 2: would-lose-quorum",
 		}},
-		{scenario: "broker-down", code: exitPartial},
+		{scenario: "broker-down", code: app.ExitPartial},
 		{scenario: "broker-down", line: "describe-balance --sample 0", want: []string{"broker 3: broker-down"}},
 		{scenario: "coordinator-move"},
 		{scenario: "no-members", want: []string{"billing: no-members"}},
 		{scenario: "rebalancing", want: []string{"billing: rebalancing"}},
-		{scenario: "rebalancing", line: "lag --wait --max-lag 99999 --wait-timeout 5s", code: exitFailed, want: []string{"billing: rebalancing"}},
-		{scenario: "stalled", code: exitInterrupted, want: []string{"billing: stalled"}},
+		{scenario: "rebalancing", line: "lag --wait --max-lag 99999 --wait-timeout 5s", code: app.ExitFailed, want: []string{"billing: rebalancing"}},
+		{scenario: "stalled", code: app.ExitInterrupted, want: []string{"billing: stalled"}},
 		{scenario: "hot-partition", want: []string{"billing: hot-partition"}},
-		{scenario: "hot-partition", line: "lag --watch", code: exitInterrupted, want: []string{"billing: hot-partition"}},
+		{scenario: "hot-partition", line: "lag --watch", code: app.ExitInterrupted, want: []string{"billing: hot-partition"}},
 		{scenario: "open-transaction", want: []string{"billing: open-transaction"}},
 		{scenario: "expired", want: []string{"billing: expired", "billing: no-members"}},
 		{scenario: "commit-beyond-end", want: []string{"billing: commit-beyond-end"}},
-		{scenario: "leader-unreachable", code: exitPartial, want: []string{"billing: leader-unreachable"}},
-		{scenario: "bad-listener", code: exitFailed, want: []string{"127.0.0.1:61002: tcp-failed"}},
+		{scenario: "leader-unreachable", code: app.ExitPartial, want: []string{"billing: leader-unreachable"}},
+		{scenario: "bad-listener", code: app.ExitFailed, want: []string{"127.0.0.1:61002: tcp-failed"}},
 		{scenario: "uneven", want: []string{"broker 1: outlier", "broker 3: outlier"}},
 	}
 	untried := slices.DeleteFunc(scenario.All(), func(s scenario.Scenario) bool { return s.Try == "diagnose-latency" }) // see TestLatencyCauses
@@ -114,7 +115,7 @@ func TestDemoHasLiveGroupsWithLag(t *testing.T) {
 				Members     []struct{}
 			}
 		}
-		if err := json.Unmarshal([]byte(stdout), &report); err != nil || code != exitOK {
+		if err := json.Unmarshal([]byte(stdout), &report); err != nil || code != app.ExitOK {
 			t.Fatalf("exit %d, %v: %s", code, err, stderr)
 		}
 		var got []string
@@ -138,7 +139,7 @@ func TestCoordinatorMoveShowsInExplain(t *testing.T) {
 			}
 			rest = after
 		}
-		if code != exitOK || !strings.Contains(stdout, "billing") {
+		if code != app.ExitOK || !strings.Contains(stdout, "billing") {
 			t.Errorf("exit %d:\n%s", code, stdout)
 		}
 	})

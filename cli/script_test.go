@@ -17,6 +17,7 @@ import (
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labhttp"
 	"github.com/kroute/kroute/cli/clitest"
+	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/oncall"
 )
 
@@ -60,7 +61,7 @@ func (l *scriptLab) Addrs() (running []string) {
 
 // publish sets the variables that name the brokers.
 func (l *scriptLab) publish(ts *testscript.TestScript) {
-	ts.Setenv(envBootstrap, strings.Join(l.Addrs(), ","))
+	ts.Setenv(app.EnvBootstrap, strings.Join(l.Addrs(), ","))
 	for i, addr := range l.Lab.Addrs() {
 		ts.Setenv(fmt.Sprint("BROKER", i+1), addr)
 	}

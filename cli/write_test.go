@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 func TestAnInterruptedWriteSaysThatItsOutcomeIsUnknown(t *testing.T) {
@@ -145,7 +146,7 @@ func TestVerifyNeedsNoWritableStateDirectory(t *testing.T) {
 func onDirs(t *testing.T, test func(t *testing.T, b *bench)) {
 	onBench(t, map[string]string{"log.dirs": "/a,/b"}, func(t *testing.T, b *bench) {
 		b.want("create-topics t --replica-assignment 1:2", "0 created")
-		if code, _, stderr := b.run("alter-log-dirs", "t", "--broker", "2", "--dir", "/a", "--wait"); code != exitOK {
+		if code, _, stderr := b.run("alter-log-dirs", "t", "--broker", "2", "--dir", "/a", "--wait"); code != app.ExitOK {
 			t.Fatal(stderr)
 		}
 		test(t, b)
@@ -200,7 +201,7 @@ func TestAPlugInsSecretIsNotShownInAPlan(t *testing.T) {
 	onBench(t, nil, func(t *testing.T, b *bench) {
 		b.stdin = "rsm.config.aws.secret.access.key=hunter2"
 		code, stdout, stderr := b.run("alter-configs", "--broker", "1", "--add-config-file", "-", "--dry-run", "--read-only")
-		if code != exitOK || !strings.Contains(stdout, "(hidden)") || strings.Contains(stdout+stderr, "hunter2") {
+		if code != app.ExitOK || !strings.Contains(stdout, "(hidden)") || strings.Contains(stdout+stderr, "hunter2") {
 			t.Errorf("exit %d\n%s%s", code, stdout, stderr)
 		}
 	})
@@ -211,7 +212,7 @@ func TestSkippedRowsOfAnOffsetsFileAreNamed(t *testing.T) {
 		b.want("create-topics t --partitions 2", "0 created")
 		b.stdin = "billing,t,0,0\nBilling,t,1,0\n"
 		code, _, stderr := b.run("reset-offsets", "billing", "--from-file", "-", "--create", "--dry-run")
-		if code != exitOK || !strings.Contains(stderr, `Skipped 1 row of other groups, such as "Billing" on line 2.`) {
+		if code != app.ExitOK || !strings.Contains(stderr, `Skipped 1 row of other groups, such as "Billing" on line 2.`) {
 			t.Errorf("exit %d\n%s", code, stderr)
 		}
 	})

@@ -29,6 +29,13 @@ type Diagnosis struct {
 	Findings []diagnose.Finding
 }
 
+// DoctorOptions adjust [Doctor].
+type DoctorOptions struct {
+	// OnProbe, if set, gets the resolver of each address before it is used, so that a progress display can
+	// ask what it is waiting for. It is called from many goroutines.
+	OnProbe func(*resolver.Resolver)
+}
+
 // Doctor connects to each seed and each advertised address, with the client's settings and connections
 // of its own. It names the step at which each fails, and what the brokers disagree on. Each address
 // gets a third of the deadline.
@@ -38,11 +45,11 @@ type Diagnosis struct {
 //
 // An address that fails is a finding and no error. The error lists the brokers whose leaders could not be
 // compared. The result is nil only if ctx was cancelled.
-func Doctor(ctx context.Context, client *admin.Client) (*Diagnosis, error) {
+func Doctor(ctx context.Context, client *admin.Client, opts DoctorOptions) (*Diagnosis, error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
 	cfg := client.Resolver().Config()
-	probes := probeAddresses(ctx, cfg)
+	probes := probeAddresses(ctx, cfg, opts)
 	defer func() {
 		for _, p := range probes {
 			p.close()

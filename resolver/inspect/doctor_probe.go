@@ -24,6 +24,7 @@ import (
 // A prober probes the seeds, and each advertised address as soon as it is learned.
 type prober struct {
 	config resolver.Config
+	opts   DoctorOptions
 	limit  time.Duration // for one address
 
 	running     sync.WaitGroup
@@ -34,12 +35,13 @@ type prober struct {
 
 // probeAddresses returns the probes of the seeds that no broker advertises, and then of the brokers by
 // id. The caller closes them.
-func probeAddresses(ctx context.Context, cfg resolver.Config) []*probe {
+func probeAddresses(ctx context.Context, cfg resolver.Config, opts DoctorOptions) []*probe {
 	deadline, _ := ctx.Deadline()
 	cfg.ClusterID = "" // Another cluster is a finding, and no reason to refuse the connection.
 	cfg.ReadOnly = true
 	r := &prober{
 		config:      cfg,
+		opts:        opts,
 		limit:       time.Until(deadline) / 3,
 		probes:      map[string]*probe{},
 		advertisers: map[string][]int32{},
@@ -71,7 +73,7 @@ func (r *prober) visit(ctx context.Context, b resolver.Broker) {
 	r.running.Go(func() {
 		limited, cancel := context.WithTimeout(ctx, r.limit)
 		defer cancel()
-		err := p.examine(limited, r.config, func(advertised resolver.Broker) { r.visit(ctx, advertised) })
+		err := r.examine(limited, p, func(advertised resolver.Broker) { r.visit(ctx, advertised) })
 		p.record(err, r.config)
 	})
 }
@@ -101,10 +103,14 @@ func (p *probe) close() {
 }
 
 // examine connects, tells learn of each broker that the address lists, and finds out who answers.
-func (p *probe) examine(ctx context.Context, cfg resolver.Config, learn func(resolver.Broker)) (err error) {
+func (r *prober) examine(ctx context.Context, p *probe, learn func(resolver.Broker)) (err error) {
+	cfg := r.config
 	cfg.TLS = p.noteCertificate(cfg.TLS)
 	if p.resolver, err = resolver.New(cfg); err != nil {
 		return err
+	}
+	if r.opts.OnProbe != nil {
+		r.opts.OnProbe(p.resolver)
 	}
 	metadata, err := metadataRequest(nil).RequestWith(ctx, p)
 	if err != nil {

@@ -114,7 +114,7 @@ func TestDoctorNamesEachCause(t *testing.T) {
 				if c.harm != nil {
 					s.must(c.harm(s))
 				}
-				d, err := inspect.Doctor(t.Context(), s.inspector())
+				d, err := inspect.Doctor(t.Context(), s.inspector(), inspect.DoctorOptions{})
 				s.must(err)
 				var causes []string
 				for _, f := range d.Findings {
@@ -157,7 +157,7 @@ func TestDoctorReadsTheWholeClusterOnce(t *testing.T) {
 		}
 		s.topic("zebra", 1, on(1, 2, 3))
 		s.must(s.DelayMetadata(3, time.Hour), s.MoveLeader("zebra", 0, 2))
-		d, err := inspect.Doctor(s.t.Context(), s.inspector())
+		d, err := inspect.Doctor(s.t.Context(), s.inspector(), inspect.DoctorOptions{})
 		s.must(err)
 		s.wantFindings(d.Findings, []string{"critical leaders-disagree cluster"}, "zebra/0")
 		whole, most := 0, 0

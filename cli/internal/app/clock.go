@@ -13,6 +13,7 @@ func (s *Session) timed(phase func(ctx context.Context) error) error {
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(s.Interrupt, s.remaining)
 	defer cancel()
+	defer s.showWaiting()()
 	err := phase(ctx)
 	s.remaining -= time.Since(start)
 	return err

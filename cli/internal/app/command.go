@@ -35,9 +35,6 @@ type Command struct {
 	// Plan, in place of Run, works out a write. It returns nil and an error if
 	// nothing may be written. Beside a write, the error lists what is left out of it.
 	Plan func(ctx context.Context, s *Session) (*Write, error)
-
-	// Legacy runs a command that has not moved to this frame.
-	Legacy func(ctx context.Context, args []string, streams Streams) int
 }
 
 // A Category groups commands in help.

@@ -52,6 +52,7 @@ func (s *Session) connect() error {
 		return Usagef("%w", err)
 	}
 	s.Defer(r.Close)
+	s.Watch(r)
 	s.Client = admin.New(r)
 	return nil
 }

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -62,10 +61,10 @@ func (s *Session) finish(err error) int {
 	}
 	command := s.line.command
 	if s.Interrupt.Err() != nil {
-		// What a write did or left unknown still matters.
-		if command != nil && command.Writes() {
-			s.noteProblems(resolver.Ignore(err, context.Canceled))
-		}
+		// What was left unread or unknown still matters, but not the bare news of the interruption.
+		s.noteProblems(resolver.Partial(slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool {
+			return f.Broker == resolver.NoBroker && resolver.Code(f.Err) == "CANCELED"
+		})))
 		s.Notef("kroute: interrupted")
 		return ExitInterrupted
 	}

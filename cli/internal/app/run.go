@@ -22,16 +22,13 @@ type Program struct {
 	Commands func() []*Command
 	// Dial, if set, stands in for the network of a named cluster.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
-	// Interactive has questions asked even though stdin is no terminal.
+	// Interactive has stdin and stderr taken for a terminal.
 	Interactive bool
 }
 
 // Run runs one command line, given without the program's name, and returns its
 // exit code. Cancelling ctx interrupts the command as Ctrl-C does.
 func (p Program) Run(ctx context.Context, args []string, streams Streams) int {
-	if line, _ := reorder(p.Commands(), args); line.command != nil && line.command.Legacy != nil && !line.has("help") {
-		return line.command.Legacy(ctx, args, streams)
-	}
 	s := &Session{Streams: streams, Options: *defaultOptions(), Interrupt: ctx, program: p}
 	defer s.close()
 	return s.finish(s.dispatch(args))

@@ -34,8 +34,9 @@ type Session struct {
 	answered  bool          // something in the last report succeeded
 	cleanups  []func()
 
-	stderr sync.Mutex // --explain writes from many goroutines
-	status bool       // stderr ends in an unfinished progress line
+	stderr  sync.Mutex           // --explain writes from many goroutines
+	status  bool                 // stderr ends in an unfinished progress line
+	watched []*resolver.Resolver // whose waits that line names
 }
 
 // Given reports whether a flag is on the command line, for flags that need or
@@ -71,8 +72,17 @@ func (s *Session) Progress(done, total int64, label string) {
 	s.showStatus(fmt.Sprintf("▕%-*s▏ %3.0f%%  %s", barWidth, render.Bar(share, 1, barWidth), 100*share, label))
 }
 
-func (s *Session) showStatus(text string) {
+// statusWidth is 0 where stderr cannot show a line that is redrawn.
+func (s *Session) statusWidth() int {
+	if s.program.Interactive {
+		return 80
+	}
 	width, _ := render.TerminalSize(s.Err)
+	return width
+}
+
+func (s *Session) showStatus(text string) {
+	width := s.statusWidth()
 	if width == 0 {
 		return
 	}

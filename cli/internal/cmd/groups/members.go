@@ -8,6 +8,7 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 	"github.com/kroute/kroute/resolver/human"
 )
@@ -60,14 +61,14 @@ func (o *removeMembersOptions) plan(ctx context.Context, s *app.Session) (*app.W
 
 type removedMemberRow struct {
 	Group string `json:"group"`
-	memberRow
+	admin.MemberJSON
 	render.Outcome
 }
 
 func removedMembersReport(changes []*change.MemberRemoval) render.Report {
 	var rows []removedMemberRow
 	for _, c := range changes {
-		rows = append(rows, removedMemberRow{c.Group, memberRow{c.Member.ID, render.NonEmpty(c.Member.InstanceID), c.Member.ClientID, c.Member.Host}, render.OutcomeOf(c, "removed")})
+		rows = append(rows, removedMemberRow{c.Group, c.Member.JSON(), render.OutcomeOf(c, "removed")})
 	}
 	headers := []string{"GROUP", "MEMBER-ID", "INSTANCE-ID", "CLIENT-ID", "HOST"}
 	return render.StatusReport(rows, headers, func(r removedMemberRow) []render.Cell {
@@ -76,11 +77,4 @@ func removedMembersReport(changes []*change.MemberRemoval) render.Report {
 			render.Text(r.ClientID), render.Text(r.Host),
 		}
 	})
-}
-
-type memberRow struct {
-	ID         string  `json:"id"`
-	InstanceID *string `json:"instance_id"`
-	ClientID   string  `json:"client_id"`
-	Host       string  `json:"host"`
 }

@@ -39,7 +39,7 @@ type doctorRow struct {
 }
 
 func runDoctor(ctx context.Context, s *app.Session) error {
-	d, gaps := inspect.Doctor(ctx, s.Client)
+	d, gaps := inspect.Doctor(ctx, s.Client, inspect.DoctorOptions{OnProbe: s.Watch})
 	if d == nil {
 		return gaps
 	}
