@@ -172,6 +172,7 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 		shifts := f.shiftsOf(c, guard)
 		if guard.topicKey == minISRKey {
 			f.addMinISRRisk(ctx, c, guard, shifts)
+			shifts = slices.DeleteFunc(shifts, func(s shift) bool { return f.needsEveryReplica(c, s.to) })
 		}
 		harmful := slices.IndexFunc(shifts, guard.harms)
 		if harmful >= 0 {
@@ -229,6 +230,21 @@ func (f *configFacts) addMinISRRisk(ctx context.Context, c *ConfigChange, guard 
 		c.riskf(LosesRedundancy, "%s: %s → %d; %s, so writes with acks=all could stop", c.Key, guard.spell(raised.from),
 			minimum, short)
 	}
+}
+
+// needsEveryReplica reports whether a topic with this min ISR asks for all of its replicas, as any higher one does.
+func (f *configFacts) needsEveryReplica(c *ConfigChange, minimum *string) bool {
+	topic := f.topics[c.Name]
+	if c.Kind != kadm.ConfigResourceTopic || minimum == nil || topic.Err != nil {
+		return false
+	}
+	n, _ := strconv.Atoi(strings.TrimSpace(*minimum))
+	for _, p := range topic.Partitions {
+		if len(p.Replicas) > n {
+			return false
+		}
+	}
+	return true
 }
 
 // inheritorsBelow says which topics would inherit a min ISR above their replicas. It gives "" if none would.

@@ -63,6 +63,7 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 			"topic:t -unclean.leader.election.enable", deletes + "unclean.leader.election.enable: false → true"},
 
 		{"", "topic:t min.insync.replicas=2", ""},
+		{"topic:t min.insync.replicas=3", "topic:t min.insync.replicas=2", ""},
 		{"", "topic:t min.insync.replicas=3", loses + "min.insync.replicas: 1 → 3; the topic has only 2 replicas"},
 		{"topic:t min.insync.replicas=2", "topic:t -min.insync.replicas", loses + "min.insync.replicas: 2 → 1"},
 		{"", "broker: min.insync.replicas=3",
