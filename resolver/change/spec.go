@@ -166,7 +166,8 @@ func compareWithSpec(ctx context.Context, client *admin.Client, spec Spec) (*spe
 		},
 		func(ctx context.Context) error { return diff.compareRules(ctx, client, spec.Access) },
 		func(ctx context.Context) error { return diff.compareQuotas(ctx, client, spec.Quotas) })
-	if err != nil {
+	// A name that no topic can have is a fault in the spec.
+	if err != nil || errors.Is(topicsErr, kerr.InvalidTopicException) {
 		return nil, resolver.Join(err, topicsErr)
 	}
 	return diff, topicsErr

@@ -135,6 +135,12 @@ func (o *specOptions) apply(ctx context.Context, s *app.Session) (*app.Write, er
 	if plan == nil {
 		return nil, err
 	}
+	// A value that only the controller can judge would otherwise fail after the rest is written.
+	if !s.DryRun {
+		if refused := plan.Validate(ctx); refused != nil {
+			return nil, refused
+		}
+	}
 	if len(plan.Changes) == 0 && err == nil {
 		s.Notef("The cluster is as the spec says.")
 	}
