@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"slices"
+	"strings"
 )
 
 // AnyDir in Reassignment.LogDirs leaves the choice of directory to the broker.
@@ -88,7 +89,7 @@ func (e entry) logDirs(replicas int) ([]string, error) {
 		return nil, e.s.errorf(f.at, `%s has %d replicas but %d "log_dirs"`, e.Partition, replicas, len(dirs))
 	}
 	for _, dir := range dirs {
-		if dir != AnyDir && !path.IsAbs(dir) {
+		if dir != AnyDir && !isAbsolute(dir) {
 			return nil, e.s.errorf(f.at, `a log dir of %s must be "any" or an absolute path, not %q`, e.Partition, dir)
 		}
 	}
@@ -96,6 +97,11 @@ func (e entry) logDirs(replicas int) ([]string, error) {
 		return nil, nil
 	}
 	return dirs, nil
+}
+
+// isAbsolute also takes the paths that a broker on Windows lists, such as D:\kafka.
+func isAbsolute(dir string) bool {
+	return path.IsAbs(dir) || strings.HasPrefix(dir, `\\`) || strings.Index(dir, `:\`) == 1
 }
 
 // FormatReassignments writes a plan that ParseReassignments and Apache's tool

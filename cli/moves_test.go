@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestEveryListedDirectoryCanBeMovedTo(t *testing.T) {
+	onBench(t, map[string]string{"log.dirs": `/plain,/with space,/a:b=c,D:\kafka`}, func(t *testing.T, b *bench) {
+		b.want("create-topics t --replica-assignment 1", "0 created")
+		var listed struct{ Results []struct{ Dir string } }
+		_, stdout, _ := b.run("describe-log-dirs", "--broker", "1", "-o", "json")
+		b.check(json.Unmarshal([]byte(stdout), &listed))
+		if len(listed.Results) != 4 {
+			t.Fatal(stdout)
+		}
+		for _, r := range listed.Results {
+			b.stdin = fmt.Sprintf(`{"partitions":[{"topic":"t","partition":0,"replicas":[1],"log_dirs":[%q]}]}`, r.Dir)
+			if code, _, stderr := b.run("alter-log-dirs", "t", "--broker", "1", "--dir", r.Dir, "--wait"); code != 0 {
+				t.Errorf("%s: %s", r.Dir, stderr)
+			}
+			b.want("reassign-partitions - --verify", "0 moved")
+		}
+	})
+}
+
+func TestBatchesThatAreCutShortSayHowToCarryOn(t *testing.T) {
+	onMove(t, func(t *testing.T, b *bench) {
+		b.want("create-topics u --replica-assignment 1", "0 created")
+		b.stdin = `{"partitions":[{"topic":"t","partition":0,"replicas":[2]},{"topic":"u","partition":0,"replicas":[3]}]}`
+		const line = "reassign-partitions - --max-moves 1 --throttle 9000000 --wait-timeout 1m --yes"
+		if stderr := b.want(line, "3 moving queued"); !strings.Contains(stderr, "Not started: 1 partition") {
+			t.Error(stderr)
+		}
+		b.check(b.ResumeReplication(2))
+		time.Sleep(time.Minute)
+		if stderr := b.want(line, "0 unchanged moved"); !strings.Contains(stderr, "The throttle was removed") {
+			t.Error(stderr)
+		}
+	})
+}
