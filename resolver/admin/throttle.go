@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -262,9 +263,13 @@ func (c *Client) SetThrottle(ctx context.Context, t Throttle) error {
 		}
 		edits = append(edits, listEdit(listID{r.Topic, r.Key}, now.entries, missing))
 	}
+	writeErr := c.EditThrottles(ctx, edits)
+	if errors.Is(writeErr, kerr.UnknownServerError) {
+		// Before Kafka 2.6 a broker fails in this way to append to a list that is not set.
+		writeErr = c.editThrottles(ctx, edits, ThrottleEdit.Replacement)
+	}
 	// A topic that was deleted since an earlier throttle has nothing to slow down.
-	writeErr := resolver.Ignore(c.EditThrottles(ctx, edits), kerr.UnknownTopicOrPartition)
-	return resolver.Join(s.errorFor(t.topics(), t.brokers()), writeErr)
+	return resolver.Join(s.errorFor(t.topics(), t.brokers()), resolver.Ignore(writeErr, kerr.UnknownTopicOrPartition))
 }
 
 // ThrottleEdit changes one config of a throttle. A value is "" where there is none.
@@ -284,14 +289,19 @@ func listEdit(id listID, from, to []string) ThrottleEdit {
 	return ThrottleEdit{item, id.key, strings.Join(from, ","), strings.Join(to, ",")}
 }
 
-// operation has the controller add to a list or take from it, where it can, so
-// that entries which someone else has written since the read are not lost.
-func (e ThrottleEdit) operation() kadm.AlterConfig {
+// Replacement gives the edit as one that sets or deletes the whole value.
+func (e ThrottleEdit) Replacement() kadm.AlterConfig {
 	if e.New == "" {
 		return kadm.AlterConfig{Op: kadm.DeleteConfig, Name: e.Key}
 	}
-	if e.Item.Resource != kadm.ConfigResourceTopic || e.Old == everyReplica || e.New == everyReplica {
-		return kadm.AlterConfig{Op: kadm.SetConfig, Name: e.Key, Value: &e.New}
+	return kadm.AlterConfig{Op: kadm.SetConfig, Name: e.Key, Value: &e.New}
+}
+
+// operation has the controller add to a list or take from it, where it can, so
+// that entries which someone else has written since the read are not lost.
+func (e ThrottleEdit) operation() kadm.AlterConfig {
+	if e.New == "" || e.Item.Resource != kadm.ConfigResourceTopic || e.Old == everyReplica || e.New == everyReplica {
+		return e.Replacement()
 	}
 	from, to := splitEntries(e.Old), splitEntries(e.New)
 	if added := exceptEntries(to, from); len(added) > 0 {
@@ -302,13 +312,19 @@ func (e ThrottleEdit) operation() kadm.AlterConfig {
 
 // EditThrottles makes the edits of a [ThrottleRelease], and waits until the brokers show them.
 func (c *Client) EditThrottles(ctx context.Context, edits []ThrottleEdit) error {
+	return c.editThrottles(ctx, edits, ThrottleEdit.operation)
+}
+
+func (c *Client) editThrottles(
+	ctx context.Context, edits []ThrottleEdit, operation func(ThrottleEdit) kadm.AlterConfig,
+) error {
 	byKind := map[kadm.ConfigResourceType]ConfigEdits{kadm.ConfigResourceBroker: {}, kadm.ConfigResourceTopic: {}}
 	for _, e := range edits {
 		byName := byKind[e.Item.Resource]
 		if byName == nil {
 			return resolver.Invalidf("nothing was sent: %s has no throttle", e.Item)
 		}
-		byName[e.Item.Name] = append(byName[e.Item.Name], e.operation())
+		byName[e.Item.Name] = append(byName[e.Item.Name], operation(e))
 	}
 	var writes []func(context.Context) error
 	for kind, byName := range byKind {

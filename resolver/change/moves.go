@@ -137,6 +137,10 @@ type mover struct {
 	mostBytes int64
 }
 
+func newMover(client *admin.Client, want Reassignment) *mover {
+	return &mover{admin: client.With(admin.MetadataMaxAge(0)), want: want}
+}
+
 // Reassign plans a reassignment. Nothing moves unless all of it can. A partition
 // that is already on its way is planned again, which is how a throttle is changed
 // and how a run that was cut short carries on.
@@ -146,7 +150,7 @@ func Reassign(ctx context.Context, client *admin.Client, want Reassignment) (*Mo
 	}
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
-	m := &mover{admin: client, want: want}
+	m := newMover(client, want)
 	changes, err := m.readWithBrokers(ctx)
 	if err != nil {
 		return nil, err

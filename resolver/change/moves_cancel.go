@@ -16,7 +16,7 @@ import (
 func CancelReassignment(ctx context.Context, client *admin.Client, want Reassignment) (*Moves, error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
-	m := &mover{admin: client, want: want}
+	m := newMover(client, want)
 	changes, readErr := m.read(ctx, want, following)
 	if readErr != nil && len(changes) == 0 {
 		return nil, readErr

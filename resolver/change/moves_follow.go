@@ -17,7 +17,8 @@ import (
 func VerifyReassignment(ctx context.Context, client *admin.Client, want Reassignment) (*Moves, error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
-	m := &mover{admin: client, want: want, verifying: true}
+	m := newMover(client, want)
+	m.verifying = true
 	changes, readErr := m.read(ctx, want, following)
 	if len(changes) == 0 && resolver.Ignore(readErr, kerr.UnknownTopicOrPartition) != nil {
 		return nil, readErr

@@ -69,7 +69,8 @@ func (s moveSection) plan(ctx context.Context, client *admin.Client) ([]Change, 
 		}
 	}
 
-	m := &mover{admin: client, want: want, undoing: true}
+	m := newMover(client, want)
+	m.undoing = true
 	changes, readErr := m.readWithBrokers(ctx)
 	// A topic that is gone has no change, and must not count against the others.
 	failureOf := attribute(changes, resolver.Ignore(readErr, kerr.UnknownTopicOrPartition))

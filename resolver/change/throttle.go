@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
@@ -145,7 +146,11 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange) (ThrottleOut
 		outcome.Record = record.path
 	}
 	err = resolver.Wrap(resolver.Join(readErr, writeErr), "removing the throttle")
-	outcome.Pending = err != nil || outcome.Record != "" ||
-		slices.ContainsFunc(release.Left, func(left admin.ThrottleLeft) bool { return left.Reason == admin.ThrottleInUse })
+	// A rate that others' moves use concerns this plan only if the plan had a throttle too.
+	inUse := slices.ContainsFunc(release.Left, func(left admin.ThrottleLeft) bool {
+		return left.Reason == admin.ThrottleInUse &&
+			(len(release.Edits) > 0 || left.Item.Resource == kadm.ConfigResourceTopic)
+	})
+	outcome.Pending = err != nil || outcome.Record != "" || inUse
 	return outcome, err
 }

@@ -94,3 +94,16 @@ func TestRoundTripsOfAThrottledMove(t *testing.T) {
 		}
 	})
 }
+
+func TestAThrottleIsSetOnABrokerThatCannotAppend(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1))
+		r.must(r.lab.PauseReplication(2))
+		r.lab.Inject(brokerlab.Fault{Code: kerr.UnknownServerError.Code, Match: func(req kmsg.Request) bool {
+			alter, ok := req.(*kmsg.IncrementalAlterConfigsRequest)
+			return ok && alter.Resources[0].Configs[0].Op == kmsg.IncrementalAlterConfigOpAppend
+		}})
+		r.start(moveOf(r.here, 100, "t", on(2)))
+		r.wantThrottles("1 follower=100 leader=100", "2 follower=100 leader=100", "t follower=0:2 leader=0:1")
+	})
+}

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -75,42 +74,11 @@ func (r *healthReader) copiesInProgress() []diagnose.Copy {
 
 // readThrottles reads the topics' lists of throttled replicas only if a broker has a rate to apply to them.
 func (r *healthReader) readThrottles(ctx context.Context) error {
-	rates, ratesErr := r.readThrottleRates(ctx)
+	rates, ratesErr := r.client.ThrottleRates(ctx, r.live...)
 	if len(rates) == 0 || len(r.topics) == 0 {
 		return ratesErr
 	}
-	r.facts.Moves.Rates = rates
-	keys := []string{"leader.replication.throttled.replicas", "follower.replication.throttled.replicas"}
-	topics, err := r.client.DescribeConfigKeys(ctx, kadm.ConfigResourceTopic, keys, r.topics...)
-	for _, topic := range topics {
-		if slices.ContainsFunc(topic.Configs, func(c kadm.Config) bool { return c.MaybeValue() != "" }) {
-			r.facts.Moves.ThrottledTopics = append(r.facts.Moves.ThrottledTopics, topic.Name)
-		}
-	}
-	slices.Sort(r.facts.Moves.ThrottledTopics)
-	return resolver.Join(ratesErr, ignoreDeleted(err))
-}
-
-// readThrottleRates returns the lower rate of each broker that has one.
-func (r *healthReader) readThrottleRates(ctx context.Context) (map[int32]int64, error) {
-	ids := map[string]int32{}
-	var names []string
-	for _, id := range r.live {
-		name := strconv.Itoa(int(id))
-		ids[name] = id
-		names = append(names, name)
-	}
-	keys := []string{"leader.replication.throttled.rate", "follower.replication.throttled.rate"}
-	brokers, err := r.client.DescribeConfigKeys(ctx, kadm.ConfigResourceBroker, keys, names...)
-	rates := map[int32]int64{}
-	for _, broker := range brokers {
-		for _, config := range broker.Configs {
-			// Kafka shows "no limit" as the largest number.
-			rate, parseErr := strconv.ParseInt(config.MaybeValue(), 10, 63)
-			if lowest, seen := rates[ids[broker.Name]]; parseErr == nil && (!seen || rate < lowest) {
-				rates[ids[broker.Name]] = rate
-			}
-		}
-	}
-	return rates, err
+	topics, err := r.client.ThrottledTopics(ctx, r.topics...)
+	r.facts.Moves.Rates, r.facts.Moves.ThrottledTopics = rates, topics
+	return resolver.Join(ratesErr, err)
 }

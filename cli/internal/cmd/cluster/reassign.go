@@ -24,9 +24,9 @@ const (
 
 type reassignOptions struct {
 	waitOptions
-	path                    string
-	execute, verify, cancel bool
-	preserveThrottles       bool
+	path                              string
+	execute, verify, cancel           bool
+	preserveThrottles, clearThrottles bool
 
 	want change.Reassignment
 }
@@ -42,12 +42,14 @@ func reassignCommand() *app.Command {
 
 			--wait, --verify and --cancel remove the throttle of the partitions that have come to rest, from any
 			machine too. A rate stays while any move needs it. Standing rates come back on the machine that began
-			the move. Whatever is still set afterwards is named.`,
+			the move. Whatever is still set afterwards is named. --clear-throttles removes that too,
+			whoever set it, and can be undone.`,
 		Examples: []string{
 			"kroute reassign-partitions plan.json --throttle 50000000 --wait",
 			"kroute reassign-partitions plan.json --throttle 50000000 --max-moves 20",
 			"kroute reassign-partitions plan.json --verify",
 			"kroute reassign-partitions plan.json --cancel",
+			"kroute reassign-partitions --clear-throttles",
 		},
 		Flags: o.flags(),
 		Parse: o.parse,
@@ -69,6 +71,7 @@ func (o *reassignOptions) flags() []cli.Flag {
 		app.Int(&o.want.MaxMoves, "max-moves", 1, math.MaxInt32,
 			"move at most `N` partitions at a time, and wait until all have moved"),
 		app.Bool(&o.preserveThrottles, "preserve-throttles", "leave the throttle in place"),
+		app.Bool(&o.clearThrottles, "clear-throttles", "with no plan: remove every throttle that no move needs"),
 		app.Bool(&o.wait, "wait", "wait until the data is copied, with a progress bar"),
 		app.WaitTimeout(&o.waitTimeout),
 	}
@@ -81,6 +84,10 @@ func (o *reassignOptions) parse(in app.Input) error {
 	}
 	starts := o.execute || o.want.Additional || o.throttled() || o.want.MaxMoves > 0
 	switch {
+	case o.clearThrottles && (len(paths) > 0 || starts || o.verify || o.cancel || o.wait || o.preserveThrottles):
+		return app.Usagef("--clear-throttles takes no plan and no other flag; --verify removes one plan's throttle")
+	case o.clearThrottles:
+		return nil
 	case len(paths) != 1:
 		return app.Usagef("name one plan, as an operand or with --reassignment-json-file")
 	case app.CountTrue(starts, o.verify, o.cancel) > 1:
@@ -107,6 +114,8 @@ func (o *reassignOptions) throttled() bool { return o.want.Throttle > 0 || o.wan
 
 func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write, error) {
 	switch {
+	case o.clearThrottles:
+		return planClear(ctx, s)
 	case o.verify:
 		return o.planVerify(ctx, s)
 	case o.cancel:

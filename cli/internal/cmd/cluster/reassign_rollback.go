@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 
@@ -34,12 +35,18 @@ func (w withRollback) Apply(ctx context.Context, opts ...change.Option) error {
 		}
 		return resolver.Wrap(err, "nothing was moved: saving the rollback plan")
 	}
+	begun := slices.ContainsFunc(w.Changes, (*change.MoveChange).Begun)
+	err = w.Moves.Apply(ctx, opts...)
+	if w.Count(change.Done)+w.Count(change.Unknown) == 0 {
+		// With nothing to roll back, the file could only overwrite what someone else has done.
+		return resolver.Join(err, os.Remove(path))
+	}
 	w.session.Notef("To roll back: %s", w.session.Suggest(reassignName, w.rollbackFlags(), path))
-	if slices.ContainsFunc(w.Changes, (*change.MoveChange).Begun) {
+	if begun {
 		w.session.Notef("These moves had already begun. Only the first run's rollback plan and undo also restore " +
 			"those that have ended, and the order of replicas.")
 	}
-	return w.Moves.Apply(ctx, opts...)
+	return err
 }
 
 // rollbackFlags make the way back as gentle as the way there.

@@ -9,6 +9,7 @@ import (
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // noteThrottle says what is unusual about the throttle that was just set.
@@ -42,7 +43,13 @@ func (o *reassignOptions) release(s *app.Session, moves *change.Moves) error {
 	}
 	ctx, cancel := context.WithTimeout(s.Interrupt, s.Timeout)
 	defer cancel()
-	outcome, err := moves.ReleaseThrottle(ctx)
+	var outcome change.ThrottleOutcome
+	var err error
+	if ctx.Err() == nil {
+		outcome, err = moves.ReleaseThrottle(ctx)
+	} else {
+		outcome.Pending = len(moves.Throttle().Rates) > 0
+	}
 	asked := o.verify || o.cancel
 	unexplained := slices.ContainsFunc(outcome.Left, func(left admin.ThrottleLeft) bool {
 		return left.Reason == admin.ThrottleChanged || left.Reason == admin.ThrottleBrokerDown
@@ -95,4 +102,46 @@ func noteLeft(s *app.Session, configs []admin.ThrottleLeft) {
 		s.Notef("  %s", line)
 	}
 	s.Notef("Unless that is meant to stay, clear it with: %s", s.Suggest(reassignName, []string{"--clear-throttles"}))
+}
+
+type clearedRow struct {
+	Resource string  `json:"resource"`
+	Key      string  `json:"key"`
+	Old      *string `json:"old"`
+	New      *string `json:"new"`
+	render.Outcome
+}
+
+func planClear(ctx context.Context, s *app.Session) (*app.Write, error) {
+	plan, err := change.ClearThrottles(ctx, s.Client, change.Store{})
+	if plan == nil {
+		return nil, err
+	}
+	if len(plan.Changes) == 0 {
+		s.Notef("There is no throttle that no move needs.")
+	}
+	return &app.Write{
+		Plan: plan, Ask: true, Action: "Clear " + human.Count(plan.Count(change.Planned), "throttle config"),
+		Report: func() render.Report { return clearedReport(plan.Changes) },
+	}, err
+}
+
+func clearedReport(changes []*change.ConfigChange) render.Report {
+	var rows []clearedRow
+	for _, c := range changes {
+		row := clearedRow{Resource: c.Item.String(), Key: c.Key, Outcome: render.OutcomeOf(c, "cleared")}
+		own := admin.OwnSource(c.Kind, c.Name)
+		if c.Old != nil && c.Old.Source == own {
+			row.Old = c.Old.Value
+		}
+		if c.New != nil && c.New.Source == own {
+			row.New = c.New.Value
+		}
+		rows = append(rows, row)
+	}
+	return render.StatusReport(rows, []string{"RESOURCE", "KEY", "OLD", "NEW"}, func(r clearedRow) []render.Cell {
+		return []render.Cell{
+			render.Text(r.Resource), render.Text(r.Key), render.OptionalText(r.Old), render.OptionalText(r.New),
+		}
+	})
 }
