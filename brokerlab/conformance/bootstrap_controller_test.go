@@ -35,6 +35,7 @@ func TestBootstrapController(t *testing.T) {
 	})
 	t.Run("requests above Kafka's limits are split", func(t *testing.T) { checkLimits(t, c) })
 	t.Run("a voter is removed and added", func(t *testing.T) { removeAndAddVoter(t, client) })
+	t.Run("the voter commands keep a majority", func(t *testing.T) { voterCommands(t, c, client) })
 
 	t.Run("a connection limit is named", func(t *testing.T) { checkConnectionLimit(t, c) })
 

@@ -1,5 +1,5 @@
 // Package cluster holds the commands for brokers and where replicas are: log
-// directories, features, elections and reassignments.
+// directories, features, elections, reassignments and decommissioning.
 package cluster
 
 import "github.com/kroute/kroute/cli/internal/app"
@@ -9,5 +9,6 @@ func Commands() []*app.Command {
 	return []*app.Command{
 		describeCommand(), describeLogDirsCommand(), alterLogDirsCommand(), updateFeaturesCommand(),
 		electLeadersCommand(), listReassignmentsCommand(), reassignCommand(),
+		unregisterBrokerCommand(), addVoterCommand(), removeVoterCommand(),
 	}
 }

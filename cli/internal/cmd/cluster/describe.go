@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"maps"
 	"net"
 	"slices"
@@ -98,9 +97,7 @@ func (n *clusterNode) addReplica(r admin.QuorumReplica, logEnd int64) {
 	if r.LastFetch > 0 {
 		n.LastFetch = cmp.Or(n.LastFetch, new(time.UnixMilli(r.LastFetch).UTC()))
 	}
-	if r.DirectoryID != [16]byte{} {
-		n.DirectoryID = cmp.Or(n.DirectoryID, new(base64.RawURLEncoding.EncodeToString(r.DirectoryID[:])))
-	}
+	n.DirectoryID = cmp.Or(n.DirectoryID, directoryText(r.DirectoryID))
 }
 
 func (n clusterNode) cells() []render.Cell {
