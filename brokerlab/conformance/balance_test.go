@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +15,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/conformance/kafka"
 )
 
-// The steps share four brokers, and the last one stops one of them.
+// The steps share four brokers, and the last two stop one of them each.
 func TestBalanceOnFourBrokers(t *testing.T) {
 	exporters := newExporters(t)
 	c := ownCluster(t, kafka.Config{Nodes: 4, Racks: []string{"a", "b", "c"}, JVMArgs: exporters.jvmArgs})
@@ -38,8 +36,11 @@ func TestBalanceOnFourBrokers(t *testing.T) {
 	b.awaitHealthy(t)
 
 	_ = t.Run("latency", func(t *testing.T) { exporters.check(t, c, orders) }) &&
+		t.Run("placement", b.placement) &&
+		t.Run("cordon", b.cordon) &&
 		t.Run("drain", b.drain) &&
-		t.Run("check-stop", b.checkStop)
+		t.Run("check-stop", b.checkStop) &&
+		t.Run("unregister", b.unregister)
 }
 
 type balanceCluster struct {
@@ -116,10 +117,7 @@ func (b balanceCluster) drain(t *testing.T) {
 		return nil
 	})
 	t.Log("\n" + plan.Stderr)
-	file := filepath.Join(t.TempDir(), "plan.json")
-	if err := os.WriteFile(file, []byte(plan.Stdout), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	file := planFile(t, plan.Stdout)
 	if run := b.kroute(t, "reassign-partitions", "--reassignment-json-file", file, "--yes", "--wait"); run.Exit != 0 {
 		t.Fatalf("%+v", run)
 	}
