@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"time"
 
@@ -45,7 +44,7 @@ func planBalanceCommand() *app.Command {
 		Flags: []cli.Flag{
 			app.IDs(&o.Drain, "drain", "move every replica off this `BROKER`"),
 			app.List(&o.Topics, "topic", "change only this `TOPIC`"),
-			app.Parsed("pattern", "change only topics whose whole name matches this `REGEXP`", o.parsePattern),
+			app.Pattern(&o.Pattern, "change only topics whose whole name matches this `REGEXP`"),
 			app.Bool(&o.ExcludeInternal, "exclude-internal", "leave Kafka's own topics as they are"),
 			app.Int(&o.ReplicationFactor, "replication-factor", 1, math.MaxInt16,
 				"give the chosen topics `N` replicas"),
@@ -56,13 +55,6 @@ func planBalanceCommand() *app.Command {
 		Parse: o.parse,
 		Run:   o.run,
 	}
-}
-
-func (o *planBalanceOptions) parsePattern(pattern string) (err error) {
-	if o.Pattern, err = regexp.Compile(pattern); err != nil {
-		return app.Usagef("--pattern: %w", err)
-	}
-	return nil
 }
 
 func (o *planBalanceOptions) parse(in app.Input) error {
