@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -92,6 +93,14 @@ func writeCases() []writeCase {
 			meanwhile: func(c *sampleCluster) { c.produce("orders", 0, c.beginTransaction("checkout")) },
 		},
 		{
+			line: "unregister-broker 4", risks: "irreversible",
+			before: func(c *sampleCluster) {
+				id, err := c.AddBroker()
+				c.check(errors.Join(err, c.StopBroker(id)))
+			},
+			meanwhile: func(c *sampleCluster) { c.check(c.StartBroker(4)) },
+		},
+		{
 			line: "update-features --feature group.version=0 --downgrade", risks: "",
 			meanwhile: lines("update-features --feature group.version=0 --downgrade"),
 		},
@@ -122,6 +131,8 @@ func writeCases() []writeCase {
 func TestEveryWriteHasACase(t *testing.T) {
 	for _, command := range commands() {
 		covered := slices.ContainsFunc(writeCases(), func(w writeCase) bool { return w.command() == command.Name })
+		// The lab's quorum is static. The conformance tests change the voters of a real one.
+		covered = covered || strings.HasSuffix(command.Name, "-voter")
 		if command.Writes() && !command.Offline && !covered && !needsLogin(command) {
 			t.Errorf("writeCases has no line for %s", command.Name)
 		}
@@ -271,6 +282,9 @@ func (c *sampleCluster) snapshot() []string {
 			facts = append(facts, read+": "+line)
 		}
 	}
+	cluster, err := c.admin.DescribeCluster(c.ctx)
+	c.check(err)
+	facts = append(facts, fmt.Sprint("the brokers are ", cluster.Brokers))
 	topics, err := c.admin.ListTopics(c.ctx)
 	c.check(err)
 	for _, topic := range topics.Sorted() {

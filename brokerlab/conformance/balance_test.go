@@ -37,7 +37,6 @@ func TestBalanceOnFourBrokers(t *testing.T) {
 
 	_ = t.Run("latency", func(t *testing.T) { exporters.check(t, c, orders) }) &&
 		t.Run("placement", b.placement) &&
-		t.Run("cordon", b.cordon) &&
 		t.Run("drain", b.drain) &&
 		t.Run("check-stop", b.checkStop) &&
 		t.Run("unregister", b.unregister)
@@ -108,6 +107,7 @@ func (b balanceCluster) drain(t *testing.T) {
 	if run.Exit != 1 || !strings.Contains(run.Stderr, "too few racks") {
 		t.Errorf("draining the only broker of a rack: %+v", run)
 	}
+	t.Run("cordon", b.cordon)
 	before := b.awaitHealthy(t)
 	var plan krouteRun
 	eventually(t, "a plan from whole facts", func() error {

@@ -97,6 +97,13 @@ func planElections(
 	if err := planUnclean(ctx, client, unclean); err != nil {
 		return nil, err
 	}
+	if len(set) == 0 && how == kadm.ElectPreferredReplica && len(withStatus(changes, Failed)) > 0 {
+		// A replica that a move is still filling is not due to lead yet.
+		moving, _ := client.ListPartitionReassignments(ctx, nil) // Without it those partitions stay failed.
+		changes = slices.DeleteFunc(changes, func(c *ElectionChange) bool {
+			return c.Status == Failed && slices.Contains(moving[c.Topic][c.Partition].AddingReplicas, c.found.Replicas[0])
+		})
+	}
 	return newPlan(ctx, client, electionOperation(client, how), changes)
 }
 

@@ -67,6 +67,14 @@ func TestAnElectionThatCannotBeWonFailsInThePlan(t *testing.T) {
 		plan, err := change.Elections(r.ctx, r.client, kadm.ElectPreferredReplica, kadm.TopicsSet{"t": {0: {}}})
 		r.refuses(err, kerr.PreferredLeaderNotAvailable, "broker 3")
 		wantStatuses(r.cluster, plan, "failed")
+
+		// A move that is running is no failure of an election that does not name it.
+		r.place("moving", on(1))
+		r.must(r.lab.PauseReplication(2))
+		r.start(moveOf(r.here, 0, "moving", on(2)))
+		plan, _ = change.AllElections(r.ctx, r.client, kadm.ElectPreferredReplica)
+		wantStatuses(r.cluster, plan, "failed failed")
+
 		plan, err = change.AllElections(r.ctx, r.client, kadm.ElectLiveReplica)
 		r.refuses(err, kerr.EligibleLeadersNotAvailable, "start broker 3")
 		wantStatuses(r.cluster, plan, "failed")

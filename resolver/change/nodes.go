@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
@@ -46,6 +47,7 @@ func planNode(
 	}
 	return newPlan(ctx, client, operation[*NodeChange]{
 		noUndo:    noUndo,
+		validate:  needsOnCluster[*NodeChange](client, kadm.OpAlter),
 		lookAgain: func(ctx context.Context, _ []*NodeChange) error { return check(ctx) },
 		write:     func(ctx context.Context, _ []*NodeChange) error { return write(ctx) },
 	}, []*NodeChange{c})
