@@ -18,11 +18,11 @@ import (
 // commands lists every command, in the order that help shows within a category.
 func commands() []*app.Command {
 	return slices.Concat(
-		[]*app.Command{oncall.HealthCommand()},
-
-		consumers.Commands(),
+		[]*app.Command{oncall.HealthCommand(), consumers.LagCommand()},
 
 		oncall.Commands(),
+
+		consumers.Commands(),
 
 		groups.Commands(),
 

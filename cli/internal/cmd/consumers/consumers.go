@@ -12,11 +12,9 @@ import (
 	"github.com/kroute/kroute/resolver/inspect"
 )
 
-// Commands returns the family's commands.
+// Commands returns the family's commands, but for [LagCommand].
 func Commands() []*app.Command {
-	return []*app.Command{
-		lagCommand(), readRecordsCommand(), exportMetricsCommand(), listGroupsCommand(), describeGroupsCommand(),
-	}
+	return []*app.Command{readRecordsCommand(), exportMetricsCommand(), listGroupsCommand(), describeGroupsCommand()}
 }
 
 // A groupSelection names groups and the partitions in which to look at them.

@@ -24,7 +24,8 @@ type lagOptions struct {
 	interval, waitTimeout time.Duration
 }
 
-func lagCommand() *app.Command {
+// LagCommand is apart from [Commands], so that help can show it between health and doctor.
+func LagCommand() *app.Command {
 	o := &lagOptions{interval: 2 * time.Second}
 	o.query.StallAfter = diagnose.DefaultStallAfter
 	return &app.Command{
