@@ -23,7 +23,7 @@ import (
 
 // A readCase is one way to use a read command on the sample cluster.
 type readCase struct {
-	line string
+	line, stdin string
 	// facts are the JSON keys whose values no condition changes. A command without
 	// JSON names the first words of its lines instead.
 	facts string
@@ -57,6 +57,8 @@ func readCases() []readCase {
 		{line: "describe-topics audit", facts: "topic partition replicas min_isr"},
 		{line: "list-offsets --exclude-internal-topics", facts: "topic partition start end"},
 		{line: "describe-configs --key retention.ms --key num.io.threads", facts: "type name key value"},
+		{line: "export-spec --pattern audit", facts: "yaml", sums: true},
+		{line: "check-spec -", stdin: "version: 1\ntopics: [{name: audit, partitions: 1}]", facts: "item"},
 		{line: "describe-cluster", facts: "broker roles", sums: true},
 		{line: "describe-log-dirs", facts: "broker dir topic partition"},
 		{line: "describe-log-dirs audit", facts: "broker dir topic partition"},
@@ -221,6 +223,7 @@ func (c *sampleCluster) answer(read readCase) answer {
 	if args[0] != "export-metrics" {
 		args = append(args, "-o", "json")
 	}
+	c.stdin = read.stdin
 	code, stdout, stderr := c.run(args...)
 	a := answer{output: stderr + stdout, whole: code == 0, allClear: code == 0 && !strings.Contains(stdout, `"cause":"`)}
 

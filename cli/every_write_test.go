@@ -57,6 +57,10 @@ func writeCases() []writeCase {
 			line: "alter-configs --topic orders --set retention.ms=1h --set segment.ms=1d", risks: "deletes-records",
 			meanwhile: lines("alter-configs --topic orders --set retention.ms=30d --set segment.ms=2d"), undo: true,
 		},
+		{
+			line: "apply-spec -", stdin: "version: 1\ntopics: [{name: audit, configs: {retention.ms: 1h}}]",
+			risks: "deletes-records", meanwhile: recreateAudit, undo: true,
+		},
 		{line: "alter-configs --topic audit --set retention.ms=30d", meanwhile: recreateAudit, undo: true},
 		{
 			line:      "alter-configs --broker-defaults --set log.retention.ms=30d",

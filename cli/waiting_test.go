@@ -17,7 +17,8 @@ func (c *sampleCluster) interruptAfter(d time.Duration, line string) (code int, 
 	terminal := app.Program{Commands: commands, Dial: c.Dial}
 	terminal.Interactive = true
 	var out, errs strings.Builder
-	code = terminal.Run(ctx, strings.Fields(line+" -b "+c.seeds), app.Streams{Out: &out, Err: &errs})
+	streams := app.Streams{In: strings.NewReader(c.stdin), Out: &out, Err: &errs}
+	code = terminal.Run(ctx, strings.Fields(line+" -b "+c.seeds), streams)
 	return code, out.String(), errs.String()
 }
 
@@ -25,6 +26,7 @@ func TestEveryReadNamesTheBrokerThatItWaitsFor(t *testing.T) {
 	onSampleCluster(t, brokerlab.Config{}, func(c *sampleCluster) {
 		c.check(c.HangBroker(3))
 		for _, read := range readCases() {
+			c.stdin = read.stdin
 			code, _, stderr := c.interruptAfter(1300*time.Millisecond, read.line)
 			named := strings.Contains(stderr, "Waiting 1s for ") && strings.Contains(stderr, c.Addr(3))
 			if code == app.ExitInterrupted && !named {

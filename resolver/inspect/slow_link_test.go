@@ -52,7 +52,7 @@ func TestALargeClusterIsReadOverASlowLink(t *testing.T) {
 				return err
 			},
 			"doctor": func(c *admin.Client) error {
-				diagnosis, err := inspect.Doctor(ctx, c)
+				diagnosis, err := inspect.Doctor(ctx, c, inspect.DoctorOptions{})
 				if err == nil && len(diagnosis.Findings) > 0 {
 					return fmt.Errorf("found %v", diagnosis.Findings)
 				}
