@@ -28,7 +28,7 @@ func (c *call) amongControllers(s *Snapshot, item Item) (target, error) {
 	}
 	to, err := namedByResourceOr(active)(s, item)
 	if errors.Is(err, errNotLive) {
-		return to, errNoSuchController
+		return nowhere(), errNoSuchController
 	}
 	return to, err
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -184,7 +185,7 @@ func (f DoctorFacts) connection(p Probe) []Finding {
 		finding.Summary = "The host name does not resolve from here."
 	case resolver.StepTCP:
 		finding.Cause = CauseTCPFailed
-		finding.Summary = "No TCP connection can be made from here."
+		finding.Summary = sentence(cmp.Or(p.Failure.Hint, "no TCP connection can be made from here"))
 	case resolver.StepTLS:
 		finding.Cause = CauseTLSFailed
 		finding.Summary = sentence(cmp.Or(p.Failure.Hint, "the TLS handshake fails"))
@@ -197,9 +198,12 @@ func (f DoctorFacts) connection(p Probe) []Finding {
 	default:
 		finding.Cause = CauseNoAnswer
 		finding.Summary = sentence(cmp.Or(p.Failure.Hint, "it accepts connections but gives no Kafka answer"))
+		if errors.Is(p.Failure, resolver.ErrWrongListener) {
+			finding.Summary = "It is a KRaft controller's port, and not a broker's."
+		}
 	}
 	unreachable := finding.Cause == CauseDNSFailed || finding.Cause == CauseTCPFailed
-	if unreachable && !p.Seed {
+	if unreachable && !p.Seed && p.Failure.Hint == "" {
 		finding.Evidence = append(finding.Evidence,
 			"If the broker runs, correct advertised.listeners, or say where to reach it with --map-address.")
 		finding.Next = Command("doctor", []string{"--map-address", p.Addr + "=HOST:PORT"})

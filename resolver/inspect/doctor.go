@@ -49,6 +49,9 @@ func Doctor(ctx context.Context, client *admin.Client, opts DoctorOptions) (*Dia
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
 	cfg := client.Resolver().Config()
+	if len(cfg.Controllers) > 0 {
+		return nil, resolver.Refusef(resolver.ErrUnsupported, "doctor tries the brokers, which controllers do not list")
+	}
 	probes := probeAddresses(ctx, cfg, opts)
 	defer func() {
 		for _, p := range probes {

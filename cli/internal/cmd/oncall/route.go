@@ -127,7 +127,7 @@ func findLegs(ctx context.Context, s *app.Session, key kmsg.Key, keys []string) 
 	case route.Class == routing.Controller:
 		req = kmsg.NewPtrListPartitionReassignmentsRequest()
 	default:
-		req = kmsg.NewPtrApiVersionsRequest()
+		req = key.Request()
 	}
 	switch {
 	case needs != "" && len(keys) == 0:
