@@ -54,7 +54,7 @@ func TestTheControllersAreNamedByAFlagOrAFile(t *testing.T) {
 			{"describe-cluster -b " + c.seeds + flag, 2, "give one"},
 			{"describe-cluster --lab" + flag, 2, "--bootstrap-controller"},
 			{"describe-cluster --bootstrap-controller " + c.seeds, 1, "a broker's port"},
-			{"doctor -b " + c.ControllerAddrs()[0], 4, "It is a KRaft controller's port"},
+			{"doctor -b " + c.ControllerAddrs()[0], 1, "It is a KRaft controller's port"},
 		} {
 			if code, output := c.runBare(test.line); code != test.code || !strings.Contains(output, test.says) {
 				c.t.Errorf("%s: exit %d\n%s", test.line, code, output)
