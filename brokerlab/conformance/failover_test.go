@@ -186,7 +186,8 @@ func (c restingCluster) rollUnderLoad(t *testing.T) {
 	eventually(t, "the acknowledged writes", func() error {
 		lags, err := c.admin.Lag(t.Context(), committed...)
 		for _, g := range lags {
-			if len(g.Partitions) != 1 || g.Partitions[0].Committed != 1 {
+			// The other partitions have rows too, as they hold records and no commit.
+			if len(g.Partitions) != restingPartitions || g.Partitions[0].Committed != 1 {
 				err = errors.Join(err, fmt.Errorf("the commit of %s is lost", g.Group))
 			}
 		}
