@@ -57,7 +57,7 @@ func TestEveryCommandHasAScript(t *testing.T) {
 	for _, c := range commands() {
 		word := "guard( -no-question)? "
 		switch {
-		case c.Offline || c.Category == app.Lab:
+		case c.Offline || c.Category == app.Lab || needsDynamicQuorum(c):
 			word = "[^#\n]*"
 		case !c.Writes():
 			word = "harmless "

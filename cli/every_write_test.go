@@ -135,8 +135,7 @@ func writeCases() []writeCase {
 func TestEveryWriteHasACase(t *testing.T) {
 	for _, command := range commands() {
 		covered := slices.ContainsFunc(writeCases(), func(w writeCase) bool { return w.command() == command.Name })
-		// The lab's quorum is static. The conformance tests change the voters of a real one.
-		covered = covered || strings.HasSuffix(command.Name, "-voter")
+		covered = covered || needsDynamicQuorum(command)
 		if command.Writes() && !command.Offline && !covered && !needsLogin(command) {
 			t.Errorf("writeCases has no line for %s", command.Name)
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kroute/kroute/cli/internal/app"
 )
 
 func TestEveryListedDirectoryCanBeMovedTo(t *testing.T) {
@@ -30,7 +32,8 @@ func TestEveryListedDirectoryCanBeMovedTo(t *testing.T) {
 func TestBatchesThatAreCutShortSayHowToCarryOn(t *testing.T) {
 	onMove(t, func(t *testing.T, b *bench) {
 		b.want("create-topics u --replica-assignment 1", "0 created")
-		b.stdin = `{"partitions":[{"topic":"t","partition":0,"replicas":[2]},{"topic":"u","partition":0,"replicas":[3]}]}`
+		b.stdin = `{"partitions":[{"topic":"t","partition":0,"replicas":[2]},
+			{"topic":"u","partition":0,"replicas":[3]}]}`
 		const line = "reassign-partitions - --max-moves 1 --throttle 9000000 --wait-timeout 1m --yes"
 		if stderr := b.want(line, "3 moving queued"); !strings.Contains(stderr, "Not started: 1 partition") {
 			t.Error(stderr)
@@ -42,3 +45,7 @@ func TestBatchesThatAreCutShortSayHowToCarryOn(t *testing.T) {
 		}
 	})
 }
+
+// needsDynamicQuorum is true of the commands that neither the lab nor the scripts' Kafka
+// can carry out. The conformance tests run them on a cluster with dedicated controllers.
+func needsDynamicQuorum(c *app.Command) bool { return strings.HasSuffix(c.Name, "-voter") }

@@ -73,7 +73,8 @@ func (b balanceCluster) placement(t *testing.T) {
 	b.until(t, 0, "rack-shared", "describe-balance", "--sample", "0")
 	for _, options := range [][]string{{"--topic", single, "--replication-factor", "3"}, {"--topic", shared}} {
 		plan := b.until(t, 0, "Replicas to copy", append([]string{"plan-balance", "--sample", "0"}, options...)...)
-		run := b.kroute(t, "reassign-partitions", planFile(t, plan.Stdout), "--max-moves", "2", "--throttle", "9000000", "-y")
+		file := planFile(t, plan.Stdout)
+		run := b.kroute(t, "reassign-partitions", file, "--max-moves", "2", "--throttle", "9000000", "-y")
 		if run.Exit != 0 || !strings.Contains(run.Stderr, "The throttle was removed") {
 			t.Fatalf("%+v", run)
 		}
@@ -89,11 +90,11 @@ func (b balanceCluster) placement(t *testing.T) {
 	for _, row := range rows {
 		racks := strings.Split(strings.ReplaceAll(row[2], "4", "1"), ",")
 		slices.Sort(racks)
-		if want := map[string]int{single: 3, shared: 2}[row[1]]; len(racks) != want || len(slices.Compact(racks)) != want {
+		want := map[string]int{single: 3, shared: 2}[row[1]]
+		if len(racks) != want || len(slices.Compact(racks)) != want {
 			t.Errorf("%s is on %s", row[1], row[2])
 		}
 	}
-	b.until(t, 0, "deleted", "delete-topics", single, shared, "--yes")
 }
 
 // cordon closes broker 4 for good, as the first step of decommissioning it.
@@ -107,14 +108,14 @@ func (b balanceCluster) cordon(t *testing.T) {
 	plan := planFile(t, fmt.Sprintf(`{"partitions":[{"topic":%[1]q,"partition":0,"replicas":[2]},
 		{"topic":%[1]q,"partition":1,"replicas":[4]}]}`, topic))
 	for _, flag := range []string{"--dry-run", "--yes"} {
-		if run := b.kroute(t, "reassign-partitions", plan, flag); run.Exit != 1 || !strings.Contains(run.Stderr, "cordoned") {
+		run := b.kroute(t, "reassign-partitions", plan, flag)
+		if run.Exit != 1 || !strings.Contains(run.Stderr, "cordoned") {
 			t.Errorf("%s: %+v", flag, run)
 		}
 	}
 	if first := b.awaitHealthy(t)[topic+"/0"].Replicas; !slices.Equal(first, []int32{1}) {
 		t.Errorf("part of the plan moved, to %v", first)
 	}
-	b.until(t, 0, "deleted", "delete-topics", topic, "--yes")
 }
 
 // unregister comes after broker 4 is drained and broker 3 is stopped.
@@ -135,7 +136,8 @@ func (b balanceCluster) unregister(t *testing.T) {
 	}
 	listed, err := b.Tool(patientContext(t), "kafka-cluster", "list-endpoints", "--bootstrap-server", b.Addr(1),
 		"--include-fenced-brokers")
-	if lists := regexp.MustCompile(`(?m)^\d`).FindAllString(listed, -1); len(lists) != 3 || slices.Contains(lists, "4") {
+	lists := regexp.MustCompile(`(?m)^\d`).FindAllString(listed, -1)
+	if len(lists) != 3 || slices.Contains(lists, "4") {
 		t.Error(errors.Join(err, errors.New(listed)))
 	}
 }

@@ -120,7 +120,8 @@ func (c *Client) PlanThrottle(
 	}
 
 	rates := s.mergeRates(want, earlier)
-	if slices.ContainsFunc(rates, func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }) {
+	looksStanding := func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }
+	if slices.ContainsFunc(rates, looksStanding) {
 		// A rate looks like a standing one, but a move of any topic may have left it behind.
 		topics, err := c.ListTopicsWithInternal(ctx)
 		if err != nil {
@@ -307,7 +308,8 @@ func (e ThrottleEdit) operation() kadm.AlterConfig {
 	if added := exceptEntries(to, from); len(added) > 0 {
 		return kadm.AlterConfig{Op: kadm.AppendConfig, Name: e.Key, Value: new(strings.Join(added, ","))}
 	}
-	return kadm.AlterConfig{Op: kadm.SubtractConfig, Name: e.Key, Value: new(strings.Join(exceptEntries(from, to), ","))}
+	removed := exceptEntries(from, to)
+	return kadm.AlterConfig{Op: kadm.SubtractConfig, Name: e.Key, Value: new(strings.Join(removed, ","))}
 }
 
 // EditThrottles makes the edits of a [ThrottleRelease], and waits until the brokers show them.

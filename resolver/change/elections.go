@@ -101,7 +101,8 @@ func planElections(
 		// A replica that a move is still filling is not due to lead yet.
 		moving, _ := client.ListPartitionReassignments(ctx, nil) // Without it those partitions stay failed.
 		changes = slices.DeleteFunc(changes, func(c *ElectionChange) bool {
-			return c.Status == Failed && slices.Contains(moving[c.Topic][c.Partition].AddingReplicas, c.found.Replicas[0])
+			adding := moving[c.Topic][c.Partition].AddingReplicas
+			return c.Status == Failed && slices.Contains(adding, c.found.Replicas[0])
 		})
 	}
 	return newPlan(ctx, client, electionOperation(client, how), changes)

@@ -70,7 +70,8 @@ func Features(
 		case c.New == c.Old:
 			c.Status = Unchanged
 		case c.New > c.Old:
-			c.riskf(Irreversible, "%s → %s; Kafka may refuse to go back, and older brokers can no longer join", from, to)
+			c.riskf(Irreversible, "%s → %s; Kafka may refuse to go back, and older brokers can no longer join",
+				from, to)
 		case downgrade == NoDowngrade:
 			c.fail(fmt.Errorf("it is at %s, so %s is %w", from, to, ErrDowngrade))
 		case downgrade == UnsafeDowngrade:

@@ -194,7 +194,8 @@ func LogDirs(ctx context.Context, client *admin.Client, broker int32, dir string
 	var want Reassignment
 	for _, p := range partitions {
 		if slices.Contains(p.Replicas, broker) || set.Lookup(p.Topic, p.Partition) {
-			want.Dirs = append(want.Dirs, admin.DirMove{Broker: broker, Topic: p.Topic, Partition: p.Partition, To: dir})
+			move := admin.DirMove{Broker: broker, Topic: p.Topic, Partition: p.Partition, To: dir}
+			want.Dirs = append(want.Dirs, move)
 		}
 	}
 	if len(want.Dirs) == 0 {

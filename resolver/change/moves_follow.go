@@ -53,7 +53,9 @@ type Progress struct {
 func (m *Moves) CountStage(stage Stage) int { return len(m.atStage(stage)) }
 
 func (m *Moves) atStage(stages ...Stage) []*MoveChange {
-	return slices.DeleteFunc(slices.Clone(m.Changes), func(c *MoveChange) bool { return !slices.Contains(stages, c.Stage) })
+	return slices.DeleteFunc(slices.Clone(m.Changes), func(c *MoveChange) bool {
+		return !slices.Contains(stages, c.Stage)
+	})
 }
 
 // Poll looks at the moves once, updates their stages, and starts those that are

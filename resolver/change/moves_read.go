@@ -93,7 +93,8 @@ func (m *mover) readWithBrokers(ctx context.Context) (changes []*MoveChange, err
 func newMoveChange(found admin.Move) *MoveChange {
 	return &MoveChange{
 		Entry: planned(resolver.PartitionItem(found.Topic, found.Partition)),
-		Topic: found.Topic, Partition: found.Partition, Old: found.From, New: found.To, Bytes: found.Bytes, found: found,
+		Topic: found.Topic, Partition: found.Partition, Old: found.From, New: found.To,
+		Bytes: found.Bytes, found: found,
 	}
 }
 
@@ -260,7 +261,8 @@ func (m *mover) readRacks(ctx context.Context, changes []*MoveChange) map[int32]
 		}
 	}
 	ids := m.live.NodeIDs()
-	if len(racks) > 0 && slices.ContainsFunc(changes, func(c *MoveChange) bool { return len(without(c.Old, ids)) > 0 }) {
+	onABrokerThatIsDown := func(c *MoveChange) bool { return len(without(c.Old, ids)) > 0 }
+	if len(racks) > 0 && slices.ContainsFunc(changes, onABrokerThatIsDown) {
 		ctx, cancel := steps.Share(ctx, 0.25)
 		defer cancel()
 		cluster, _ := m.admin.DescribeCluster(ctx) // Only from Kafka 4.0 does it know the brokers that are down.

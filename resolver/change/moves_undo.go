@@ -54,7 +54,7 @@ type moveSection struct {
 }
 
 // plan moves the partitions back, under the throttle that they came under. One that
-// is still on its way is turned round.
+// is still on its way is cancelled.
 func (s moveSection) plan(ctx context.Context, client *admin.Client) ([]Change, error) {
 	want := Reassignment{Additional: true, Store: s.store}
 	records := map[resolver.Item]moveRecord{}
@@ -65,7 +65,8 @@ func (s moveSection) plan(ctx context.Context, client *admin.Client) ([]Change, 
 			want.Targets.Assign(r.Topic, r.Partition, r.Before)
 		}
 		for _, d := range r.Dirs {
-			want.Dirs = append(want.Dirs, admin.DirMove{Broker: d.Broker, Topic: r.Topic, Partition: r.Partition, To: d.Before})
+			back := admin.DirMove{Broker: d.Broker, Topic: r.Topic, Partition: r.Partition, To: d.Before}
+			want.Dirs = append(want.Dirs, back)
 		}
 	}
 

@@ -134,13 +134,13 @@ func (m *mover) start(ctx context.Context, changes []*MoveChange) error {
 }
 
 func (m *mover) send(ctx context.Context, changes []*MoveChange) error {
-	var turning kadm.TopicsSet
+	var reversing kadm.TopicsSet
 	for _, c := range changes {
 		if c.mustCancelFirst() {
-			turning.Add(c.Topic, c.Partition)
+			reversing.Add(c.Topic, c.Partition)
 		}
 	}
-	_, cancelErr := m.admin.CancelPartitionReassignments(ctx, turning)
+	_, cancelErr := m.admin.CancelPartitionReassignments(ctx, reversing)
 	changes = dropFailed(changes, cancelErr)
 
 	var targets kadm.AlterPartitionAssignmentsReq

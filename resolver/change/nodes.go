@@ -121,9 +121,11 @@ func (c *NodeChange) checkAddition(ctx context.Context, client *admin.Client) er
 	observers := c.among(quorum.Observers)
 	switch {
 	case slices.ContainsFunc(quorum.Voters, func(v admin.QuorumReplica) bool { return v.ID == c.ID }):
-		return resolver.Refusef(kerr.DuplicateVoter, "node %d votes with another directory id; remove that voter first", c.ID)
+		return resolver.Refusef(kerr.DuplicateVoter,
+			"node %d votes with another directory id; remove that voter first", c.ID)
 	case len(observers) == 0:
-		return resolver.Refusef(kerr.VoterNotFound, "node %d does not observe the quorum; start it as a controller first", c.ID)
+		return resolver.Refusef(kerr.VoterNotFound,
+			"node %d does not observe the quorum; start it as a controller first", c.ID)
 	case len(observers) > 1:
 		return resolver.Invalidf("node %d has observed with %d directory ids; say which", c.ID, len(observers))
 	}
@@ -134,7 +136,9 @@ func (c *NodeChange) checkAddition(ctx context.Context, client *admin.Client) er
 
 // RemoveVoter plans to take a voter out of a dynamic quorum, unless the others would have
 // no live majority. A zero directoryID stands for the one with which the node votes.
-func RemoveVoter(ctx context.Context, client *admin.Client, id int32, directoryID [16]byte) (*Plan[*NodeChange], error) {
+func RemoveVoter(
+	ctx context.Context, client *admin.Client, id int32, directoryID [16]byte,
+) (*Plan[*NodeChange], error) {
 	c := newNodeChange(id, "voter", "observer")
 	c.DirectoryID = directoryID
 	return planNode(ctx, client, c, "add the voter to go back, while it still runs",
@@ -171,9 +175,10 @@ func readDynamicQuorum(ctx context.Context, client *admin.Client) (quorum *admin
 	if cluster.Quorum == nil {
 		return nil, nil, cmp.Or(err, resolver.Refusef(resolver.ErrUnsupported, "the cluster has no KRaft quorum"))
 	}
-	if slices.ContainsFunc(cluster.Quorum.Voters, func(v admin.QuorumReplica) bool { return v.DirectoryID == [16]byte{} }) {
+	isStatic := func(v admin.QuorumReplica) bool { return v.DirectoryID == [16]byte{} }
+	if slices.ContainsFunc(cluster.Quorum.Voters, isStatic) {
 		return nil, nil, resolver.Refusef(resolver.ErrUnsupported,
-			"the quorum is static, so its voters are set by controller.quorum.voters; a dynamic one has kraft.version 1")
+			"the quorum is static, so controller.quorum.voters sets its voters; a dynamic one has kraft.version 1")
 	}
 	for _, b := range cluster.Brokers {
 		if b.Fenced {

@@ -28,7 +28,9 @@ func TestUnregisterBrokerWaitsForTheLastStep(t *testing.T) {
 		refused(4, "still holds 1 replica, such as t/0")
 		r.must(r.follow(r.start(moveOf(r.here, 0, "t", on(1, 2)))))
 
-		remove := r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeLogDirs}, Code: kerr.ClusterAuthorizationFailed.Code})
+		remove := r.lab.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.DescribeLogDirs}, Code: kerr.ClusterAuthorizationFailed.Code,
+		})
 		refused(4, "cannot tell whether")
 		remove()
 

@@ -24,7 +24,9 @@ func (m *mover) isThrottled() bool { return m.want.Throttle > 0 || m.want.DirThr
 func (m *Moves) Throttle() admin.Throttle { return m.throttle }
 
 // planThrottle returns an empty throttle if the changes copy nothing that it would limit.
-func (m *mover) planThrottle(ctx context.Context, changes []*MoveChange, earlier admin.Throttle) (admin.Throttle, error) {
+func (m *mover) planThrottle(
+	ctx context.Context, changes []*MoveChange, earlier admin.Throttle,
+) (admin.Throttle, error) {
 	limits := admin.ThrottleLimits{Replication: m.want.Throttle, LogDirs: m.want.DirThrottle}
 	var moves []admin.Move
 	for _, c := range changes {

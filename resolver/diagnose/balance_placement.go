@@ -19,7 +19,7 @@ func placementFindings(c Cluster, plan func() (Plan, error)) []Finding {
 	if shared := p.sharingRacks(); len(shared) > 0 {
 		found = append(found, Finding{
 			Cause: CauseRackShared, Severity: Warning, Subject: ClusterSubject(),
-			Summary: "Replicas share a rack although another rack could take one, so a rack's failure costs more copies.",
+			Summary: "Replicas share a rack although another rack could take one, so its failure costs more copies.",
 			Evidence: []string{
 				human.Count(len(shared), "partition") + ": " + strings.Join(firstFew(shared), ", "),
 			},

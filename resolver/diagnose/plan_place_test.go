@@ -176,7 +176,7 @@ func TestPlacementProperties(t *testing.T) {
 		checkAssignments(t, c, plan, open)
 		for i, now := range applied(c, plan).Partitions {
 			was := c.Partitions[i]
-			chosen := (opts.Topics == nil || was.Topic == "t0") && !(opts.ExcludeInternal && was.Topic[0] == '_')
+			chosen := (opts.Topics == nil || was.Topic == "t0") && (!opts.ExcludeInternal || was.Topic[0] != '_')
 			want := len(was.Replicas)
 			if chosen && opts.ReplicationFactor > 0 {
 				want = opts.ReplicationFactor

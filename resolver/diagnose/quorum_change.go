@@ -33,7 +33,8 @@ func (q Quorum) checkMajority(down []int32) error {
 	}
 	if left := len(q.Voters) - len(out); left < q.majority() {
 		return fmt.Errorf("the quorum would be lost: of the voters %s it needs %d and would have %d; "+
-			"down, or not caught up in the last %v: %s", joinIDs(q.ids()), q.majority(), left, voterLagLimit, joinIDs(out))
+			"down, or not caught up in the last %v: %s",
+			joinIDs(q.ids()), q.majority(), left, voterLagLimit, joinIDs(out))
 	}
 	return nil
 }

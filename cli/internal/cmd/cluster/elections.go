@@ -35,7 +35,8 @@ func electLeadersCommand() *app.Command {
 		Flags: o.Flags(
 			app.String(&o.kind, "election-type", "the `TYPE`: preferred or unclean"),
 			app.Bool(&o.all, "all-topic-partitions", "every partition that needs an election"),
-			app.String(&o.path, "path-to-json-file", "a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0}]}`),
+			app.String(&o.path, "path-to-json-file",
+				"a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0}]}`),
 		),
 		Parse: o.parse,
 		Plan:  o.plan,

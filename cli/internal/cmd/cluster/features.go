@@ -30,7 +30,8 @@ func describeFeatures(ctx context.Context, s *app.Session) error {
 	headers := []string{"FEATURE", "LEVEL", "MIN", "MAX"}
 	return s.Print(render.TableReport(rows, headers, func(r featureRow) []render.Cell {
 		return []render.Cell{
-			render.Text(r.Feature), levelCell(r.Feature, r.Level), levelCell(r.Feature, r.Min), levelCell(r.Feature, r.Max),
+			render.Text(r.Feature), levelCell(r.Feature, r.Level),
+			levelCell(r.Feature, r.Min), levelCell(r.Feature, r.Max),
 		}
 	}), err)
 }
@@ -85,7 +86,8 @@ func (o *updateFeaturesOptions) parse(app.Input) error {
 		if !isRelease {
 			number, err := strconv.ParseUint(value, 10, 15)
 			if err != nil {
-				return app.Usagef("the level of %s must be as describe-cluster --features shows it, not %q", name, value)
+				return app.Usagef("the level of %s must be as describe-cluster --features shows it, not %q",
+					name, value)
 			}
 			level = int16(number)
 		}

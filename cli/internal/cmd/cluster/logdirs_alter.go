@@ -75,7 +75,8 @@ func dirMovesReport(changes []*change.MoveChange) render.Report {
 	headers := []string{"BROKER", "TOPIC", "PARTITION", "OLD", "NEW"}
 	return render.StatusReport(rows, headers, func(r dirMoveRow) []render.Cell {
 		return []render.Cell{
-			render.Number(r.Broker), render.Text(r.Topic), render.Number(r.Partition), render.Text(r.Old), render.Text(r.New),
+			render.Number(r.Broker), render.Text(r.Topic), render.Number(r.Partition),
+			render.Text(r.Old), render.Text(r.New),
 		}
 	})
 }

@@ -125,12 +125,14 @@ func nodeWrite(plan *change.Plan[*change.NodeChange], action, done string) *app.
 	c := plan.Changes[0]
 	return &app.Write{Plan: plan, Ask: true, Action: fmt.Sprint(action, " ", c.ID), Report: func() render.Report {
 		rows := []nodeRow{{
-			ID: c.ID, DirectoryID: directoryText(c.DirectoryID), Old: render.NonEmpty(c.Old), New: render.NonEmpty(c.New),
+			ID: c.ID, DirectoryID: directoryText(c.DirectoryID),
+			Old: render.NonEmpty(c.Old), New: render.NonEmpty(c.New),
 			Outcome: render.OutcomeOf(c, done),
 		}}
 		return render.StatusReport(rows, []string{"NODE", "DIRECTORY", "OLD", "NEW"}, func(r nodeRow) []render.Cell {
 			return []render.Cell{
-				render.Number(r.ID), render.OptionalText(r.DirectoryID), render.OptionalText(r.Old), render.OptionalText(r.New),
+				render.Number(r.ID), render.OptionalText(r.DirectoryID),
+				render.OptionalText(r.Old), render.OptionalText(r.New),
 			}
 		})
 	}}

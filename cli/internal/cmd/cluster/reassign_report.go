@@ -46,7 +46,9 @@ func movesReport(changes []*change.MoveChange, done string) render.Report {
 		rows = append(rows, row)
 	}
 	report := render.StatusReport(rows, []string{"TOPIC", "PARTITION", "OLD", "NEW"}, func(r moveRow) []render.Cell {
-		return []render.Cell{render.Text(r.Topic), render.Number(r.Partition), render.Numbers(r.Old), render.Numbers(r.New)}
+		return []render.Cell{
+			render.Text(r.Topic), render.Number(r.Partition), render.Numbers(r.Old), render.Numbers(r.New),
+		}
 	})
 	table := report.View
 	report.View = func(p *render.Page) {
