@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kroute/kroute/resolver"
 )
 
 // timed runs one phase of a command with what is left of --timeout. The clock
@@ -52,4 +56,15 @@ func (s *Session) Wait(interval, limit time.Duration, poll func(ctx context.Cont
 		}
 	}
 	return context.Cause(whole)
+}
+
+// LoginRefused reports whether err holds a refusal of the user's credentials. A command that polls ends
+// there, since a wrong password that is tried again and again can lock an account.
+func LoginRefused(err error) bool { return errors.Is(err, kerr.SaslAuthenticationFailed) }
+
+// OnlyDenied reports whether there are failures, and all are for want of rights. Waiting does not mend those.
+func OnlyDenied(err error) bool {
+	return err != nil && resolver.Ignore(err,
+		kerr.ClusterAuthorizationFailed, kerr.TopicAuthorizationFailed,
+		kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed) == nil
 }

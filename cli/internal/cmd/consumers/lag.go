@@ -125,6 +125,9 @@ func (o *lagOptions) watchSamples(s *app.Session, sampler *inspect.LagSampler) e
 		if s.Interrupt.Err() != nil {
 			return false, nil
 		}
+		if app.LoginRefused(sampleErr) && len(sample.Reports) == 0 {
+			return true, nil
+		}
 		taken++
 		return taken == o.samples, s.Refresh(o.report(s, sample), sampleErr)
 	})
@@ -139,11 +142,11 @@ func (o *lagOptions) waitUntilCaughtUp(s *app.Session, sampler *inspect.LagSampl
 	err := s.Wait(o.interval, o.waitTimeout, func(ctx context.Context) (bool, error) {
 		sample, err := sampler.Sample(ctx)
 		if err != nil && ctx.Err() != nil && answeredGroups(sample) < answeredGroups(last) {
-			// --wait-timeout may have cut this sample short, so the one before is reported.
+			// --wait-timeout or Ctrl-C may have cut this sample short, so the one before is reported.
 			return false, nil
 		}
 		last, lastErr, verdict = sample, err, sample.CaughtUp(o.limit)
-		if verdict.Verdict == diagnose.Yes {
+		if verdict.Verdict == diagnose.Yes || app.OnlyDenied(err) || app.LoginRefused(err) {
 			return true, nil
 		}
 		progress.show(s, sample, verdict, err)
@@ -154,7 +157,10 @@ func (o *lagOptions) waitUntilCaughtUp(s *app.Session, sampler *inspect.LagSampl
 		gaveUp := app.Verdictf("gave up waiting after %v: %s", o.waitTimeout, verdict.Reason)
 		return s.Print(o.report(s, last), resolver.Join(lastErr, gaveUp))
 	case err != nil:
-		return err
+		return s.Print(o.report(s, last), resolver.Join(lastErr, err))
+	case verdict.Verdict != diagnose.Yes:
+		gaveUp := app.Verdictf("gave up waiting, as only other credentials or rights can show the whole lag")
+		return s.Print(o.report(s, last), resolver.Join(lastErr, gaveUp))
 	}
 	return s.Print(o.report(s, last), nil)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
@@ -100,15 +99,12 @@ func (o *healthOptions) awaitHealth(s *app.Session) error {
 	return resolver.Join(err, printHealth(s, report, gaps))
 }
 
-// refused says that only the user's credentials or rights stand in the way. Waiting does not mend those,
-// and a wrong password that is tried again and again can lock an account.
+// refused says that only the user's credentials or rights stand in the way.
 func refused(report *inspect.HealthReport, gaps error) bool {
 	if report == nil {
-		return errors.Is(gaps, kerr.SaslAuthenticationFailed)
+		return app.LoginRefused(gaps)
 	}
-	return report.Healthy == diagnose.CannotTell && resolver.Ignore(gaps,
-		kerr.ClusterAuthorizationFailed, kerr.TopicAuthorizationFailed,
-		kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed) == nil
+	return report.Healthy == diagnose.CannotTell && app.OnlyDenied(gaps)
 }
 
 // awaited says in a few words why the cluster is not yet known to be healthy.
