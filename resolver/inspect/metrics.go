@@ -107,6 +107,7 @@ func (c *MetricsCollector) Collect(ctx context.Context) (*Metrics, error) {
 
 	m.Parts = []Check{c.partResult(PartTopics, topicsErr), c.partResult(PartGroups, groupsErr)}
 	if !c.query.SkipHealth {
+		healthErr = resolver.Join(healthErr, resolver.Wrap(unreadRetention(m.Groups), "checking retention"))
 		m.Parts = append(m.Parts, wholeOrNot(PartHealth, healthErr))
 		m.Findings = append(m.Findings, expiringIn(m.Groups)...)
 		diagnose.SortBySeverity(m.Findings)

@@ -3,8 +3,10 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
 )
@@ -107,4 +109,22 @@ func expiringIn(groups []GroupMetrics) []diagnose.Finding {
 		}
 	}
 	return expiring
+}
+
+var errRetentionUnread = errors.New("its retention.ms was not read, which takes DescribeConfigs on the topic")
+
+// unreadRetention names the topics in which a group lags and nothing can be said of expiry. A sample of
+// lag puts up with that, but a count of no findings must not.
+func unreadRetention(groups []GroupMetrics) error {
+	var failed []*resolver.ItemError
+	named := map[string]bool{}
+	for _, group := range groups {
+		for _, t := range group.Topics {
+			if t.Lag > 0 && t.Backlog != nil && t.Backlog.Retention < 0 && !named[t.Topic] {
+				named[t.Topic] = true
+				failed = append(failed, resolver.TopicItem(t.Topic).Failed(errRetentionUnread))
+			}
+		}
+	}
+	return resolver.Partial(failed)
 }

@@ -19,7 +19,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labtest"
@@ -177,6 +179,20 @@ func TestLagInTimeAndExpiry(t *testing.T) {
 		wantSeries(w.t, w.scrapeOnce(inspect.MetricsQuery{SkipBehind: true, SkipHealth: true, SkipPartitions: true}),
 			`kafka_consumergroup_lag_sum{consumergroup="late",topic="brief"} 1`, `kroute_scrape_complete 1`,
 			`!kroute_consumergroup_behind`, `!kroute_health`, `!kafka_topic_partition_`, `!kafka_consumergroup_lag{`)
+	})
+}
+
+func TestNoCountOfFindingsWhereTheRetentionIsDenied(t *testing.T) {
+	watch(t, func(w *watched) {
+		w.topic("orders", 4)
+		w.commit("g", "orders", 1)
+		w.Inject(brokerlab.Fault{
+			Keys: []kmsg.Key{kmsg.DescribeConfigs}, Topic: "orders", Code: kerr.TopicAuthorizationFailed.Code,
+		})
+		wantSeries(w.t, w.scrapeOnce(inspect.MetricsQuery{}),
+			`kafka_consumergroup_lag_sum{consumergroup="g",topic="orders"} 3`,
+			`kroute_scrape_part_complete{part="health"} 0`, `!kroute_health_findings`)
+		wantSeries(w.t, w.scrapeOnce(inspect.MetricsQuery{SkipBehind: true}), `kroute_scrape_complete 1`)
 	})
 }
 
