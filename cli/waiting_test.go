@@ -50,7 +50,9 @@ func TestAnInterruptedReadPrintsWhatItHasAndNamesWhatItLacks(t *testing.T) {
 		} {
 			code, stdout, stderr := c.interruptAfter(1300*time.Millisecond, line)
 			_, last, _ := strings.Cut(stderr, "kroute: ")
-			if code != app.ExitInterrupted || !strings.Contains(stdout, want) || !strings.Contains(last, "broker 3") {
+			blamesOnlyIt := strings.Contains(last, "broker 3") &&
+				!strings.Contains(last, "broker 1") && !strings.Contains(last, "broker 2")
+			if code != app.ExitInterrupted || !strings.Contains(stdout, want) || !blamesOnlyIt {
 				c.t.Errorf("%s: exit %d\n%s%q", line, code, stdout, stderr)
 			}
 		}

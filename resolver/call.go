@@ -95,6 +95,9 @@ func (c *call) run(ctx context.Context) {
 	all = c.withoutLongNames(all)
 	switch {
 	case len(all.items) == 0:
+	case errors.Is(ctx.Err(), context.Canceled):
+		// No broker has been asked, so none is named.
+		c.expire(ctx, all)
 	case c.spec.Pieces != nil && !c.explain:
 		c.sendPieces(ctx, all)
 	case c.spec.Route.Spread == routing.AllBrokers && !c.pinned():
