@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
@@ -120,6 +121,22 @@ func TestAgesWhereTheSearchMisleads(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnAgeBeforeAllThatCompactionHasLeft(t *testing.T) {
+	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+		l.must(l.CreateTopic("t", 1, 3, map[string]string{"cleanup.policy": "compact", "segment.ms": "1000"}))
+		for range 2 {
+			l.produceAged("t", 0, many(0)...)
+			time.Sleep(30 * time.Minute)
+		}
+		l.commit("g", "t", 10)
+		l.deny(kadm.NewACLs().Topics("t"), kadm.OpRead)
+		got := l.sample(inspect.LagQuery{Behind: true}).Backlog.Age
+		if want := (admin.Age{Min: time.Hour, Max: admin.Forever}); !holds(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
 }
 
 func TestAMarkerDoesNotHideTheOldestPartition(t *testing.T) {

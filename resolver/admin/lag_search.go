@@ -170,7 +170,12 @@ func (s *ageSearch) retentionAge(log *searchedLog, offset int64) Age {
 		age.Min = 0
 	case log.topic.compacted && age.Min < age.Max:
 		// The record at offset may be gone, and the next one be the one that the younger probe found.
-		if younger, _ := log.enclosing(offset); younger != nil && younger.offset < log.End {
+		switch younger, _ := log.enclosing(offset); {
+		case younger == nil || younger.offset >= log.End:
+		case younger.step == lastStep:
+			// That is the first with a timestamp, and it is unread.
+			age.Min = max(younger.age, 0)
+		default:
 			age.Min = min(age.Min, max(younger.age, 0))
 		}
 	}
