@@ -201,6 +201,25 @@ func TestExpiring(t *testing.T) {
 	})
 }
 
+func TestALiveGroupThatHasLostRecordsIsNotHealthy(t *testing.T) {
+	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+		l.topic("t", 3, 100)
+		l.join("stuck", "t", 0).commit("t", 10)
+		l.join("before-a-marker", "t", 0).commit("t", 99)
+		l.commit("idle", "t", 10)
+		l.truncate("t", 0, 100)
+		report, err := inspect.Health(t.Context(), l.client, inspect.HealthOptions{})
+		l.must(err)
+		metrics, err := inspect.NewMetricsCollector(l.client, inspect.MetricsQuery{}).Collect(t.Context())
+		l.must(err)
+		for _, findings := range [][]diagnose.Finding{report.Findings, metrics.Findings} {
+			if causesOf(findings) != "expired" || findings[0].Subject.Name != "stuck" {
+				t.Errorf("got %+v", findings)
+			}
+		}
+	})
+}
+
 func TestASamplerDoesNotAskAgainForWhatItWasDenied(t *testing.T) {
 	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 		l.topic("t", 3, 100)

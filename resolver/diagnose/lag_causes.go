@@ -147,6 +147,10 @@ func (c *lagCase) commitBeyondEnd() Finding {
 	}
 }
 
+// LostRecords reports whether more was deleted past a commit than transaction markers can explain. A
+// group that has read every record is often one marker short of the end.
+func LostRecords(p admin.PartitionLag) bool { return p.Expired() > admin.ShortTail }
+
 func (c *lagCase) expired() Finding {
 	lost := c.where(func(p admin.PartitionLag) bool { return p.Expired() > 0 })
 	if lost == nil {
@@ -156,8 +160,12 @@ func (c *lagCase) expired() Finding {
 	for _, p := range lost {
 		total += p.Expired()
 	}
+	severity := Warning
+	if c.Group.Active() && slices.ContainsFunc(lost, LostRecords) {
+		severity = Critical
+	}
 	return Finding{
-		Cause: CauseExpired, Severity: Critical,
+		Cause: CauseExpired, Severity: severity,
 		Summary: fmt.Sprintf("Data past the group's commit was deleted (%s), so it may never have been read.",
 			human.Count(total, "offset")),
 		Evidence: lagEvidence(lost, func(p admin.PartitionLag) string {

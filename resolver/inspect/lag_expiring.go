@@ -15,8 +15,9 @@ var errAgeUnknown = errors.New("cannot tell when its unread records expire: " +
 	"they are in tiered storage, or their timestamps are not usable")
 
 // Expiring returns a finding for each group from which retention is about to take
-// unread records. If there is none, it costs two round trips more than
-// [admin.Client.Lag]. The error names what could not be checked.
+// unread records, and for each with members that has lost some already, as
+// retention.bytes gives no warning. If there is none, it costs two round trips more
+// than [admin.Client.Lag]. The error names what could not be checked.
 func Expiring(ctx context.Context, client *admin.Client) ([]diagnose.Finding, error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
@@ -29,7 +30,7 @@ func Expiring(ctx context.Context, client *admin.Client) ([]diagnose.Finding, er
 	backlogs, backlogErr := reader.Read(ctx, near, admin.BacklogOptions{})
 	failed := resolver.Failures(lagErr, nearErr, backlogErr)
 
-	var findings []diagnose.Finding
+	findings := losses(groups)
 	for _, report := range diagnose.Lag(diagnose.LagFacts{Groups: near, Backlogs: backlogs.Groups}) {
 		i := slices.IndexFunc(report.Findings, func(f diagnose.Finding) bool {
 			return f.Cause == diagnose.CauseExpiring
@@ -44,4 +45,25 @@ func Expiring(ctx context.Context, client *admin.Client) ([]diagnose.Finding, er
 	}
 	diagnose.SortBySeverity(findings)
 	return findings, resolver.Partial(failed)
+}
+
+// losses finds the groups with members whose unread records have been deleted.
+func losses(groups []admin.GroupLag) []diagnose.Finding {
+	var passed []admin.GroupLag
+	for _, g := range groups {
+		if slices.ContainsFunc(g.Partitions, diagnose.LostRecords) {
+			passed = append(passed, g)
+		}
+	}
+	var findings []diagnose.Finding
+	for _, report := range diagnose.Lag(diagnose.LagFacts{Groups: passed}) {
+		if i := slices.IndexFunc(report.Findings, isLoss); i >= 0 {
+			findings = append(findings, report.Findings[i])
+		}
+	}
+	return findings
+}
+
+func isLoss(f diagnose.Finding) bool {
+	return f.Cause == diagnose.CauseExpired && f.Severity == diagnose.Critical
 }

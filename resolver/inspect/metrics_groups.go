@@ -103,7 +103,7 @@ func expiringIn(groups []GroupMetrics) []diagnose.Finding {
 	var expiring []diagnose.Finding
 	for _, group := range groups {
 		for _, finding := range group.Findings {
-			if finding.Cause == diagnose.CauseExpiring {
+			if finding.Cause == diagnose.CauseExpiring || isLoss(finding) {
 				expiring = append(expiring, finding)
 			}
 		}
