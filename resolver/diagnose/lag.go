@@ -61,8 +61,8 @@ type LagReport struct {
 	progress []partitionProgress
 }
 
-// Lag diagnoses each group. The worst comes first: groups whose lag is not
-// fully known, since it may be anything, then by lag, then by name.
+// Lag diagnoses each group. The worst comes first: groups with a critical finding,
+// those whose lag is not fully known, since it may be anything, then by lag and name.
 func Lag(facts LagFacts) []LagReport {
 	facts.StallAfter = cmp.Or(facts.StallAfter, DefaultStallAfter)
 	previous := make(map[string]*LagReport, len(facts.Previous))
@@ -98,13 +98,18 @@ func Lag(facts LagFacts) []LagReport {
 }
 
 func worseLagFirst(a, b LagReport) int {
+	return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(b.Lag, a.Lag),
+		cmp.Compare(a.Group.Group, b.Group.Group))
+}
+
+func (r *LagReport) urgency() int {
 	switch {
-	case a.Complete == b.Complete:
-		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Group.Group, b.Group.Group))
-	case b.Complete:
-		return -1
+	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Critical }):
+		return 2
+	case !r.Complete:
+		return 1
 	}
-	return 1
+	return 0
 }
 
 type topicPartition struct {

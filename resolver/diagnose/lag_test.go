@@ -39,13 +39,16 @@ func everyTwoSeconds(samples ...admin.GroupLag) LagReport {
 }
 
 func TestLagPutsTheWorstFirst(t *testing.T) {
+	beyond := workingGroup("beyond", 90, 50)
+	beyond.Partitions[0].Lag = 0
 	var names []string
 	for _, r := range Lag(LagFacts{Groups: []admin.GroupLag{
+		beyond,
 		workingGroup("b", 0, 5), workingGroup("a", 0, 5), workingGroup("big", 0, 50), workingGroup("unknown", 0, -1),
 	}}) {
 		names = append(names, r.Group.Group)
 	}
-	if want := []string{"unknown", "big", "a", "b"}; !slices.Equal(names, want) {
+	if want := []string{"beyond", "unknown", "big", "a", "b"}; !slices.Equal(names, want) {
 		t.Errorf("got %q, want %q", names, want)
 	}
 }

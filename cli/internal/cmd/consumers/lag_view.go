@@ -130,26 +130,21 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 	if p.TSV {
 		return
 	}
+	unexplained := explainFindings(p, s, reports)
 	var unmeasured []string
-	diagnosed, lagging := 0, false
+	lagging := false
 	for _, r := range reports {
 		lagging = lagging || r.Lag > 0
 		if hasNoVisibleOffsets(r.Group) {
 			unmeasured = append(unmeasured, r.Group.Group)
 		}
-		if len(r.Findings) > 0 {
-			diagnosed++
-		}
-		if diagnosed <= explainedGroups {
-			s.DrawFindings(p, r.Findings)
-		}
 	}
 	drawNoVisibleOffsets(p, unmeasured)
 
 	var hints []string
-	if more := diagnosed - explainedGroups; more > 0 {
-		others := human.Count(more, "group")
-		hints = append(hints, "To see the evidence for the other "+others+", name them or use -o json.")
+	if unexplained > 0 {
+		others := human.Count(unexplained, "more group")
+		hints = append(hints, "To see the evidence for "+others+", name one or use -o json.")
 	}
 	if lagging && !o.query.Behind && p.Width > 0 {
 		hints = append(hints, "To see lag as time, name a group or add --behind.")
@@ -160,6 +155,29 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 	for _, hint := range hints {
 		p.Linef(render.Faint, "%s", hint)
 	}
+}
+
+// explainFindings returns how many groups it left out. It explains no-members only once, since that
+// says no more than the table, and idle groups would crowd out the ones in trouble.
+func explainFindings(p *render.Page, s *app.Session, reports []diagnose.LagReport) (unexplained int) {
+	noMembers := func(f diagnose.Finding) bool { return f.Cause == diagnose.CauseNoMembers }
+	explained, toldOfNoMembers := 0, false
+	for _, r := range reports {
+		findings := r.Findings
+		if toldOfNoMembers {
+			findings = slices.DeleteFunc(slices.Clone(findings), noMembers)
+		}
+		switch {
+		case len(findings) == 0:
+		case explained == explainedGroups:
+			unexplained++
+		default:
+			explained++
+			toldOfNoMembers = toldOfNoMembers || slices.ContainsFunc(findings, noMembers)
+			s.DrawFindings(p, findings)
+		}
+	}
+	return unexplained
 }
 
 func lagCell(r *diagnose.LagReport) render.Cell { return totalLagCell(r.Group) }

@@ -1,6 +1,7 @@
 package consumers
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
@@ -67,6 +69,16 @@ audit           Stable             0        1    <=5m    6d23h  -
 		if utf8.RuneCountInString(line) > 80 {
 			t.Errorf("too wide: %s", line)
 		}
+	}
+}
+
+func TestIdleGroupsDoNotCrowdOutAStalledOne(t *testing.T) {
+	idle := reportOf("idle", "Empty", 900, admin.Age{}, diagnose.CauseNoMembers)
+	reports := append(slices.Repeat([]diagnose.LagReport{idle}, explainedGroups),
+		reportOf("billing", "Stable", 5, admin.Age{}, diagnose.CauseStalled))
+	got := drawn(t, render.Page{}, func(p *render.Page) { explainFindings(p, new(app.Session), reports) })
+	if strings.Count(got, "no-members") != 1 || !strings.Contains(got, "stalled") {
+		t.Errorf("got\n%s", got)
 	}
 }
 
