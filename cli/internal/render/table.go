@@ -100,7 +100,7 @@ func (t *table) writeLarge(w *bufio.Writer) error {
 	widths := make([]int, len(t.headers))
 	for _, cells := range [][]string{t.headers, t.cells} {
 		for i, c := range cells {
-			widths[i%len(widths)] = max(widths[i%len(widths)], displayWidth(c))
+			widths[i%len(widths)] = max(widths[i%len(widths)], DisplayWidth(c))
 		}
 	}
 	spaces := strings.Repeat(" ", slices.Max(widths))
@@ -108,7 +108,7 @@ func (t *table) writeLarge(w *bufio.Writer) error {
 		for row := range slices.Chunk(cells, len(widths)) {
 			line := w.AvailableBuffer()
 			for i, c := range row {
-				left, right := c, spaces[:widths[i]-displayWidth(c)]
+				left, right := c, spaces[:widths[i]-DisplayWidth(c)]
 				if t.right[i] {
 					left, right = right, left
 				}
@@ -122,7 +122,8 @@ func (t *table) writeLarge(w *bufio.Writer) error {
 	return nil
 }
 
-func displayWidth(s string) int {
+// DisplayWidth counts the columns that escaped text takes in a terminal.
+func DisplayWidth(s string) int {
 	if printableASCII(s) {
 		return len(s)
 	}

@@ -88,10 +88,7 @@ func (o *lagOptions) withTimes(p *render.Page, reports []diagnose.LagReport, upT
 // drawLagTable cuts names where a terminal is too narrow, so that the cause stays in view.
 func drawLagTable(p *render.Page, reports []diagnose.LagReport, columns []lagColumn) {
 	headers := []string{"GROUP"}
-	nameWidth := math.MaxInt
-	if p.Width > 0 {
-		nameWidth = p.Width
-	}
+	nameWidth := p.Width
 	for _, column := range columns {
 		headers = append(headers, column.header)
 		if p.Width > 0 {
@@ -101,7 +98,11 @@ func drawLagTable(p *render.Page, reports []diagnose.LagReport, columns []lagCol
 	p.Table(headers...)
 	cells := make([]render.Cell, len(headers))
 	for i := range reports {
-		cells[0] = render.Text(shorten(reports[i].Group.Group, nameWidth))
+		name := reports[i].Group.Group
+		if p.Width > 0 {
+			name = shorten(name, nameWidth)
+		}
+		cells[0] = render.Text(name)
 		for j, column := range columns {
 			cells[j+1] = column.cell(&reports[i])
 		}
@@ -119,11 +120,13 @@ func (c lagColumn) width(reports []diagnose.LagReport) int {
 
 // shorten keeps both ends of a long name, since related names share one.
 func shorten(name string, width int) string {
-	if utf8.RuneCountInString(name) <= width {
-		return name
+	runes := []rune(render.Escape(name))
+	short := string(runes)
+	// A character may take two columns, so fewer than width of them may fit.
+	for kept := min(width, len(runes)); render.DisplayWidth(short) > width; kept-- {
+		short = string(runes[:kept/2]) + "…" + string(runes[len(runes)-(kept-1)/2:])
 	}
-	runes := []rune(name)
-	return string(runes[:width/2]) + "…" + string(runes[len(runes)-(width-1)/2:])
+	return short
 }
 
 func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []diagnose.LagReport) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -64,9 +63,11 @@ audit           Stable             0        1    <=5m    6d23h  -
 	}
 
 	o.watch = true
+	reports[1].Group.Group = "\x1b\x1b\x1b\x1bab"
+	reports[2].Group.Group = strings.Repeat("注文", 6)
 	trends := drawn(t, render.Page{Width: 80}, func(p *render.Page) { o.drawTrends(p, reports, time.Time{}) })
 	for line := range strings.SplitSeq(trends, "\n") {
-		if utf8.RuneCountInString(line) > 80 {
+		if render.DisplayWidth(line) > 80 {
 			t.Errorf("too wide: %s", line)
 		}
 	}
