@@ -60,7 +60,7 @@ func (o *describeGroupsOptions) run(ctx context.Context, s *app.Session) error {
 		default:
 			drawGroups(p, p.Aside, groups)
 			drawPartitions(p, groups)
-			drawOddGroups(p, groups)
+			o.drawOddGroups(p, groups)
 		}
 	})
 	report.Answered = 0
@@ -97,7 +97,7 @@ func drawPartitions(p *render.Page, groups []admin.GroupLag) {
 }
 
 // drawOddGroups points out the groups whose lag is not END - COMMITTED.
-func drawOddGroups(p *render.Page, groups []admin.GroupLag) {
+func (o *describeGroupsOptions) drawOddGroups(p *render.Page, groups []admin.GroupLag) {
 	if p.TSV {
 		return
 	}
@@ -113,7 +113,7 @@ func drawOddGroups(p *render.Page, groups []admin.GroupLag) {
 			unmeasured = append(unmeasured, g.Group)
 		}
 	}
-	drawNoVisibleOffsets(p, unmeasured)
+	o.drawNoVisibleOffsets(p, unmeasured)
 }
 
 func drawMembers(p *render.Page, groups []admin.GroupLag) {

@@ -142,7 +142,7 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 			unmeasured = append(unmeasured, r.Group.Group)
 		}
 	}
-	drawNoVisibleOffsets(p, unmeasured)
+	o.drawNoVisibleOffsets(p, unmeasured)
 
 	var hints []string
 	if unexplained > 0 {

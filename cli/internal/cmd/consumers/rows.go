@@ -62,7 +62,7 @@ func hasNoVisibleOffsets(g *admin.GroupLag) bool {
 }
 
 // drawNoVisibleOffsets explains the groups for which [hasNoVisibleOffsets] holds.
-func drawNoVisibleOffsets(p *render.Page, groups []string) {
+func (g *groupSelection) drawNoVisibleOffsets(p *render.Page, groups []string) {
 	if len(groups) == 0 {
 		return
 	}
@@ -71,6 +71,11 @@ func drawNoVisibleOffsets(p *render.Page, groups []string) {
 		subject = fmt.Sprintf("%s and %s have", groups[0], human.Count(len(groups)-1, "other group"))
 	}
 	p.Gap()
+	if len(g.query.Topics) > 0 {
+		// A topic that is named is never hidden: it is visible, or has an error of its own.
+		p.Paragraph(render.Warn, "", "", subject+" no offsets to measure in what --topic selects.")
+		return
+	}
 	p.Paragraph(render.Warn, "", "", subject+" no offsets to measure, so the lag is unknown. "+
 		"Kafka hides the commits in topics that this user may not describe.")
 }
