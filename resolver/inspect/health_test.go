@@ -285,21 +285,46 @@ func TestHealthSkipsWhatTheClusterDoesNotOffer(t *testing.T) {
 	})
 }
 
+// deny takes every right on a resource away.
+func (s *site) deny(kind kmsg.ACLResourceType, name string) {
+	s.t.Helper()
+	rule := kmsg.CreateACLsRequestCreation{
+		ResourceType: kind, ResourceName: name, Principal: "User:ANONYMOUS", Host: "*",
+		ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+		Operation:           kmsg.ACLOperationAll, PermissionType: kmsg.ACLPermissionTypeDeny,
+	}
+	req := &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{rule}}
+	_, err := req.RequestWith(s.t.Context(), s.operator.Resolver())
+	s.must(err)
+	s.Settle()
+}
+
 func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.topic("secret", 1, on(1))
-		rule := kmsg.CreateACLsRequestCreation{
-			ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: "secret", Principal: "User:ANONYMOUS", Host: "*",
-			ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
-			Operation:           kmsg.ACLOperationAll, PermissionType: kmsg.ACLPermissionTypeDeny,
-		}
-		req := &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{rule}}
-		_, err := req.RequestWith(s.t.Context(), s.operator.Resolver())
-		s.must(err)
-		s.Settle()
+		s.deny(kmsg.ACLResourceTypeTopic, "secret")
 		report, err := s.health()
 		if report.Healthy != diagnose.CannotTell || !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
+func TestHealthNamesEachMissingRightOnce(t *testing.T) {
+	onHealthySite(t, nil, func(s *site) {
+		s.deny(kmsg.ACLResourceTypeCluster, "kafka-cluster")
+		_, err := s.health()
+		var got []string
+		for _, f := range resolver.Failures(err) {
+			got = append(got, f.Err.Error())
+		}
+		const lacks = ": CLUSTER_AUTHORIZATION_FAILED: this user lacks "
+		want := []string{
+			"checking quorum, disks, moves" + lacks + "Describe on the cluster",
+			"checking throttles" + lacks + "DescribeConfigs on the cluster",
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
 		}
 	})
 }
