@@ -2,6 +2,8 @@ package inspect
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -51,7 +53,7 @@ func Health(ctx context.Context, client *admin.Client, opts HealthOptions) (*Hea
 	}
 	r := &healthReader{conditionReader: condition}
 	reads := []check{
-		{"disks", func(ctx context.Context) error { return r.readDisks(ctx, r.live) }},
+		{"disks", r.readAllDisks},
 		{"partitions", func(ctx context.Context) error { return r.readPartitions(ctx, r.shortTopics()) }},
 		{"moves", r.readCopies},
 		{"throttles", r.readThrottles},
@@ -61,6 +63,11 @@ func Health(ctx context.Context, client *admin.Client, opts HealthOptions) (*Hea
 		reads = append(reads, check{"retention", r.readExpiring})
 	}
 	checks := r.run(ctx, reads...)
+	for i, c := range checks {
+		if r.hidden != nil && slices.Contains([]string{"partitions", "transactions", "retention"}, c.Name) {
+			checks[i] = checkResult(c.Name, resolver.Join(c.Err, r.hidden))
+		}
+	}
 	gaps := gapsIn(checks)
 	r.facts.Condition = r.condition()
 	findings := diagnose.Health(r.facts)
@@ -78,6 +85,25 @@ func Health(ctx context.Context, client *admin.Client, opts HealthOptions) (*Hea
 type healthReader struct {
 	*conditionReader
 	facts diagnose.HealthFacts
+	// hidden is set if the checks that go through the topics have missed some, or may have seen none at all.
+	hidden error
+}
+
+var errNoTopicSeen = resolver.Refusef(kerr.TopicAuthorizationFailed,
+	"this user sees no topic, and may not ask whether the brokers store any")
+
+// readAllDisks also learns from them whether the user sees every topic.
+func (r *healthReader) readAllDisks(ctx context.Context) error {
+	err := r.readDisks(ctx, r.live)
+	for _, f := range resolver.Failures(err) {
+		switch {
+		case errors.Is(f.Err, kerr.TopicAuthorizationFailed):
+			r.hidden = f
+		case errors.Is(f.Err, kerr.ClusterAuthorizationFailed) && len(r.topics) == 0:
+			r.hidden = errNoTopicSeen
+		}
+	}
+	return resolver.Ignore(err, kerr.TopicAuthorizationFailed)
 }
 
 func (r *healthReader) readExpiring(ctx context.Context) (err error) {

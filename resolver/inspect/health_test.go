@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -306,6 +307,19 @@ func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 		report, err := s.health()
 		if report.Healthy != diagnose.CannotTell || !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("got %+v, %v", report, err)
+		}
+		const missed = "checking partitions, transactions, retention: "
+		if !strings.Contains(err.Error(), missed) {
+			t.Errorf("got %v", err)
+		}
+
+		s.deny(kmsg.ACLResourceTypeTopic, "*")
+		s.deny(kmsg.ACLResourceTypeCluster, "kafka-cluster")
+		report, _ = s.health()
+		for _, c := range report.Checks {
+			if (c.Status == inspect.Checked) != (c.Name == "brokers") {
+				t.Errorf("with no right at all, %s is %s", c.Name, c.Status)
+			}
 		}
 	})
 }

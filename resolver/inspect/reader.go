@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -179,8 +178,8 @@ func (r *clusterReader) findHiddenTopics(ctx context.Context, brokers []int32) e
 		}
 		_, err := r.client.Metadata(ctx, names...)
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
-			return fmt.Errorf("left out: %s that the brokers store and the metadata does not list: %w",
-				human.Count(len(unlisted), "topic"), kerr.TopicAuthorizationFailed)
+			return lacks(resolver.WholeRequest(), kerr.TopicAuthorizationFailed,
+				"Describe on "+human.Count(len(unlisted), "topic")+" that the brokers store")
 		}
 		if err := resolver.Ignore(err, kerr.UnknownTopicOrPartition, kerr.LeaderNotAvailable); err != nil {
 			return err
