@@ -23,7 +23,8 @@ func brokerError(code int16, message *string) error {
 	if code == 0 {
 		return nil
 	}
-	if orZero(message) == "" {
+	// The controller explains a denial with a dump of its request object, hundreds of characters long.
+	if orZero(message) == "" || code == kerr.ClusterAuthorizationFailed.Code {
 		return kerr.TypedErrorForCode(code)
 	}
 	return &explainedError{kerr.TypedErrorForCode(code), *message}

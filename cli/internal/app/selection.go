@@ -52,6 +52,9 @@ func ParseTopics(words []string, common ...int32) (kadm.TopicsSet, error) {
 		switch {
 		case topic == "" || err != nil:
 			return nil, Usagef("%q is not TOPIC or TOPIC:0,1", word)
+		case strings.Contains(topic, "/"):
+			// Output names a partition so, and no topic's name holds a slash.
+			return nil, Usagef("%q is no topic; name a partition as TOPIC:0", word)
 		case hasList && len(common) > 0:
 			return nil, Usagef("%q lists partitions, so leave out --partition", word)
 		case again && (len(earlier) == 0) != (len(partitions) == 0):

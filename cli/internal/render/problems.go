@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kroute/kroute/resolver"
 )
 
@@ -31,7 +33,14 @@ func ProblemsOf(err error) []Problem {
 		}
 		p.Message = f.Err.Error()
 		p.cause = p.Message
-		if p.Broker != nil {
+		//nolint:errorlint // Only the bare error is reworded, since one that is wrapped may say more.
+		absent := f.Item.Kind == resolver.KindTopic && f.Err == kerr.UnknownTopicOrPartition
+		switch {
+		case absent:
+			// Kafka's words, that this server does not host it, would send the user to look at a broker.
+			p.Message = p.Code + ": there is no such topic"
+			p.cause = p.Message
+		case p.Broker != nil && f.Item.String() != fmt.Sprint("broker ", f.Broker):
 			p.cause = fmt.Sprintf("broker %d: %s", f.Broker, p.Message)
 		}
 		return p
