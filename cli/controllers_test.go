@@ -20,13 +20,14 @@ func onControllers(t *testing.T, test func(c *sampleCluster, controllers string)
 func (c *sampleCluster) runBare(line string) (code int, output string) {
 	var out strings.Builder
 	program := app.Program{Commands: commands, Dial: c.Dial}
-	code = program.Run(c.ctx, strings.Fields(line), app.Streams{Out: &out, Err: &out})
+	code = program.Run(c.ctx, strings.Fields(line), app.Streams{In: strings.NewReader(c.stdin), Out: &out, Err: &out})
 	return code, out.String()
 }
 
 func TestEveryReadIsServedOrRefusedThroughTheControllers(t *testing.T) {
 	onControllers(t, func(c *sampleCluster, controllers string) {
 		for _, read := range readCases() {
+			c.stdin = read.stdin
 			code, output := c.runBare(read.line + " --bootstrap-controller " + controllers)
 			refused := strings.Contains(output, "unsupported") || strings.Contains(output, "controllers do not list")
 			if code != 0 && !refused {

@@ -141,3 +141,11 @@ func TestAnUnreachableClusterNamesEachAddress(t *testing.T) {
 		}
 	})
 }
+
+func TestANilStdinIsEmpty(t *testing.T) {
+	var out strings.Builder
+	code := Run(t.Context(), []string{"check-spec", "-", "--lab"}, Streams{Out: &out, Err: &out})
+	if code != app.ExitUsage || !strings.Contains(out.String(), "empty") {
+		t.Errorf("exit %d: %s", code, &out)
+	}
+}

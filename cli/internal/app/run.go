@@ -5,12 +5,13 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 )
 
 // Streams are a command's standard streams. A stream counts as a terminal if
-// it is an *os.File that is one.
+// it is an *os.File that is one. A nil In is empty.
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
@@ -29,6 +30,9 @@ type Program struct {
 // Run runs one command line, given without the program's name, and returns its
 // exit code. Cancelling ctx interrupts the command as Ctrl-C does.
 func (p Program) Run(ctx context.Context, args []string, streams Streams) int {
+	if streams.In == nil {
+		streams.In = strings.NewReader("")
+	}
 	s := &Session{Streams: streams, Options: *defaultOptions(), Interrupt: ctx, program: p}
 	defer s.close()
 	return s.finish(s.dispatch(args))
