@@ -196,6 +196,17 @@ func TestNoCountOfFindingsWhereTheRetentionIsDenied(t *testing.T) {
 	})
 }
 
+func TestACommitBeyondTheEndHasNoLag(t *testing.T) {
+	watch(t, func(w *watched) {
+		w.topic("orders", 4, 4)
+		w.commit("g", "orders", 1, 900)
+		wantSeries(w.t, w.scrapeOnce(inspect.MetricsQuery{}),
+			`kroute_consumergroup_lag_lower_bound{consumergroup="g",topic="orders"} 3`,
+			`kroute_consumergroup_finding{cause="commit-beyond-end",severity="critical",consumergroup="g"} 1`,
+			`!kafka_consumergroup_lag_sum`, `!kafka_consumergroup_lag{consumergroup="g",partition="1"`)
+	})
+}
+
 func TestASilentBrokerCostsOnlyItsOwnSeries(t *testing.T) {
 	watch(t, func(w *watched) {
 		w.topic("split", 4, 4)
