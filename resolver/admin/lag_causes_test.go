@@ -176,6 +176,14 @@ func TestLagCausesInTheLog(t *testing.T) {
 				l.member(205, 200, 200)
 			},
 		},
+		"an open transaction with no name": {
+			first: "open-transaction", second: "open-transaction", mentions: "--max-transaction-timeout 0s t",
+			scene: func(l *groupLab) {
+				l.transact("payments", "t", 150)
+				l.member(200, 200, 200)
+				l.describeOnly("t")
+			},
+		},
 		"an open transaction further on is not to blame": {second: "stalled", scene: func(l *groupLab) {
 			l.transact("payments", "t", 5)
 			l.member(190, 200, 200)

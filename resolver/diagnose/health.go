@@ -127,8 +127,13 @@ func hangingTransactions(hanging []HangingTransaction) []Finding {
 			Subject:  TopicSubject(topic),
 			Summary:  "No coordinator will end a transaction that is open here, so read_committed consumers are stuck.",
 			Evidence: firstFew(evidence[topic]),
-			Next:     Command("find-hanging-transactions", []string{"--max-transaction-timeout", "0s"}, topic),
+			Next:     findHanging(topic),
 		})
 	}
 	return findings
+}
+
+// findHanging covers transactions of any age. By default the command would pass over a recent one.
+func findHanging(topic string) Step {
+	return Command("find-hanging-transactions", []string{"--max-transaction-timeout", "0s"}, topic)
 }

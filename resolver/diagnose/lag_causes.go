@@ -258,7 +258,7 @@ func (c *lagCase) openTransaction() Finding {
 			return fmt.Sprintf("committed %d, %s begins at %d, the log ends at %d",
 				p.Committed, transactionName(t), t.Offset, p.End)
 		}),
-		Next: Command("find-hanging-transactions", []string{"--topic", first.Topic}),
+		Next: findHanging(first.Topic),
 	}
 	if first.TransactionalID != "" {
 		f.Next = Command("describe-transactions", nil, first.TransactionalID)
