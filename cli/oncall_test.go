@@ -74,3 +74,16 @@ func TestHealthWaitsThroughARestart(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEmptyAnswerSaysThatItCoversOnlyWhatIsVisible(t *testing.T) {
+	onSampleCluster(t, brokerlab.Config{}, func(c *sampleCluster) {
+		c.do("create-acls --deny-principal User:ANONYMOUS --operation all --topic *")
+		c.Settle()
+		for _, line := range []string{"find-hanging-transactions", "describe-topics --unavailable-partitions"} {
+			_, stdout, stderr := c.run(strings.Fields(line)...)
+			if !strings.Contains(stdout+stderr, "that this user may describe") {
+				t.Errorf("%s: %q, %q", line, stdout, stderr)
+			}
+		}
+	})
+}

@@ -142,8 +142,12 @@ func (o *findHangingOptions) run(ctx context.Context, s *app.Session) error {
 			partition := fmt.Sprintf("%s:%d", r.Topic, r.Partition)
 			p.Linef(render.Plain, "To abort: %s", s.Suggest("abort-transaction", flags, partition))
 		}
-		if len(rows) == 0 && found.Checked > 0 {
-			p.Linef(render.Good, "No hanging transaction in %s.", human.Count(found.Checked, "partition"))
+		if len(rows) == 0 && (found.Checked > 0 || err == nil) {
+			where := human.Count(found.Checked, "partition")
+			if len(o.Set) == 0 {
+				where += " that this user may describe"
+			}
+			p.Linef(render.Good, "No hanging transaction in %s.", where)
 		}
 	})
 	report.Answered += found.Checked
