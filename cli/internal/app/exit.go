@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver"
@@ -45,9 +46,22 @@ func problemsOf(err error) []render.Problem {
 }
 
 func (s *Session) noteProblems(err error) {
-	for _, line := range render.Summarize(problemsOf(err)) {
-		s.Notef("kroute: %s", line)
+	width, _ := render.TerminalSize(s.Err)
+	for _, problem := range render.Summarize(problemsOf(err)) {
+		for _, line := range problemLines(problem, width) {
+			s.Notef("%s", line)
+		}
 	}
+}
+
+// problemLines breaks a problem between words to fit a terminal. With a width of 0 it stays one line.
+func problemLines(problem string, width int) []string {
+	const prefix, indent = "kroute: ", "        "
+	if width == 0 {
+		return []string{prefix + problem}
+	}
+	wrapped := render.Wrap(render.Escape(problem), width-len(prefix))
+	return strings.Split(prefix+strings.ReplaceAll(wrapped, "\n", "\n"+indent), "\n")
 }
 
 // finish reports how the command ended and returns its exit code.

@@ -126,3 +126,15 @@ func TestInputIsLimited(t *testing.T) {
 type endlessInput struct{}
 
 func (endlessInput) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestOnlyATerminalGetsAProblemInSeveralLines(t *testing.T) {
+	const problem = "audit/2: the partition has no leader"
+	for width, want := range map[int]string{
+		0:  "kroute: " + problem,
+		32: "kroute: audit/2: the partition|        has no leader",
+	} {
+		if got := strings.Join(problemLines(problem, width), "|"); got != want {
+			t.Errorf("in %d columns: got %q, want %q", width, got, want)
+		}
+	}
+}
