@@ -44,15 +44,19 @@ func TestAConfigUndoRestoresOwnValuesAndDeletesInheritedOnes(t *testing.T) {
 func TestAConfigUndoLeavesWhatHasChangedSince(t *testing.T) {
 	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
 		c.must(c.lab.CreateTopic("t", 1, 3, nil))
-		undo := savedUndo(c, c.alter("topic:t retention.ms=30d segment.ms=1h"))
+		c.must(c.lab.CreateTopic("u", 1, 3, nil))
+		both := configRequest("topic:t retention.ms=30d segment.ms=1h")
+		both.Names = []string{"t", "u"}
+		undo := savedUndo(c, applyAll(change.Configs(c.ctx, c.client, both))(c))
 		c.alter("topic:t retention.ms=60d")
 		plan, err := undo.Plan(c.ctx, c.client)
 		c.refuses(err, admin.ErrStalePlan, "retention.ms is now 5184000000")
-		c.must(plan.Apply(c.ctx))
-		wantSame(c, "retention.ms=5184000000", c.ownConfigs("topic:t"))
+		applyAll(plan, nil)(c)
+		wantSame(c, "retention.ms=5184000000 segment.ms=3600000", c.ownConfigs("topic:t"))
+		wantSame(c, "", c.ownConfigs("topic:u"))
 
-		undo = savedUndo(c, c.alter("topic:t segment.ms=1h"))
-		c.remake("t", map[string]string{"segment.ms": "3600000"})
+		undo = savedUndo(c, c.alter("topic:t segment.ms=2h"))
+		c.remake("t", map[string]string{"segment.ms": "7200000"})
 		plan, err = undo.Plan(c.ctx, c.client)
 		c.refuses(err, admin.ErrStalePlan, "deleted and made again")
 		wantStatuses(c, plan, "failed")

@@ -205,9 +205,22 @@ func (records configRecords) plan(ctx context.Context, client *admin.Client) ([]
 		case c.Status == Planned && !asLeft:
 			c.changedAgainf("%s", c.nowText(c.Old))
 		}
-		if c.Status == Failed {
+	}
+	holdBackResources(plan.Changes)
+	return changesOf(plan, failuresOf(plan.having(Failed), err))
+}
+
+// holdBackResources keeps an undo from reverting only some keys of a resource. An
+// old retention.ms beside a newer cleanup.policy is a state that nobody has chosen.
+func holdBackResources(changes []*ConfigChange) {
+	failed := map[resolver.Item]bool{}
+	for _, c := range withStatus(changes, Failed) {
+		failed[c.Item] = true
+	}
+	for _, c := range changes {
+		if failed[c.Item] && c.Status != Unchanged {
+			c.abandon()
 			c.Risks = nil
 		}
 	}
-	return changesOf(plan, failuresOf(plan.having(Failed), err))
 }
