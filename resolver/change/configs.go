@@ -40,6 +40,8 @@ type ConfigChange struct {
 	topicID kadm.TopicID
 	// before and after are the resource's own values, or nil where it inherits.
 	before, after *string
+	// expiry holds the configs on which the message of the change's risk rests.
+	expiry []kadm.Config
 }
 
 // Summary implements [Change].

@@ -36,7 +36,7 @@ func readConfigFacts(ctx context.Context, client *admin.Client, want []ConfigReq
 	ctx, cancel := steps.Share(ctx, 0.5)
 	defer cancel()
 	names := map[kadm.ConfigResourceType][]string{}
-	keys := []string{cleanupPolicyKey, retentionTimeKey} // The messages of risks rest on these.
+	keys := expiryKeys() // The messages of risks rest on these.
 	var needsBrokers, needsAllTopics bool
 	for _, request := range want {
 		names[request.Kind] = append(names[request.Kind], request.Names...)

@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,19 @@ func configsAfter(changes []*ConfigChange) map[resourceKey]*kadm.Config {
 	return after
 }
 
+// expiryKeys are the configs that together decide which of a topic's records expire.
+func expiryKeys() []string { return []string{cleanupPolicyKey, retentionTimeKey, retentionBytesKey} }
+
+// expiryOf returns a topic's values of the expiryKeys, if the change is to one of them.
+func (f *configFacts) expiryOf(c *ConfigChange) []kadm.Config {
+	if c.Kind != kadm.ConfigResourceTopic || !slices.Contains(expiryKeys(), c.Key) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(f.resources[c.Item].Configs), func(config kadm.Config) bool {
+		return !slices.Contains(expiryKeys(), config.Key)
+	})
+}
+
 // lossOf returns the loss behind a change's last risk, if it has one that can be measured.
 func (f *configFacts) lossOf(c *ConfigChange, s shift, after map[resourceKey]*kadm.Config) []retentionLoss {
 	valueAfter := func(key string) string {
@@ -58,6 +72,11 @@ func (f *configFacts) lossOf(c *ConfigChange, s shift, after map[resourceKey]*ka
 	limit := *s.to
 	switch {
 	case c.Key == cleanupPolicyKey && expires && s.from != nil && !slices.Contains(splitList(*s.from), "delete"):
+		if size, err := limitOf(valueAfter(retentionBytesKey)); err == nil && size < math.MaxInt64 {
+			// A count of the records that are too old would leave out those that are too many.
+			c.Risks[len(c.Risks)-1].Message += ", also beyond " + human.Size(size) + " in a partition"
+			return nil
+		}
 		limit = valueAfter(retentionTimeKey)
 	case c.Key != retentionTimeKey && c.Key != retentionBytesKey:
 		return nil

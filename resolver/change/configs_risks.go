@@ -177,6 +177,7 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 		harmful := slices.IndexFunc(shifts, guard.harms)
 		if harmful >= 0 {
 			c.riskf(guard.risk, "%s", guard.message(c, shifts[harmful]))
+			c.expiry = f.expiryOf(c)
 			losses = append(losses, f.lossOf(c, shifts[harmful], after)...)
 		}
 		cleansUp := guard.risk == DeletesRecords && guard.topicKey != uncleanKey

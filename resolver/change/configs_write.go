@@ -69,6 +69,7 @@ func rereadConfigs(
 		names[c.Kind] = append(names[c.Kind], c.Name)
 		keys = append(keys, c.Key)
 	}
+	keys = append(keys, expiryKeys()...)
 	return readResources(ctx, client, names, keys)
 }
 
@@ -125,7 +126,7 @@ func lookAgainAtConfigs(ctx context.Context, client *admin.Client, changes []*Co
 		if !read {
 			continue
 		}
-		stale := c.checkStillAsPlanned(resource)
+		stale := cmp.Or(c.checkStillAsPlanned(resource), c.checkSameExpiry(resource))
 		if c.topicID != (kadm.TopicID{}) {
 			stale = cmp.Or(checkSameTopic(topics[c.Name], c.topicID), stale)
 		}
@@ -152,6 +153,20 @@ func (c *ConfigChange) checkStillAsPlanned(resource kadm.ResourceConfig) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s", admin.ErrStalePlan, c.nowText(&now))
+}
+
+// checkSameExpiry fails a risk whose message rested on a key that has changed
+// since, such as a short retention that was harmless while the topic was compacted.
+func (c *ConfigChange) checkSameExpiry(resource kadm.ResourceConfig) error {
+	for _, then := range c.expiry {
+		now, _ := admin.FindConfig(resource, then.Key)
+		// Brokers can hand down different values, so only the topic's own are compared.
+		isOwn := now.Source == c.ownSource() || then.Source == c.ownSource()
+		if isOwn && now.MaybeValue() != then.MaybeValue() {
+			return fmt.Errorf("%w: %s is now %s", admin.ErrStalePlan, then.Key, now.MaybeValue())
+		}
+	}
+	return nil
 }
 
 // nowText says what a key's value is now.
