@@ -161,6 +161,12 @@ func (f *configFacts) checkBrokerKey(c *ConfigChange, allowUnknown bool) error {
 		return nil
 	}
 
+	// What follows a wrong separator may be a password, so it is neither shown nor stored as a key.
+	if end := strings.IndexAny(c.Key, " \t:"); end >= 0 && !allowUnknown {
+		return resolver.Refusef(ErrUnknownKey, "the key that begins with %q holds a space or a colon; write KEY=VALUE",
+			c.Key[:end])
+	}
+
 	c.UnknownKey = true
 	hint := human.DidYouMean(c.Key, known)
 	if meant := brokerKeyFor(c.Key); meant != "" {
