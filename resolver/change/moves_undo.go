@@ -30,6 +30,7 @@ type dirRecord struct {
 }
 
 func (m *mover) remember(undo *undoRecords, changes []*MoveChange) {
+	undo.store = m.want.Store
 	for _, c := range changes {
 		record := moveRecord{
 			Topic: c.Topic, TopicID: c.found.TopicID[:], Partition: c.Partition,

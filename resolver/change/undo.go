@@ -30,6 +30,9 @@ type undoRecords struct {
 	Moves  []moveRecord `json:"moves,omitempty"`
 
 	Configs configRecords `json:"configs,omitempty"`
+
+	// store is that of the moves. It is not saved, since a file can go to another machine.
+	store Store
 }
 
 // An undoSection holds the records of one kind of change.
@@ -68,6 +71,7 @@ func (p *Plan[C]) Undo() *Undo {
 	for _, b := range batchesOf(changes) {
 		b.remember(&undo.records, b.changes)
 	}
+	undo.Store = undo.records.store
 	if len(undo.sections()) == 0 {
 		return nil
 	}
