@@ -29,7 +29,7 @@ func TestAdminAsAUser(t *testing.T) {
 			"delegation.token.secret.key":        "not-a-secret",
 			listener + "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
 			listener + "plain.sasl.jaas.config": securityPackage +
-				"plain.PlainLoginModule required user_alice=alice user_bob=bob;",
+				"plain.PlainLoginModule required user_alice=alice user_bob=bob user_carol=carol;",
 			listener + "scram-sha-256.sasl.jaas.config": securityPackage + "scram.ScramLoginModule required;",
 		},
 	})
@@ -38,6 +38,7 @@ func TestAdminAsAUser(t *testing.T) {
 	}
 	t.Run("a hidden transaction is not hanging", func(t *testing.T) { checkHiddenTransaction(newAdminRig(t, c)) })
 	t.Run("a restricted user is denied once", func(t *testing.T) { checkFewDenials(newAdminRig(t, c)) })
+	t.Run("a dry run needs the rights of the write", func(t *testing.T) { checkDryRunRights(newAdminRig(t, c)) })
 	t.Run("tokens", func(t *testing.T) { checkTokens(newAdminRig(t, c)) })
 }
 

@@ -41,11 +41,7 @@ func needsOnGroups[C Change](
 		for i, c := range changes {
 			names[i], _ = needs(c)
 		}
-		groups, _ := client.With(admin.AuthorizedOperations()).DescribeGroups(ctx, names...)
-		allowed := make(map[string][]kadm.ACLOperation, len(groups))
-		for _, g := range groups {
-			allowed[g.Group] = g.AuthorizedOperations
-		}
+		allowed, _ := client.GroupOperations(ctx, names...)
 		for _, c := range changes {
 			if group, right := needs(c); lacks(allowed[group], right) {
 				c.Common().fail(resolver.Refusef(kerr.GroupAuthorizationFailed,
