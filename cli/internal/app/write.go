@@ -79,7 +79,11 @@ func (s *Session) write(command *Command) error {
 		s.remaining = s.Timeout
 		thenErr = s.timed(w.Then)
 	}
-	return s.Print(w.Report(), resolver.Join(planErr, applyErr, thenErr))
+	report := w.Report()
+	if w.Plan != nil {
+		report.UndoFile = w.Plan.UndoFile()
+	}
+	return s.Print(report, resolver.Join(planErr, applyErr, thenErr))
 }
 
 func (s *Session) refuseInternal(plan Plan) error {

@@ -30,6 +30,8 @@ type Report struct {
 	Answered int
 	// Summary, if set, stands beside the results in JSON. It holds what concerns no one result.
 	Summary any
+	// UndoFile, if set, is the file that reverts the write.
+	UndoFile string
 }
 
 // NewReport takes sorted results, and a view that is run only for a table or TSV.
@@ -51,6 +53,7 @@ func TableReport[T any](results []T, headers []string, row func(T) []Cell) Repor
 type envelope struct {
 	Complete bool      `json:"complete"`
 	DryRun   bool      `json:"dry_run,omitempty"`
+	UndoFile string    `json:"undo_file,omitempty"`
 	Summary  any       `json:"summary,omitempty"`
 	Results  any       `json:"results"`
 	Errors   []Problem `json:"errors"`
@@ -70,7 +73,7 @@ func (r Report) Write(w io.Writer, format Format, problems []Problem, dryRun boo
 		encoder.SetIndent("", "  ")
 	}
 	return encoder.Encode(envelope{
-		Complete: len(problems) == 0, DryRun: dryRun, Summary: r.Summary,
+		Complete: len(problems) == 0, DryRun: dryRun, UndoFile: r.UndoFile, Summary: r.Summary,
 		Results: r.results, Errors: OrEmpty(problems),
 	})
 }
