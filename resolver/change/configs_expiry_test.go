@@ -36,3 +36,13 @@ func TestTheLossOfANewPolicyCountsALimitOnSize(t *testing.T) {
 		}
 	})
 }
+
+func TestAVeryShortRetentionCountsTheNewestRecords(t *testing.T) {
+	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
+		c.must(c.lab.CreateTopic("t", 1, 3, nil))
+		c.fill("t", 5)
+		if risks := risksText(c.planConfigs("topic:t retention.ms=7s")); !strings.Contains(risks, "about 5 records") {
+			t.Errorf("the risks are %s", risks)
+		}
+	})
+}

@@ -144,7 +144,9 @@ func estimateByAge(ctx context.Context, client *admin.Client, age int64, losses 
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			kept, err = client.ListOffsets(ctx, max(0, time.Now().UnixMilli()-age), set)
+			// Brokers apply retention only every few minutes, so a very short one also takes the newest records.
+			soon := time.Now().Add(time.Minute)
+			kept, err = client.ListOffsets(ctx, max(0, soon.UnixMilli()-age), set)
 			return err
 		})
 	for _, loss := range losses {
