@@ -2,8 +2,11 @@ package diagnose
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/kroute/kroute/resolver"
 )
 
 // Unknown stands for a size, a rate or a count that could not be read.
@@ -90,6 +93,9 @@ func (c Cluster) liveBrokers() map[int32]bool {
 	return live
 }
 
+// ErrNoSuchBroker marks an id that the facts do not know.
+var ErrNoSuchBroker = errors.New("no such broker")
+
 // checkBrokers rejects ids that the cluster has never heard of, so that a typing mistake is not
 // reported as a broker that is empty or safe to stop.
 // others are the ids of nodes that hold no replicas.
@@ -102,7 +108,7 @@ func (c Cluster) checkBrokers(ids []int32, others ...int32) error {
 	known = slices.Compact(known)
 	for _, id := range ids {
 		if !slices.Contains(known, id) {
-			return fmt.Errorf("there is no broker %d: the cluster has %s", id, brokerNames(known))
+			return resolver.Refusef(ErrNoSuchBroker, "there is no broker %d: the cluster has %s", id, brokerNames(known))
 		}
 	}
 	return nil

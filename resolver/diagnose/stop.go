@@ -16,6 +16,7 @@ const (
 	CauseQuorumLost    Cause = "would-lose-quorum"
 	CauseMinISRUnknown Cause = "min-isr-unknown"
 	CauseOneCopy       Cause = "would-leave-one-copy"
+	CauseIgnoredTopic  Cause = "would-harm-ignored-topic"
 )
 
 // StopFacts are what [CheckStop] judges by.
@@ -23,6 +24,8 @@ type StopFacts struct {
 	Condition
 	// Groups are the ids of all groups, to name those whose coordinator moves.
 	Groups []string
+	// IgnoreTopics are those whose harm is accepted. It is then a warning, and does not decide the verdict.
+	IgnoreTopics []string
 	// Complete says that every fact could be read. Without it, no stop is called safe.
 	Complete bool
 }
@@ -62,6 +65,8 @@ type StopCheck struct {
 	UnderMinISR []StopEffect `json:"under_min_isr"`
 	// OneCopy partitions go on serving, from their only replica in sync.
 	OneCopy []StopEffect `json:"one_copy"`
+	// Ignored partitions belong to [StopFacts.IgnoreTopics], and would or might go offline or under min ISR.
+	Ignored []StopEffect `json:"ignored"`
 	// Coordinators lists the partitions of the coordinators' topics whose leader is stopped.
 	Coordinators []CoordinatorMove `json:"coordinators"`
 	// Findings holds the reasons not to stop. There are none if it is safe.
@@ -83,6 +88,7 @@ func CheckStop(facts StopFacts, stop []int32) (StopCheck, error) {
 		Offline:      []StopEffect{},
 		UnderMinISR:  []StopEffect{},
 		OneCopy:      []StopEffect{},
+		Ignored:      []StopEffect{},
 		Coordinators: []CoordinatorMove{},
 		Findings:     []Finding{},
 		Warnings:     []Finding{},
@@ -98,8 +104,10 @@ func CheckStop(facts StopFacts, stop []int32) (StopCheck, error) {
 		"min.insync.replicas could not be read for %s, so the effect is not known.")
 	oneCopy := check.finding(CauseOneCopy, Warning, check.OneCopy,
 		"%s would be left with one copy in sync, which one more failure would take offline.")
+	ignored := check.finding(CauseIgnoredTopic, Warning, check.Ignored,
+		"%s of ignored topics may go offline or under min ISR.")
 	check.Findings = append(check.Findings, slices.Concat(harm, doubt)...)
-	check.Warnings = append(check.Warnings, slices.Concat(oneCopy, facts.findings())...)
+	check.Warnings = append(check.Warnings, slices.Concat(ignored, oneCopy, facts.findings())...)
 
 	// A silent broker is still listed as in sync, so the prediction may count on a replica that is gone.
 	switch {
@@ -130,6 +138,8 @@ func (check *StopCheck) predict(facts StopFacts) (unknown []StopEffect) {
 		}
 		e := effectOn(p, gone)
 		switch under := UnderMinISR(p.MinISR, len(p.Replicas), len(e.ISR)); {
+		case (e.NewLeader < 0 || under != No) && slices.Contains(facts.IgnoreTopics, p.Topic):
+			check.Ignored = append(check.Ignored, e)
 		case e.NewLeader < 0:
 			check.Offline = append(check.Offline, e)
 		case under == CannotTell:

@@ -36,7 +36,7 @@ func ExampleCheckStop() {
 	lab, client, stop := exampleCluster()
 	defer stop()
 	ask := func() {
-		check, err := inspect.CheckStop(context.Background(), client, 2)
+		check, err := inspect.CheckStop(context.Background(), client, inspect.StopOptions{}, 2)
 		if check == nil {
 			log.Fatal(err)
 		}

@@ -25,7 +25,7 @@ func TestCheckStopSaysWhatIsWrongAlready(t *testing.T) {
 		onSite(t, brokerlab.Config{Settings: twoDisks(), RemovedAPIs: noQuorum()}, func(s *site) {
 			s.topic("orders", 1, on(1, 2, 3))
 			s.must(harm(s))
-			check, err := inspect.CheckStop(s.t.Context(), s.inspector(), 2)
+			check, err := inspect.CheckStop(s.t.Context(), s.inspector(), inspect.StopOptions{}, 2)
 			s.must(err)
 			if check.Safe != diagnose.Yes || len(check.OneCopy) != 1 {
 				t.Errorf("with %s: %+v", cause, check)
@@ -41,7 +41,7 @@ func TestCheckStopCannotTellWhileABrokerIsSilent(t *testing.T) {
 		s.topic("orders", 2, on(1, 2, 3))
 		s.must(s.HangBroker(3))
 		start := time.Now()
-		check, err := inspect.CheckStop(s.t.Context(), s.inspector(), 2)
+		check, err := inspect.CheckStop(s.t.Context(), s.inspector(), inspect.StopOptions{}, 2)
 		if err == nil || check.Safe != diagnose.CannotTell || time.Since(start) > 3*time.Second {
 			t.Errorf("after %v: %+v, %v", time.Since(start), check, err)
 		}
@@ -52,11 +52,12 @@ func TestCheckStopCannotTellWhileABrokerIsSilent(t *testing.T) {
 func TestCheckStopSaysWhyAControllerMayBeUnknown(t *testing.T) {
 	onSite(t, brokerlab.Config{KRaft: true}, func(s *site) {
 		s.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeQuorum}, Code: kerr.ClusterAuthorizationFailed.Code})
-		check, err := inspect.CheckStop(s.t.Context(), s.inspector(), 100)
+		check, err := inspect.CheckStop(s.t.Context(), s.inspector(), inspect.StopOptions{}, 100)
 		if check != nil || !errors.Is(err, kerr.ClusterAuthorizationFailed) {
 			t.Errorf("got %+v, %v", check, err)
 		}
-		if _, err := inspect.CheckStop(s.t.Context(), s.inspector()); !errors.Is(err, resolver.ErrInvalidArgument) {
+		_, err = inspect.CheckStop(s.t.Context(), s.inspector(), inspect.StopOptions{})
+		if !errors.Is(err, resolver.ErrInvalidArgument) {
 			t.Errorf("with no broker: %v", err)
 		}
 	})

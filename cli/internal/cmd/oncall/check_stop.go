@@ -1,6 +1,7 @@
 package oncall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +16,8 @@ import (
 )
 
 type checkStopOptions struct {
+	inspect.StopOptions
+	waitOptions
 	nodes []int32
 }
 
@@ -27,9 +30,15 @@ func checkStopCommand() *app.Command {
 			"move, and checks the KRaft quorum if one of the nodes is a voter. It also says what is wrong already, " +
 			"and what would be left with one copy. " +
 			"It exits with 0 if stopping them together is safe, 1 if it is not, and 3 if it could not tell.",
-		Examples: []string{"kroute check-stop 2 --lab", "kroute check-stop 1 2 --lab"},
-		Parse:    o.parse,
-		Run:      o.run,
+		Examples: []string{
+			"kroute check-stop 2 --lab",
+			"kroute check-stop 1 2 --lab",
+			"kroute check-stop 2 --wait --wait-timeout 30m --ignore-topic scratch",
+		},
+		Flags: append(o.flags("stopping is safe"),
+			app.List(&o.IgnoreTopics, "ignore-topic", "accept that this `TOPIC` goes offline or under min ISR")),
+		Parse: o.parse,
+		Run:   o.run,
 	}
 }
 
@@ -38,11 +47,29 @@ func (o *checkStopOptions) parse(in app.Input) (err error) {
 	if o.nodes, err = app.ParseIDs(list, ","); err != nil {
 		return app.Usagef("a broker is named by its id, a number from 0 up, not %q", list)
 	}
-	return nil
+	return o.check(in)
 }
 
 func (o *checkStopOptions) run(ctx context.Context, s *app.Session) error {
-	check, err := inspect.CheckStop(ctx, s.Client, o.nodes...)
+	look := func(ctx context.Context) (*diagnose.StopCheck, error) {
+		return inspect.CheckStop(ctx, s.Client, o.StopOptions, o.nodes...)
+	}
+	return runGate(ctx, s, o.waitOptions, gate[diagnose.StopCheck]{look: look, judge: judgeStop, print: printStop})
+}
+
+func judgeStop(check *diagnose.StopCheck, gaps error) (verdict diagnose.Verdict, awaited string) {
+	if check.Safe != diagnose.No && gaps != nil {
+		return check.Safe, gaps.Error()
+	}
+	// The evidence names the topics, so that one which can never be safe is soon noticed.
+	var reasons []string
+	for _, f := range check.Findings {
+		reasons = append(reasons, fmt.Sprintf("%s (%s)", f.Cause, strings.Join(f.Evidence, "; ")))
+	}
+	return check.Safe, cmp.Or(strings.Join(reasons, ", "), causesOf(check.Warnings))
+}
+
+func printStop(s *app.Session, check *diagnose.StopCheck, err error) error {
 	if check == nil {
 		return err
 	}
@@ -101,8 +128,12 @@ func drawStopVerdict(p *render.Page, check *diagnose.StopCheck) {
 	case diagnose.CannotTell:
 		text = fmt.Sprintf("Cannot tell whether it is safe to stop %s: some facts could not be read.", check.Subject)
 	default:
-		text = fmt.Sprintf("Safe to stop %s: nothing goes offline or under min ISR; %s would move.",
-			check.Subject, human.Count(check.Elections, "leader"))
+		nothing := "nothing"
+		if len(check.Ignored) > 0 {
+			nothing = "nothing but ignored topics"
+		}
+		text = fmt.Sprintf("Safe to stop %s: %s goes offline or under min ISR; %s would move.",
+			check.Subject, nothing, human.Count(check.Elections, "leader"))
 		if len(check.Warnings) == 0 {
 			tone = render.Good
 		} else {
@@ -128,6 +159,9 @@ func listEffects(p *render.Page, check *diagnose.StopCheck) {
 	}
 	for _, e := range check.OneCopy {
 		row("one-copy", e)
+	}
+	for _, e := range check.Ignored {
+		row("ignored", e)
 	}
 	for _, move := range check.Coordinators {
 		row("coordinator-moves", move.StopEffect)

@@ -2,13 +2,9 @@ package oncall
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
@@ -20,13 +16,12 @@ import (
 
 type healthOptions struct {
 	inspect.HealthOptions
-	wait                  bool
-	waitTimeout, interval time.Duration
+	waitOptions
 }
 
 // HealthCommand is apart from [Commands], so that help can begin with it and go on with lag.
 func HealthCommand() *app.Command {
-	o := &healthOptions{interval: 2 * time.Second}
+	o := new(healthOptions)
 	return &app.Command{
 		Name: "health", Category: app.OnCall,
 		Summary: "Say whether the cluster is all right, and if not, why",
@@ -39,83 +34,36 @@ func HealthCommand() *app.Command {
 			"kroute health --lab --scenario broker-down",
 			"kroute health --wait --strict --wait-timeout 10m",
 		},
-		Flags: []cli.Flag{
+		Flags: append(o.flags("the cluster is healthy"),
 			app.Bool(&o.Strict, "strict", "count warnings too, such as a broker that is catching up"),
-			app.Bool(&o.wait, "wait", "check again and again until the cluster is healthy"),
-			app.WaitTimeout(&o.waitTimeout),
-			app.Duration(&o.interval, "interval", "with --wait, check this `DURATION` apart"),
 			app.Duration(&o.SilentAfter, "silent-after",
 				"call a broker silent after this `DURATION`; by default 2s, or longer on a slow link"),
-		},
+		),
 		Parse: o.parse,
 		Run:   o.run,
 	}
 }
 
 func (o *healthOptions) parse(in app.Input) error {
-	for _, flag := range []string{"wait-timeout", "interval"} {
-		if in.Given(flag) && !o.wait {
-			return app.Usagef("--%s needs --wait", flag)
-		}
-	}
 	if o.SilentAfter > in.Timeout/2 {
 		return app.Usagef("--silent-after must be at most half of --timeout (%v)", in.Timeout)
 	}
-	return nil
+	return o.check(in)
 }
 
 func (o *healthOptions) run(ctx context.Context, s *app.Session) error {
-	if o.wait {
-		return o.awaitHealth(s)
+	look := func(ctx context.Context) (*inspect.HealthReport, error) {
+		return inspect.Health(ctx, s.Client, o.HealthOptions)
 	}
-	report, gaps := inspect.Health(ctx, s.Client, o.HealthOptions)
-	return printHealth(s, report, gaps)
+	health := gate[inspect.HealthReport]{look: look, judge: judgeHealth, print: printHealth}
+	return runGate(ctx, s, o.waitOptions, health)
 }
 
-// awaitHealth prints only the last report. It goes on while no broker answers, as in a restart.
-func (o *healthOptions) awaitHealth(s *app.Session) error {
-	var report *inspect.HealthReport
-	var gaps error
-	var said string
-	err := s.Wait(o.interval, o.waitTimeout, func(ctx context.Context) (bool, error) {
-		next, nextGaps := inspect.Health(ctx, s.Client, o.HealthOptions)
-		healthy := next != nil && next.Healthy == diagnose.Yes
-		if ctx.Err() != nil && !healthy && said != "" {
-			return false, nil // The last whole report says more than one that was cut short.
-		}
-		report, gaps = next, nextGaps
-		if healthy || refused(report, gaps) {
-			return true, nil
-		}
-		if reason := awaited(report, gaps); reason != said {
-			s.Notef("Waiting: %s", reason)
-			said = reason
-		}
-		return false, nil
-	})
-	if errors.Is(err, app.ErrWaitTimeout) {
-		return resolver.Join(app.Verdictf("%v", err), printHealth(s, report, gaps))
+func judgeHealth(report *inspect.HealthReport, gaps error) (verdict diagnose.Verdict, awaited string) {
+	if report.Healthy == diagnose.No {
+		return diagnose.No, causesOf(report.Findings)
 	}
-	return resolver.Join(err, printHealth(s, report, gaps))
-}
-
-// refused says that only the user's credentials or rights stand in the way.
-func refused(report *inspect.HealthReport, gaps error) bool {
-	if report == nil {
-		return app.LoginRefused(gaps)
-	}
-	return report.Healthy == diagnose.CannotTell && app.OnlyDenied(gaps)
-}
-
-// awaited says in a few words why the cluster is not yet known to be healthy.
-func awaited(report *inspect.HealthReport, gaps error) string {
-	switch {
-	case report == nil:
-		return gaps.Error()
-	case report.Healthy == diagnose.No:
-		return causesOf(report.Findings)
-	}
-	return fmt.Sprintf("cannot check %s: %v", checkNames(report, inspect.Incomplete), gaps)
+	return report.Healthy, fmt.Sprintf("cannot check %s: %v", checkNames(report, inspect.Incomplete), gaps)
 }
 
 func printHealth(s *app.Session, health *inspect.HealthReport, gaps error) error {
