@@ -71,6 +71,7 @@ func readCases() []readCase {
 		{line: "describe-producers orders audit", facts: "topic partition transaction_start_offset"},
 		{line: "find-hanging-transactions --max-transaction-timeout 0", facts: "topic partition"},
 		{line: "list-acls --principal User:alice --topic orders", facts: "principal resource operation"},
+		{line: "check-access User:alice --operation read --topic orders", facts: "allowed"},
 		{line: "describe-quotas", facts: "key value"},
 		{line: "list-users", facts: "user mechanism"},
 		{line: "route DescribeGroups billing", facts: "item"},

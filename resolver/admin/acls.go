@@ -19,8 +19,8 @@ type ACL = kadm.DescribedACL
 // ACLFilter selects rules. A zero field matches anything.
 type ACLFilter ACL
 
-// matches reports whether a broker would list rule for this filter.
-func (f ACLFilter) matches(rule ACL) bool {
+// Matches reports whether a broker would list rule for this filter.
+func (f ACLFilter) Matches(rule ACL) bool {
 	return f.matchesResource(rule) &&
 		(f.Principal == "" || f.Principal == rule.Principal) &&
 		(f.Host == "" || f.Host == rule.Host) &&
@@ -108,7 +108,7 @@ func matchingAny(acls []ACL, filters []ACLFilter) []ACL {
 		}
 	}
 	return filter(acls, func(rule ACL) bool {
-		matches := func(f ACLFilter) bool { return f.matches(rule) }
+		matches := func(f ACLFilter) bool { return f.Matches(rule) }
 		return slices.ContainsFunc(byName[rule.Name], matches) || slices.ContainsFunc(broad, matches)
 	})
 }

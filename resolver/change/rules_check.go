@@ -12,11 +12,8 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/diagnose"
 )
-
-// cidrMetadataLevel is metadata.version 4.4-IV1. Below it a range of hosts is
-// stored as text, which no address equals.
-const cidrMetadataLevel = 32
 
 // checkNewRules refuses the rules that Kafka would store and never match. A deny
 // rule of that kind looks like protection and is none.
@@ -35,14 +32,11 @@ func checkNewRules(ctx context.Context, client *admin.Client, rules []admin.ACL)
 		return nil
 	}
 	features, err := client.DescribeFeatures(ctx)
-	matchesRanges := slices.ContainsFunc(features, func(f admin.Feature) bool {
-		return f.Name == "metadata.version" && f.Level >= cidrMetadataLevel
-	})
-	if err != nil || matchesRanges {
+	if err != nil || diagnose.MatchesHostRanges(features) {
 		return err
 	}
 	return resolver.Invalidf("this cluster would never match the host %s, since a range needs metadata.version "+
-		"4.4-IV1; give each address", hostRange)
+		"%s; give each address", hostRange, diagnose.HostRangesRelease)
 }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
@@ -126,20 +120,8 @@ func checkHost(host string) error {
 	if err != nil {
 		return resolver.Invalidf("the host %q is not an IP address or *, so Kafka would never match it", host)
 	}
-	if meant := javaAddress(address); host != meant {
+	if meant := diagnose.HostText(address); host != meant {
 		return resolver.Invalidf("Kafka would never match the host %q; write %s", host, meant)
 	}
 	return nil
-}
-
-var leadingZeros = regexp.MustCompile(`(^|:)0{1,3}`)
-
-// javaAddress spells an address as the text with which Kafka compares a rule's
-// host: IPv6 has all eight groups, with no leading zeros.
-func javaAddress(address netip.Addr) string {
-	address = address.Unmap()
-	if address.Is4() {
-		return address.String()
-	}
-	return leadingZeros.ReplaceAllString(address.StringExpanded(), "$1")
 }

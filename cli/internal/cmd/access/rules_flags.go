@@ -11,6 +11,9 @@ import (
 	"github.com/kroute/kroute/resolver/change"
 )
 
+// clusterName is what every cluster is called as a resource.
+const clusterName = "kafka-cluster"
+
 // ruleOptions describe a set of rules with the flags of kafka-acls.
 type ruleOptions struct {
 	set         change.RuleSet
@@ -69,7 +72,7 @@ func ParseOperation(name string) (kmsg.ACLOperation, error) {
 
 func (o *ruleOptions) parse(in app.Input) error {
 	if o.cluster {
-		cluster := change.RuleResource{Type: kmsg.ACLResourceTypeCluster, Name: "kafka-cluster"}
+		cluster := change.RuleResource{Type: kmsg.ACLResourceTypeCluster, Name: clusterName}
 		o.set.Resources = append(o.set.Resources, cluster)
 	}
 	// The default is about names. With no name, rules of every pattern are meant.
