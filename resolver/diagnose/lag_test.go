@@ -55,10 +55,15 @@ func TestLagPutsTheWorstFirst(t *testing.T) {
 
 func TestLagTrend(t *testing.T) {
 	g := func(pairs ...int64) admin.GroupLag { return workingGroup("g", pairs...) }
+	beyond := g(90, 50)
+	beyond.Partitions[0].Lag = 0
 	for name, tc := range map[string]struct {
 		samples []admin.GroupLag
 		want    *LagTrend
 	}{
+		"a commit beyond the end has not caught up": {
+			[]admin.GroupLag{beyond, beyond}, &LagTrend{0, 0, []int64{-1, -1}, -1},
+		},
 		"one sample": {[]admin.GroupLag{g(0, 100)}, nil},
 		"catching up": {
 			[]admin.GroupLag{g(0, 100), g(0, 110), g(60, 120)},
