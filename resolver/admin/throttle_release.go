@@ -40,6 +40,8 @@ const (
 	ThrottleChanged ThrottleReason = "changed"
 	// ThrottleForeign is for what cannot be traced to the throttle. It may be meant to stand.
 	ThrottleForeign ThrottleReason = "foreign"
+	// ThrottleStanding is for a rate that the broker had before the throttle, and has again.
+	ThrottleStanding ThrottleReason = "standing"
 	// ThrottleBrokerDown is for a broker that the moves' entries name, and that cannot be asked.
 	ThrottleBrokerDown ThrottleReason = "broker-down"
 )
@@ -283,6 +285,9 @@ func (r *releaser) releaseRate(id rateID, recorded ThrottledRate) {
 		standing, reason = now, ThrottleChanged
 	default:
 		standing = now
+	}
+	if standing == orZero(recorded.Before) {
+		reason = ThrottleStanding
 	}
 	if standing != now {
 		r.release.Edits = append(r.release.Edits, rateEdit(id, now, standing))

@@ -78,6 +78,7 @@ func noteLeft(s *app.Session, configs []admin.ThrottleLeft) {
 	why := map[admin.ThrottleReason]string{
 		admin.ThrottleChanged:    "someone has changed it since",
 		admin.ThrottleForeign:    "it cannot be traced to this plan",
+		admin.ThrottleStanding:   "it was there before the move",
 		admin.ThrottleBrokerDown: "the broker is down",
 	}
 	var digest render.Digest
