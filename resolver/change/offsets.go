@@ -97,8 +97,11 @@ func offsetOperation(client *admin.Client) operation[*OffsetChange] {
 		},
 		write: func(ctx context.Context, changes []*OffsetChange) error {
 			var writes []func(context.Context) error
-			for _, ofGroup := range runsOf(changes, sameGroup) {
-				writes = append(writes, func(ctx context.Context) error { return applyReset(ctx, client, ofGroup) })
+			groups := runsOf(changes, sameGroup)
+			for _, ofGroup := range groups {
+				writes = append(writes, func(ctx context.Context) error {
+					return applyReset(ctx, client, ofGroup, len(groups) > 1)
+				})
 			}
 			return steps.Parallel(ctx, writes...)
 		},
@@ -116,14 +119,18 @@ func (c *OffsetChange) groupRight() (string, kadm.ACLOperation) {
 func sameGroup(a, b *OffsetChange) bool { return a.reset == b.reset }
 
 // applyReset writes the changes of one group, and marks each of them itself,
-// because other groups can have the same partitions.
-func applyReset(ctx context.Context, client *admin.Client, changes []*OffsetChange) error {
+// because other groups can have the same partitions. Among others, its failures
+// also name the group.
+func applyReset(ctx context.Context, client *admin.Client, changes []*OffsetChange, amongOthers bool) error {
 	reset := *changes[0].reset
 	reset.Changes = nil
 	for _, c := range changes {
 		reset.Changes = append(reset.Changes, c.OffsetChange)
 	}
 	applied, err := client.ApplyReset(ctx, &reset)
+	if amongOthers {
+		err = resolver.Wrap(err, "group "+reset.Group)
+	}
 
 	var written kadm.TopicsSet
 	for _, offset := range applied {
