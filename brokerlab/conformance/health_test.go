@@ -162,9 +162,37 @@ func (c sickCluster) failedDirectory(t *testing.T) {
 }
 
 func (c sickCluster) killed(t *testing.T) {
+	only := uniqueName("only")
+	if run := runKroute(t, "create-topics", only, "--replica-assignment", "4", "-b", c.Bootstrap()); run.Exit != 0 {
+		t.Fatalf("%+v", run)
+	}
 	c.Kill(4)
 	if err := c.check(t, "broker-silent broker 4"); err != nil {
 		t.Error(err)
 	}
 	c.await(t, "broker-down broker 4")
+
+	// The offline partition gets a first replica that is alive and has never had its records.
+	move := kadm.AlterPartitionAssignmentsReq{only: {0: {1, 4}}}
+	if _, err := newKadm(t, c.Addrs()[:3]).AlterPartitionAssignments(patientContext(t), move); err != nil {
+		t.Fatal(err)
+	}
+	for _, read := range []struct {
+		line, says string
+		exit       int // -1 for any
+	}{
+		{"describe-topics -o json " + only, `"replicas":[1,4]`, 0},
+		{"list-offsets " + only, only + "/0: broker 4: ", 1},
+		{"describe-log-dirs", "kroute: broker 4: ", 3},
+		{"describe-configs --key num.io.threads", "kroute: broker 4: ", 3},
+		{"check-stop 1", "broker 4: broker-down", -1},
+	} {
+		eventually(t, read.line, func() error {
+			run := runKroute(t, append(strings.Fields(read.line), "-b", c.Bootstrap())...)
+			if !strings.Contains(run.Stdout+run.Stderr, read.says) || read.exit >= 0 && run.Exit != read.exit {
+				return fmt.Errorf("got %+v", run)
+			}
+			return nil
+		})
+	}
 }

@@ -81,7 +81,8 @@ func nameRights(check string, err error) error {
 		onTopic := errors.Is(f.Err, kerr.TopicAuthorizationFailed)
 		switch {
 		case onCluster && check == "throttles":
-			failed[i] = lacks(resolver.WholeRequest(), kerr.ClusterAuthorizationFailed, "DescribeConfigs on the cluster")
+			const right = "DescribeConfigs on the cluster"
+			failed[i] = lacks(resolver.WholeRequest(), kerr.ClusterAuthorizationFailed, right)
 		case onCluster:
 			failed[i] = lacks(resolver.WholeRequest(), kerr.ClusterAuthorizationFailed, "Describe on the cluster")
 		case onTopic && f.Item.Kind == resolver.KindConfig:
