@@ -226,7 +226,8 @@ func (c *sampleCluster) answer(read readCase) answer {
 	}
 	c.stdin = read.stdin
 	code, stdout, stderr := c.run(args...)
-	a := answer{output: stderr + stdout, whole: code == 0, allClear: code == 0 && !strings.Contains(stdout, `"cause":"`)}
+	a := answer{output: stderr + stdout, whole: code == 0,
+		allClear: code == 0 && !strings.Contains(stdout, `"cause":"`)}
 
 	var report struct{ Results []any }
 	if json.Unmarshal([]byte(stdout), &report) != nil {

@@ -66,7 +66,8 @@ func writeCases() []writeCase {
 			line:      "alter-configs --broker-defaults --set log.retention.ms=30d",
 			meanwhile: lines("alter-configs --broker-defaults --set log.retention.ms=60d"), undo: true,
 		},
-		{line: "reset-offsets billing --all-topics --to-latest", risks: "skips-or-replays", meanwhile: commit, undo: true},
+		{line: "reset-offsets billing --all-topics --to-latest", risks: "skips-or-replays", meanwhile: commit,
+			undo: true},
 		{line: "delete-offsets billing --topic audit", risks: "deletes-offsets", meanwhile: commit, undo: true},
 		{line: "delete-groups billing", risks: "deletes-offsets", meanwhile: commit, undo: true},
 		{

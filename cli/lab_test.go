@@ -19,12 +19,14 @@ func TestLabServesUntilASignal(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer out.Close()
-		exit <- Run(ctx, strings.Fields("lab --scenario empty --brokers 4 --port 0 --http-port 0 --rack a --rack b --config num.io.threads=3 -o json"),
+		exit <- Run(ctx, strings.Fields("lab --scenario empty --brokers 4 --port 0 --http-port 0 --rack a --rack b "+
+			"--config num.io.threads=3 -o json"),
 			Streams{Out: out, Err: &stderr})
 	}()
 	lines := bufio.NewScanner(stdout)
 	var ready struct{ Bootstrap, HTTP string }
-	if !lines.Scan() || json.Unmarshal(lines.Bytes(), &ready) != nil || strings.Count(ready.Bootstrap, "127.0.0.1:") != 4 || ready.HTTP == "" {
+	if !lines.Scan() || json.Unmarshal(lines.Bytes(), &ready) != nil ||
+		strings.Count(ready.Bootstrap, "127.0.0.1:") != 4 || ready.HTTP == "" {
 		t.Fatalf("the first line is %q", lines.Text())
 	}
 	for _, step := range []struct{ line, want string }{

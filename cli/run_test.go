@@ -91,19 +91,22 @@ func TestANameCannotDriveTheTerminal(t *testing.T) {
 	const name, escaped = "red\x1b[31m\nrow", `red\x1b[31m\nrow`
 	onBench(t, nil, func(t *testing.T, b *bench) {
 		b.check(b.CreateTopic("t", 1, 1, nil))
-		b.check(kadm.NewClient(b.client()).CommitAllOffsets(t.Context(), name, kadm.Offsets{"t": {0: {Topic: "t", LeaderEpoch: -1}}}))
+		b.check(kadm.NewClient(b.client()).CommitAllOffsets(t.Context(), name,
+			kadm.Offsets{"t": {0: {Topic: "t", LeaderEpoch: -1}}}))
 		for _, args := range [][]string{
 			{"list-groups"}, {"describe-groups"}, {"lag", "-o", "tsv"}, {"route", "DescribeGroups", name, "--explain"},
 			{"describe-groups", name + "-absent"}, {"delete-groups", name}, {name},
 		} {
 			_, stdout, stderr := b.run(args...)
-			if all := stdout + stderr; !strings.Contains(all, escaped) || strings.Contains(all, "\x1b") || strings.Contains(all, "\nrow") {
+			all := stdout + stderr
+			if !strings.Contains(all, escaped) || strings.Contains(all, "\x1b") || strings.Contains(all, "\nrow") {
 				t.Errorf("%q prints %q", args, all)
 			}
 		}
 		var listed struct{ Results []struct{ Group string } }
 		_, stdout, _ := b.run("list-groups", "-o", "json")
-		if err := json.Unmarshal([]byte(stdout), &listed); err != nil || len(listed.Results) != 1 || listed.Results[0].Group != name {
+		err := json.Unmarshal([]byte(stdout), &listed)
+		if err != nil || len(listed.Results) != 1 || listed.Results[0].Group != name {
 			t.Errorf("the JSON is %s, %v", stdout, err)
 		}
 	})
@@ -120,7 +123,8 @@ func TestAHungBrokerCostsOnlyItsOwnSizes(t *testing.T) {
 			Errors  []struct{ Broker int32 }
 		}
 		b.check(json.Unmarshal([]byte(stdout), &report))
-		if code != app.ExitPartial || len(report.Results) != 2 || report.Results[0].Size == nil || report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
+		if code != app.ExitPartial || len(report.Results) != 2 || report.Results[0].Size == nil ||
+			report.Results[1].Size != nil || fmt.Sprint(report.Errors) != "[{2}]" {
 			t.Errorf("exit %d with %s", code, stdout)
 		}
 	})

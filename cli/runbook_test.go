@@ -26,7 +26,8 @@ func TestTheRollingRestartOfTheDocs(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	_, createErr := client.CreateTopics(t.Context(), 6, 3, map[string]*string{"min.insync.replicas": new("2")}, "orders")
+	_, createErr := client.CreateTopics(t.Context(), 6, 3, map[string]*string{"min.insync.replicas": new("2")},
+		"orders")
 	binary, pathErr := exec.LookPath("kroute") // TestMain has put it on the path.
 	if err := errors.Join(createErr, pathErr); err != nil {
 		t.Fatal(err)

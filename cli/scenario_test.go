@@ -24,7 +24,8 @@ func onScenario(t *testing.T, name, line string) (stdout, stderr string, code in
 	ctx, cancel := context.WithTimeout(t.Context(), 15500*time.Millisecond)
 	defer cancel()
 	var out, errs strings.Builder
-	code = Run(ctx, append(strings.Fields(line), "--lab", "--scenario", name), Streams{In: strings.NewReader(""), Out: &out, Err: &errs})
+	code = Run(ctx, append(strings.Fields(line), "--lab", "--scenario", name),
+		Streams{In: strings.NewReader(""), Out: &out, Err: &errs})
 	return out.String(), errs.String(), code
 }
 
@@ -57,7 +58,8 @@ func TestEachScenarioGivesItsDiagnosis(t *testing.T) {
 		{scenario: "empty"},
 		{scenario: "empty", line: "describe-balance"},
 		{scenario: "demo"},
-		{scenario: "demo", line: "lag --watch", code: app.ExitInterrupted, want: []string{"nightly-report: no-members", "fraud-check: open-transaction"}},
+		{scenario: "demo", line: "lag --watch", code: app.ExitInterrupted,
+			want: []string{"nightly-report: no-members", "fraud-check: open-transaction"}},
 		{scenario: "demo", line: "doctor"},
 		{scenario: "demo", line: "describe-balance"},
 		{scenario: "demo", line: "check-stop 1"},
@@ -69,10 +71,12 @@ func TestEachScenarioGivesItsDiagnosis(t *testing.T) {
 		{scenario: "coordinator-move"},
 		{scenario: "no-members", want: []string{"billing: no-members"}},
 		{scenario: "rebalancing", want: []string{"billing: rebalancing"}},
-		{scenario: "rebalancing", line: "lag --wait --max-lag 99999 --wait-timeout 5s", code: app.ExitFailed, want: []string{"billing: rebalancing"}},
+		{scenario: "rebalancing", line: "lag --wait --max-lag 99999 --wait-timeout 5s", code: app.ExitFailed,
+			want: []string{"billing: rebalancing"}},
 		{scenario: "stalled", code: app.ExitInterrupted, want: []string{"billing: stalled"}},
 		{scenario: "hot-partition", want: []string{"billing: hot-partition"}},
-		{scenario: "hot-partition", line: "lag --watch", code: app.ExitInterrupted, want: []string{"billing: hot-partition"}},
+		{scenario: "hot-partition", line: "lag --watch", code: app.ExitInterrupted,
+			want: []string{"billing: hot-partition"}},
 		{scenario: "open-transaction", want: []string{"billing: open-transaction"}},
 		{scenario: "expired", want: []string{"billing: expired", "billing: no-members"}},
 		{scenario: "commit-beyond-end", want: []string{"billing: commit-beyond-end"}},
@@ -80,7 +84,8 @@ func TestEachScenarioGivesItsDiagnosis(t *testing.T) {
 		{scenario: "bad-listener", code: app.ExitFailed, want: []string{"127.0.0.1:61002: tcp-failed"}},
 		{scenario: "uneven", want: []string{"broker 1: outlier", "broker 3: outlier"}},
 	}
-	untried := slices.DeleteFunc(scenario.All(), func(s scenario.Scenario) bool { return s.Try == "diagnose-latency" }) // see TestLatencyCauses
+	untried := slices.DeleteFunc(scenario.All(),
+		func(s scenario.Scenario) bool { return s.Try == "diagnose-latency" }) // see TestLatencyCauses
 	for _, tc := range cases {
 		s, err := scenario.Lookup(tc.scenario)
 		if err != nil {
@@ -123,7 +128,9 @@ func TestDemoHasLiveGroupsWithLag(t *testing.T) {
 			got = append(got, fmt.Sprint(g.Type, " ", g.State, " ", len(g.Members), " ", g.Lag > 0))
 		}
 		slices.Sort(got)
-		if want := []string{"classic Empty 0 true", "classic Stable 1 true", "classic Stable 2 true", "consumer Stable 1 true"}; !slices.Equal(got, want) {
+		want := []string{"classic Empty 0 true", "classic Stable 1 true", "classic Stable 2 true",
+			"consumer Stable 1 true"}
+		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -132,7 +139,10 @@ func TestDemoHasLiveGroupsWithLag(t *testing.T) {
 func TestCoordinatorMoveShowsInExplain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stdout, rest, code := onScenario(t, "coordinator-move", "describe-groups billing --explain")
-		for _, next := range []string{"FindCoordinator billing", "NOT_COORDINATOR", "FindCoordinator billing", "COORDINATOR_LOAD_IN_PROGRESS", ": ok"} {
+		for _, next := range []string{
+			"FindCoordinator billing", "NOT_COORDINATOR", "FindCoordinator billing", "COORDINATOR_LOAD_IN_PROGRESS",
+			": ok",
+		} {
 			_, after, found := strings.Cut(rest, next)
 			if !found {
 				t.Fatalf("no %s in:\n%s", next, rest)
@@ -186,7 +196,8 @@ func TestLatencyCauses(t *testing.T) {
 					}
 				}
 				endpoint, _ := metrics.ParseEndpoint("lab.invalid")
-				brokers, err := metrics.Sample(t.Context(), &http.Client{Transport: inProcess{lab.MetricsHandler()}}, endpoint, interval)
+				brokers, err := metrics.Sample(t.Context(), &http.Client{Transport: inProcess{lab.MetricsHandler()}},
+					endpoint, interval)
 				if err != nil || len(brokers) != 3 {
 					t.Fatalf("%d brokers, %v", len(brokers), err)
 				}

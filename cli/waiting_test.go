@@ -46,7 +46,8 @@ func TestAnInterruptedReadPrintsWhatItHasAndNamesWhatItLacks(t *testing.T) {
 		for line, want := range map[string]string{
 			"list-groups": "reports", "lag": "reports", "describe-groups": "reports", "export-offsets": "reports",
 			"list-offsets orders": "20", "describe-log-dirs": "/a", "list-topics --sizes": "orders",
-			"describe-topics --offsets": "orders", "describe-balance --sample 0": "BROKER", "describe-producers": "orders",
+			"describe-topics --offsets": "orders", "describe-balance --sample 0": "BROKER",
+			"describe-producers": "orders",
 		} {
 			code, stdout, stderr := c.interruptAfter(1300*time.Millisecond, line)
 			_, last, _ := strings.Cut(stderr, "kroute: ")

@@ -119,7 +119,8 @@ func TestTheThrottleStaysForAMoveThatMayStillStart(t *testing.T) {
 
 func TestASecondRollbackPlanSaysWhatItLacks(t *testing.T) {
 	onMove(t, func(t *testing.T, b *bench) {
-		first, second := b.want("reassign-partitions - --yes", "0 moving"), b.want("reassign-partitions - --yes", "0 moving")
+		first := b.want("reassign-partitions - --yes", "0 moving")
+		second := b.want("reassign-partitions - --yes", "0 moving")
 		if strings.Contains(first, "first run") || !strings.Contains(second, "first run") {
 			t.Errorf("the first run says:\n%sand the second:\n%s", first, second)
 		}
@@ -146,7 +147,8 @@ func TestVerifyNeedsNoWritableStateDirectory(t *testing.T) {
 func onDirs(t *testing.T, test func(t *testing.T, b *bench)) {
 	onBench(t, map[string]string{"log.dirs": "/a,/b"}, func(t *testing.T, b *bench) {
 		b.want("create-topics t --replica-assignment 1:2", "0 created")
-		if code, _, stderr := b.run("alter-log-dirs", "t", "--broker", "2", "--dir", "/a", "--wait"); code != app.ExitOK {
+		code, _, stderr := b.run("alter-log-dirs", "t", "--broker", "2", "--dir", "/a", "--wait")
+		if code != app.ExitOK {
 			t.Fatal(stderr)
 		}
 		test(t, b)
@@ -184,7 +186,9 @@ func TestACopyThatEndsElsewhereHasFailed(t *testing.T) {
 func TestInputThatKafkaWouldNeverMatchIsRefused(t *testing.T) {
 	onBench(t, map[string]string{"super.users": "User:ANONYMOUS"}, func(t *testing.T, b *bench) {
 		const deny = "create-acls --deny-principal User:a --topic t --operation read --deny-host "
-		for host, spelling := range map[string]string{"2001:DB8::1": "2001:db8:0:0:0:0:0:1", "::ffff:10.0.0.1": "10.0.0.1"} {
+		for host, spelling := range map[string]string{
+			"2001:DB8::1": "2001:db8:0:0:0:0:0:1", "::ffff:10.0.0.1": "10.0.0.1",
+		} {
 			if stderr := b.want(deny+host, "2"); !strings.Contains(stderr, "write "+spelling+"\n") {
 				t.Error(stderr)
 			}
@@ -200,7 +204,8 @@ func TestInputThatKafkaWouldNeverMatchIsRefused(t *testing.T) {
 func TestAPlugInsSecretIsNotShownInAPlan(t *testing.T) {
 	onBench(t, nil, func(t *testing.T, b *bench) {
 		b.stdin = "rsm.config.aws.secret.access.key=hunter2"
-		code, stdout, stderr := b.run("alter-configs", "--broker", "1", "--add-config-file", "-", "--dry-run", "--read-only")
+		code, stdout, stderr := b.run("alter-configs", "--broker", "1", "--add-config-file", "-", "--dry-run",
+			"--read-only")
 		if code != app.ExitOK || !strings.Contains(stdout, "(hidden)") || strings.Contains(stdout+stderr, "hunter2") {
 			t.Errorf("exit %d\n%s%s", code, stdout, stderr)
 		}
@@ -212,7 +217,8 @@ func TestSkippedRowsOfAnOffsetsFileAreNamed(t *testing.T) {
 		b.want("create-topics t --partitions 2", "0 created")
 		b.stdin = "billing,t,0,0\nBilling,t,1,0\n"
 		code, _, stderr := b.run("reset-offsets", "billing", "--from-file", "-", "--create", "--dry-run")
-		if code != app.ExitOK || !strings.Contains(stderr, `Skipped 1 row of other groups, such as "Billing" on line 2.`) {
+		if code != app.ExitOK ||
+			!strings.Contains(stderr, `Skipped 1 row of other groups, such as "Billing" on line 2.`) {
 			t.Errorf("exit %d\n%s", code, stderr)
 		}
 	})

@@ -64,7 +64,8 @@ func produce(ts *testscript.TestScript, _ bool, args []string) {
 	var records []*kgo.Record
 	for partition, count := range args[1:] {
 		for range atoi(ts, count) {
-			records = append(records, &kgo.Record{Topic: args[0], Partition: int32(partition), Key: []byte("k"), Value: []byte("v")})
+			records = append(records, &kgo.Record{Topic: args[0], Partition: int32(partition), Key: []byte("k"),
+				Value: []byte("v")})
 		}
 	}
 	ctx, client := connect(ts)
@@ -87,18 +88,22 @@ func commit(ts *testscript.TestScript, _ bool, args []string) {
 	var offsets kadm.Offsets
 	for partition, word := range args[2:] {
 		if at, metadata, _ := strings.Cut(word, ":"); at != "-" {
-			offsets.Add(kadm.Offset{Topic: args[1], Partition: int32(partition), At: int64(atoi(ts, at)), LeaderEpoch: -1, Metadata: metadata})
+			offsets.Add(kadm.Offset{Topic: args[1], Partition: int32(partition), At: int64(atoi(ts, at)),
+				LeaderEpoch: -1, Metadata: metadata})
 		}
 	}
 	_, client := connect(ts)
-	eventually(ts, func(ctx context.Context) error { return kadm.NewClient(client).CommitAllOffsets(ctx, args[0], offsets) })
+	eventually(ts, func(ctx context.Context) error {
+		return kadm.NewClient(client).CommitAllOffsets(ctx, args[0], offsets)
+	})
 }
 
 func transaction(ts *testscript.TestScript, _ bool, args []string) {
 	needs(ts, args, 3)
 	ctx, client := connect(ts, kgo.TransactionalID(args[0]), kgo.TransactionTimeout(10*time.Minute))
 	ts.Check(client.BeginTransaction())
-	ts.Check(client.ProduceSync(ctx, &kgo.Record{Topic: args[1], Partition: int32(atoi(ts, args[2])), Value: []byte("v")}).FirstErr())
+	ts.Check(client.ProduceSync(ctx, &kgo.Record{Topic: args[1], Partition: int32(atoi(ts, args[2])),
+		Value: []byte("v")}).FirstErr())
 }
 
 func consumer(ts *testscript.TestScript, _ bool, args []string) {
@@ -110,7 +115,8 @@ func consumer(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	var assigned atomic.Bool
 	opts := []kgo.Opt{
-		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(), kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
+		kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.HeartbeatInterval(500 * time.Millisecond), kgo.Balancers(kgo.RangeBalancer()),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
 			assigned.CompareAndSwap(false, len(partitions) > 0)

@@ -18,7 +18,8 @@ var writeVerb = regexp.MustCompile(`^(abort|alter|create|delete|elect|reassign|r
 // run runs kroute and returns its exit code.
 func run(ts *testscript.TestScript, args ...string) int {
 	// The default deadline is too short for a busy test machine.
-	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--timeout") }) && len(args) > 0 && args[0] != "help" {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--timeout") }) &&
+		len(args) > 0 && args[0] != "help" {
 		args = append([]string{"--timeout=" + patience.String()}, args...)
 	}
 	err := ts.Exec("kroute", args...)

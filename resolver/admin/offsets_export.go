@@ -8,7 +8,8 @@ import (
 )
 
 // ErrNoVisibleOffsets marks a group whose offsets cannot be told from none.
-var ErrNoVisibleOffsets = errors.New("no offset can be seen: the group has none, or this user may not describe its topics")
+var ErrNoVisibleOffsets = errors.New(
+	"no offset can be seen: the group has none, or this user may not describe its topics")
 
 // ExportOffsets is [Client.DescribeGroupOffsets] for a backup. Kafka silently
 // leaves out the topics that the user may not describe, so a named group that

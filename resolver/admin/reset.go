@@ -152,7 +152,8 @@ func (r Reset) scope(g *GroupOffsets) (kadm.TopicsSet, error) {
 		}
 	}
 	var failed []*resolver.ItemError
-	for _, item := range slices.Concat(nameItems(resolver.KindTopic, r.Topics.EmptyTopics()), partitionItems(r.Topics)) {
+	named := slices.Concat(nameItems(resolver.KindTopic, r.Topics.EmptyTopics()), partitionItems(r.Topics))
+	for _, item := range named {
 		lacksPartition := item.Kind == resolver.KindPartition && !scope.Lookup(item.Name, item.Partition)
 		if len(scope[item.Name]) == 0 || lacksPartition {
 			failed = append(failed, item.Failed(fmt.Errorf("nothing was written: %s there", lacking)))

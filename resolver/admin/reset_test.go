@@ -88,7 +88,8 @@ func TestResetOfALiveGroupIsOnlyAPreview(t *testing.T) {
 		if !errors.Is(err, kerr.NonEmptyGroup) || plan.Changes[0].New.At != 40 {
 			t.Fatalf("got %+v, %v", plan, err)
 		}
-		if applied, err := l.client.ApplyReset(t.Context(), plan); !errors.Is(err, kerr.NonEmptyGroup) || len(applied) > 0 {
+		applied, err := l.client.ApplyReset(t.Context(), plan)
+		if !errors.Is(err, kerr.NonEmptyGroup) || len(applied) > 0 {
 			t.Errorf("got %+v, %v", applied, err)
 		}
 		l.wantNoWrites()
@@ -159,7 +160,9 @@ func TestApplyResetChecksBeforeAndAfter(t *testing.T) {
 			_, err := kadm.NewClient(l.others).DeleteGroup(l.t.Context(), "g")
 			l.must(err)
 		}, 0, kerr.GroupIDNotFound, 0},
-		"the reply is lost": {func(l *groupLab) { l.Inject(brokerlab.Fault{Keys: commits, Count: 1, Drop: true, AfterApply: true}) }, 1, nil, 10},
+		"the reply is lost": {func(l *groupLab) {
+			l.Inject(brokerlab.Fault{Keys: commits, Count: 1, Drop: true, AfterApply: true})
+		}, 1, nil, 10},
 		"an unclear reply is settled by reading back": {func(l *groupLab) {
 			l.Inject(brokerlab.Fault{Keys: commits, Code: kerr.UnknownServerError.Code, AfterApply: true})
 		}, 1, nil, 10},
@@ -178,7 +181,8 @@ func TestApplyResetChecksBeforeAndAfter(t *testing.T) {
 				plan := l.plan(admin.Reset{Group: "g", AllTopics: true, To: admin.ToLatest()})
 				tc.meanwhile(l)
 				applied, err := l.client.ApplyReset(t.Context(), plan)
-				if at := l.commitsOf("g")["t"][0].At; len(applied) != tc.applied || !errors.Is(err, tc.err) || at != tc.at {
+				at := l.commitsOf("g")["t"][0].At
+				if len(applied) != tc.applied || !errors.Is(err, tc.err) || at != tc.at {
 					t.Errorf("applied %+v with %v, and the offset is %d", applied, err, at)
 				}
 			})

@@ -45,7 +45,8 @@ func RemoveMembers(ctx context.Context, client *admin.Client, want Members) (*Pl
 	}
 	g := &groups[0]
 	if g.Type == admin.ShareGroup || g.Type == admin.StreamsGroup {
-		return nil, g.Failure(fmt.Errorf("members cannot be removed from a %s group: %w", g.Type, resolver.ErrUnsupported))
+		return nil, g.Failure(fmt.Errorf("members cannot be removed from a %s group: %w", g.Type,
+			resolver.ErrUnsupported))
 	}
 
 	var changes []*MemberRemoval
@@ -77,7 +78,8 @@ func memberOperation(client *admin.Client, group string) operation[*MemberRemova
 				return err
 			}
 			for _, c := range changes {
-				if !slices.ContainsFunc(groups[0].Members, func(m admin.GroupMember) bool { return m.ID == c.Member.ID }) {
+				isPlanned := func(m admin.GroupMember) bool { return m.ID == c.Member.ID }
+				if !slices.ContainsFunc(groups[0].Members, isPlanned) {
 					c.stalef("the member has left, or joined again under another id")
 				}
 			}

@@ -87,7 +87,8 @@ func TestOffsetsNeverGoToATopicThatWasCreatedAgain(t *testing.T) {
 		c.commit("g", 5)
 		undo := c.stored(applyAll(change.DeleteGroups(c.ctx, c.client, "g"))(c).Undo())
 		whole := kadm.TopicsSet{"t": nil}
-		reset, err := change.Offsets(c.ctx, c.client, admin.Reset{Group: "g", Create: true, Topics: whole, To: admin.ToLatest()})
+		reset, err := change.Offsets(c.ctx, c.client,
+			admin.Reset{Group: "g", Create: true, Topics: whole, To: admin.ToLatest()})
 		c.must(err)
 		_, err = c.client.DeleteTopic(c.ctx, "t")
 		c.must(err)

@@ -51,7 +51,8 @@ func Quotas(
 	for _, c := range changes {
 		// Kafka takes the removal of any key without a word.
 		if known := quotaKeys(c.Entity); c.Status == Unchanged && !slices.Contains(known, c.Key) {
-			return nil, resolver.Invalidf("%s can have no quota named %s%s", c.Item, c.Key, human.DidYouMean(c.Key, known))
+			return nil, resolver.Invalidf("%s can have no quota named %s%s", c.Item, c.Key,
+				human.DidYouMean(c.Key, known))
 		}
 	}
 	return newPlan(ctx, client, quotaOperation(client), changes)

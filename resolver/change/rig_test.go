@@ -31,7 +31,8 @@ func onCluster(t *testing.T, test func(c *cluster)) {
 }
 
 func startCluster(t *testing.T) *cluster {
-	lab := labtest.Start(t, brokerlab.Config{InMemory: true, Settings: map[string]string{"super.users": "User:ANONYMOUS"}})
+	lab := labtest.Start(t, brokerlab.Config{InMemory: true,
+		Settings: map[string]string{"super.users": "User:ANONYMOUS"}})
 	c := &cluster{T: t, ctx: t.Context(), lab: lab}
 	client, err := admin.Open(resolver.Config{Seeds: lab.Addrs(), Dial: lab.Dial})
 	c.must(err)

@@ -70,7 +70,8 @@ func (s RuleSet) expand() ([]admin.ACL, error) {
 	for _, resource := range s.Resources {
 		operations := s.operationsOn(resource.Type)
 		if len(operations) == 0 {
-			return nil, resolver.Invalidf("no operation applies to %s %s; name one, or the role of producer or consumer",
+			return nil, resolver.Invalidf(
+				"no operation applies to %s %s; name one, or the role of producer or consumer",
 				resource.Type, resource.Name)
 		}
 		for _, operation := range operations {

@@ -31,7 +31,9 @@ func (c *cluster) rules() []admin.ACL {
 func TestARuleThatWouldNeverMatchIsRefusedWithWhatWasMeant(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		for want, edit := range map[string]func(*admin.ACL){
-			"use * with the literal type": func(r *admin.ACL) { r.Name, r.Pattern = "*", kmsg.ACLResourcePatternTypePrefixed },
+			"use * with the literal type": func(r *admin.ACL) {
+				r.Name, r.Pattern = "*", kmsg.ACLResourcePatternTypePrefixed
+			},
 			`use "pay" with the prefixed`: func(r *admin.ACL) { r.Name = "pay*" },
 			"name each topic by itself":   func(r *admin.ACL) { r.Name = "a,b" },
 			"committing both need read":   func(r *admin.ACL) { r.Type = kmsg.ACLResourceTypeGroup },

@@ -52,7 +52,8 @@ func parseUndoV1(data []byte) (groupRecords, error) {
 		if string(o.Offset) != "null" {
 			at, err := strconv.ParseInt(string(o.Offset), 10, 64)
 			if err != nil || at < 0 {
-				return nil, resolver.Invalidf(`%s needs an "offset": a whole number from 0, or null for no commit`, item)
+				return nil, resolver.Invalidf(`%s needs an "offset": a whole number from 0, or null for no commit`,
+					item)
 			}
 			epoch := *cmp.Or(o.LeaderEpoch, new(int32(-1)))
 			record.Before = &commitRecord{Offset: at, LeaderEpoch: epoch, Metadata: o.Metadata}

@@ -35,7 +35,8 @@ func TestCheckAccessJudgesTheBestAndTheWorstHost(t *testing.T) {
 		for host := range strings.FieldsSeq(tc.hosts) {
 			rule := admin.ACL{
 				Type: request.Type, Name: "t", Pattern: kmsg.ACLResourcePatternTypeLiteral, Principal: "User:a",
-				Host: strings.TrimPrefix(host, "-"), Operation: request.Operation, Permission: kmsg.ACLPermissionTypeAllow,
+				Host: strings.TrimPrefix(host, "-"), Operation: request.Operation,
+				Permission: kmsg.ACLPermissionTypeAllow,
 			}
 			if rule.Host != host {
 				rule.Permission = kmsg.ACLPermissionTypeDeny

@@ -108,7 +108,8 @@ func (c Cluster) checkBrokers(ids []int32, others ...int32) error {
 	known = slices.Compact(known)
 	for _, id := range ids {
 		if !slices.Contains(known, id) {
-			return resolver.Refusef(ErrNoSuchBroker, "there is no broker %d: the cluster has %s", id, brokerNames(known))
+			return resolver.Refusef(ErrNoSuchBroker, "there is no broker %d: the cluster has %s", id,
+				brokerNames(known))
 		}
 	}
 	return nil

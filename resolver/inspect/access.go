@@ -51,7 +51,8 @@ func CheckAccess(
 		}
 		return resolver.Ignore(err, kerr.SecurityDisabled)
 	}, func(ctx context.Context) error {
-		if slices.Contains([]diagnose.Verdict{known.Standard, known.SuperUser, known.OpenByDefault}, diagnose.CannotTell) {
+		settings := []diagnose.Verdict{known.Standard, known.SuperUser, known.OpenByDefault}
+		if slices.Contains(settings, diagnose.CannotTell) {
 			var read diagnose.AccessSettings
 			read, settingsErr = readAccessSettings(ctx, client, request.Principal)
 			facts.Standard = cmp.Or(known.Standard, read.Standard)

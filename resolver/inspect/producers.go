@@ -29,7 +29,8 @@ func (s ProducerScope) partitions(ctx context.Context, client *admin.Client) (ad
 		return !slices.Contains(p.Replicas, *s.Broker) && !s.Topics.Lookup(p.Topic, p.Partition)
 	})
 	if len(partitions) == 0 {
-		return nil, resolver.Refusef(kerr.ReplicaNotAvailable, "broker %d holds no replica of those partitions", *s.Broker)
+		return nil, resolver.Refusef(kerr.ReplicaNotAvailable, "broker %d holds no replica of those partitions",
+			*s.Broker)
 	}
 	return partitions, err
 }

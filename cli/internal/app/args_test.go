@@ -52,7 +52,8 @@ func TestReorder(t *testing.T) {
 		"lag --password=hunter2 --password hunter2": "unknown flag --password",
 	} {
 		parsed, err := reorder(sampleCommands(), strings.Fields(line))
-		if err != nil && (!strings.Contains(err.Error(), want) || !IsUsage(err) || strings.Contains(err.Error(), "hunter2")) {
+		if err != nil &&
+			(!strings.Contains(err.Error(), want) || !IsUsage(err) || strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("%s: got the error %q, want %q", line, err, want)
 		}
 		if err == nil && strings.Join(parsed.args(), " ") != want {
@@ -63,7 +64,9 @@ func TestReorder(t *testing.T) {
 
 // FuzzReorder checks that no spelling loses a guard, and that the result is a fixed point.
 func FuzzReorder(f *testing.F) {
-	for _, seed := range []string{"delete t --dry-run", "--group --dry-run delete", "-o json delete -- --yes", "delete --shift-by -5 --read-only"} {
+	for _, seed := range []string{
+		"delete t --dry-run", "--group --dry-run delete", "-o json delete -- --yes", "delete --shift-by -5 --read-only",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -94,8 +97,10 @@ func TestOperands(t *testing.T) {
 		args     []string
 		want     string
 	}{
-		{"", []string{"a"}, "unexpected operand"}, {"GROUP", nil, "missing GROUP"}, {"GROUP", []string{"a", "b"}, `unexpected operand "b"`},
-		{"TOPIC…", nil, "missing TOPIC"}, {"TOPIC…", []string{"a", ""}, "is empty"}, {"[GROUP…]", nil, ""}, {"API [KEY…]", []string{"a", "b", "c"}, ""},
+		{"", []string{"a"}, "unexpected operand"}, {"GROUP", nil, "missing GROUP"},
+		{"GROUP", []string{"a", "b"}, `unexpected operand "b"`},
+		{"TOPIC…", nil, "missing TOPIC"}, {"TOPIC…", []string{"a", ""}, "is empty"}, {"[GROUP…]", nil, ""},
+		{"API [KEY…]", []string{"a", "b", "c"}, ""},
 	} {
 		err := (&Command{Operands: c.operands, Plan: planNothing}).checkOperands(commandLine{operands: c.args})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {

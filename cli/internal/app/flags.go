@@ -136,7 +136,8 @@ func KeyValues(to *map[string]string, name, usage string) cli.Flag {
 func Choices(to *[]string, name, usage string, allowed ...string) cli.Flag {
 	return Each(name, usage, func(list string) error {
 		for value := range strings.SplitSeq(list, ",") {
-			i := slices.IndexFunc(allowed, func(a string) bool { return strings.EqualFold(a, strings.TrimSpace(value)) })
+			typed := strings.TrimSpace(value)
+			i := slices.IndexFunc(allowed, func(a string) bool { return strings.EqualFold(a, typed) })
 			if i < 0 {
 				return Usagef("--%s %q: choose from %s", name, value, strings.Join(allowed, ", "))
 			}

@@ -59,7 +59,8 @@ func (e entry) replicas() ([]int32, error) {
 	}
 	var raws []json.RawMessage
 	if json.Unmarshal(f.raw, &raws) != nil || len(raws) == 0 {
-		return nil, e.s.errorf(f.at, `"replicas" of %s must list at least one broker id, not %s`, e.Partition, excerpt(f.raw))
+		return nil, e.s.errorf(f.at, `"replicas" of %s must list at least one broker id, not %s`, e.Partition,
+			excerpt(f.raw))
 	}
 	replicas := make([]int32, len(raws))
 	seen := make(map[int64]bool, len(raws))

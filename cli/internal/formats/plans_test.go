@@ -30,7 +30,8 @@ func TestReassignmentsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestDeletionsAndElections(t *testing.T) {
-	text := []byte(`{"partitions":[{"topic":"t","partition":0,"offset":9007199254740993},{"topic":"t","partition":1,"offset":-1}]}`)
+	text := []byte(`{"partitions":[{"topic":"t","partition":0,"offset":9007199254740993},` +
+		`{"topic":"t","partition":1,"offset":-1}]}`)
 	deletions, err := ParseDeletions(text)
 	want := []Deletion{{Partition{"t", 0}, 9007199254740993}, {Partition{"t", 1}, -1}}
 	if diff := cmp.Diff(want, deletions); err != nil || diff != "" {
@@ -47,7 +48,8 @@ func TestBadFilesNameLineAndCause(t *testing.T) {
 	plan := func(text []byte) error { _, err := ParseReassignments(text); return err }
 	// second puts an entry on line 3, after a good one.
 	second := func(fields string) string {
-		return "{\"partitions\":[\n" + `{"topic":"t","partition":0,"offset":1,"replicas":[1]},` + "\n{" + fields + "}\n]}"
+		return "{\"partitions\":[\n" + `{"topic":"t","partition":0,"offset":1,"replicas":[1]},` +
+			"\n{" + fields + "}\n]}"
 	}
 	const p1 = `"topic":"t","partition":1`
 	for _, c := range []struct {

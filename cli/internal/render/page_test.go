@@ -47,7 +47,8 @@ MEMBER
 		t.Errorf("the TSV is %q", got)
 	}
 	coloured := drawn(t, Page{colour: true}, sampleView)
-	if plain := strings.NewReplacer("\x1b[1m", "", "\x1b[31m", "", "\x1b[0m", "").Replace(coloured); plain != table || plain == coloured {
+	plain := strings.NewReplacer("\x1b[1m", "", "\x1b[31m", "", "\x1b[0m", "").Replace(coloured)
+	if plain != table || plain == coloured {
 		t.Errorf("in colour it is %q", coloured)
 	}
 }
@@ -72,7 +73,8 @@ func TestLargeTablesLookTheSame(t *testing.T) {
 
 func TestJSONOnATerminalHidesNoControlCharacter(t *testing.T) {
 	var b strings.Builder
-	if _, err := io.WriteString(terminalJSON{&b}, "\"é\u009b\u202e\"\n"); err != nil || b.String() != `"é\u009b\u202e"`+"\n" {
+	_, err := io.WriteString(terminalJSON{&b}, "\"é\u009b\u202e\"\n")
+	if err != nil || b.String() != `"é\u009b\u202e"`+"\n" {
 		t.Errorf("got %q, %v", &b, err)
 	}
 }

@@ -64,7 +64,8 @@ func alterUsersCommand() *app.Command {
 				"by default all that the user has, or for a new user the second", o.setMechanism),
 			app.Int(&o.want.Iterations, "iterations", change.MinIterations, change.MaxIterations,
 				"`N` rounds of hashing, from 4096 to 16384"),
-			app.String(&o.file, "password-file", "read the password from the one line of this `FILE`, or of stdin for -"),
+			app.String(&o.file, "password-file",
+				"read the password from the one line of this `FILE`, or of stdin for -"),
 			app.String(&o.variable, "password-env", "read the password from the environment variable of this `NAME`"),
 			app.Bool(&o.remove, "delete", "remove the password"),
 		},
@@ -161,6 +162,8 @@ func passwordChangesReport(changes []*change.PasswordChange) render.Report {
 	}
 	headers := []string{"USER", "MECHANISM", "OLD-ITERATIONS", "NEW-ITERATIONS"}
 	return render.StatusReport(rows, headers, func(r passwordChangeRow) []render.Cell {
-		return []render.Cell{render.Text(r.User), render.Text(r.Mechanism), render.Optional(r.Old), render.Optional(r.New)}
+		return []render.Cell{
+			render.Text(r.User), render.Text(r.Mechanism), render.Optional(r.Old), render.Optional(r.New),
+		}
 	})
 }

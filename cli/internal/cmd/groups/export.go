@@ -56,7 +56,9 @@ func exportOffsets(ctx context.Context, s *app.Session) error {
 
 	headers := []string{"GROUP", "TOPIC", "PARTITION", "OFFSET"}
 	report := render.TableReport(rows, headers, func(r exportedRow) []render.Cell {
-		return []render.Cell{render.Text(r.Group), render.Text(r.Topic), render.Number(r.Partition), render.Number(r.Offset)}
+		return []render.Cell{
+			render.Text(r.Group), render.Text(r.Topic), render.Number(r.Partition), render.Number(r.Offset),
+		}
 	})
 	if asCSV {
 		report.View = func(p *render.Page) { p.Raw(func(w io.Writer) error { return writeCSV(w, rows, withGroup) }) }

@@ -28,11 +28,14 @@ func listCommand() *app.Command {
 		Examples: []string{"kroute list-transactions --state Ongoing --duration-filter 5m"},
 		Flags: []cli.Flag{
 			app.Choices(&o.filter.States, "state", "only this `STATE`, such as Ongoing or CompleteAbort", "Empty",
-				"Ongoing", "PrepareCommit", "PrepareAbort", "CompleteCommit", "CompleteAbort", "PrepareEpochFence", "Dead"),
+				"Ongoing", "PrepareCommit", "PrepareAbort", "CompleteCommit", "CompleteAbort", "PrepareEpochFence",
+				"Dead"),
 			app.Each("producer-id", "only this producer `ID`", o.addProducer),
 			app.Parsed("duration-filter",
-				"only transactions that began more than a `DURATION` ago; a bare number is milliseconds", o.setDuration),
-			app.String(&o.filter.Pattern, "transactional-id-pattern", "only ids that match a `REGEXP`; needs Kafka 4.1"),
+				"only transactions that began more than a `DURATION` ago; a bare number is milliseconds",
+				o.setDuration),
+			app.String(&o.filter.Pattern, "transactional-id-pattern",
+				"only ids that match a `REGEXP`; needs Kafka 4.1"),
 		},
 		Run: o.run,
 	}
@@ -66,7 +69,9 @@ func (o *listOptions) run(ctx context.Context, s *app.Session) error {
 	})
 	headers := []string{"TRANSACTIONAL-ID", "COORDINATOR", "PRODUCER-ID", "STATE"}
 	return s.Print(render.TableReport(rows, headers, func(r listedRow) []render.Cell {
-		return []render.Cell{render.Text(r.ID), render.Number(r.Coordinator), render.Number(r.ProducerID), render.Text(r.State)}
+		return []render.Cell{
+			render.Text(r.ID), render.Number(r.Coordinator), render.Number(r.ProducerID), render.Text(r.State),
+		}
 	}), err)
 }
 
