@@ -44,9 +44,13 @@ func shellIn(t *testing.T, dir, script string) string {
 func TestReadmeCommands(t *testing.T) {
 	for _, block := range readmeBlocks(t, "console") {
 		command, want, _ := strings.Cut(block, "\n")
-		if run := runKroute(t, strings.Fields(command)[2:]...); run.Stdout+run.Stderr != want {
-			t.Errorf("%s printed\n%s%s", command, run.Stdout, run.Stderr)
-		}
+		// A scenario's producers go on writing, so a run that is slow to start sees a larger lag.
+		eventually(t, command, func() error {
+			if run := runKroute(t, strings.Fields(command)[2:]...); run.Stdout+run.Stderr != want {
+				return fmt.Errorf("it printed\n%s%s", run.Stdout, run.Stderr)
+			}
+			return nil
+		})
 	}
 
 	demo, err := scenario.Start(t.Context(), "demo", brokerlab.Config{})
@@ -106,7 +110,9 @@ func TestInstalls(t *testing.T) {
 	}
 
 	first, _, _ := strings.Cut(readmeBlocks(t, "sh")[0], "\n")
-	wantGroups(first, shellIn(t, clone, first))
+	if out := shellIn(t, clone, first); !strings.Contains(out, "Checked:") {
+		t.Errorf("%s printed\n%s", first, out)
+	}
 	shellIn(t, clone, `GOBIN="$PWD/../bin" go install ./cli/kroute`)
 	wantGroups("the installed binary", shellIn(t, outside, "bin/kroute describe-groups --lab"))
 

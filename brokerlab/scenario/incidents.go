@@ -15,7 +15,8 @@ func (s *stage) orders(counts ...int) step {
 }
 
 func noMembers(s *stage) error {
-	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 200, 210, 190), s.feed("orders", 2, 2, 2))()
+	return inOrder(s.topic("orders", 3, 3), s.backfill("orders", 3, 500),
+		s.commit("billing", "orders", 200, 210, 190), s.feed("orders", 2, 2, 2))()
 }
 
 func rebalancing(s *stage) error {
@@ -24,7 +25,7 @@ func rebalancing(s *stage) error {
 }
 
 func stalled(s *stage) error {
-	return inOrder(s.orders(500, 500, 500), s.commit("billing", "orders", 400, 410, 390),
+	return inOrder(s.topic("orders", 3, 3), s.backfill("orders", 3, 500), s.commit("billing", "orders", 400, 410, 390),
 		s.member("billing-1", "billing", "orders", 0), s.feed("orders", 2, 2, 2))()
 }
 

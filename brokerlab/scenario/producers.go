@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,18 @@ func (s *stage) fill(topic string, counts ...int) step { return s.fillPadded(top
 func (s *stage) fillPadded(topic string, padding int, counts ...int) step {
 	return s.setUp("writing to "+topic, func(client *kgo.Client) error {
 		return client.ProduceSync(s.ctx, records(topic, padding, counts)...).FirstErr()
+	})
+}
+
+// backfill writes count records to each partition, one for each minute up to now, so that a lag has an age.
+func (s *stage) backfill(topic string, partitions, count int) step {
+	return s.setUp("writing to "+topic, func(client *kgo.Client) error {
+		all := records(topic, 0, slices.Repeat([]int{count}, partitions))
+		now := time.Now()
+		for i, r := range all {
+			r.Timestamp = now.Add(-time.Duration(count-1-i%count) * time.Minute)
+		}
+		return client.ProduceSync(s.ctx, all...).FirstErr()
 	})
 }
 
