@@ -113,7 +113,7 @@ func (c *classicGroup) enter(next state) { c.state, c.stateSince = next, c.shard
 // group has been deleted or has changed protocol.
 func (c *classicGroup) schedule(kind, member string, delay time.Duration, op func() write) {
 	c.shard.host.Schedule(coordinator.TimerKey{Kind: kind, ID: c.id, Member: member}, delay, func() write {
-		if g := c.shard.group(latest, c.id); g == nil || g.classic != c || g.isConsumer(latest) {
+		if current, _ := groupAs[*classicGroup](c.shard, latest, c.id); current != c {
 			return write{}
 		}
 		return op()
@@ -212,35 +212,6 @@ func (c *classicGroup) expireAfter(m *classicMember, delay time.Duration) {
 		c.remove(m, kerr.UnknownMemberID)
 		return c.membersChanged()
 	})
-}
-
-func (c *classicGroup) checkCommit(commit *commit) error {
-	m, err := c.memberOf(commit.generation, commit.member, commit.instance)
-	switch {
-	case err != nil || commit.transactional:
-		return err
-	case c.state == completing:
-		return kerr.RebalanceInProgress
-	case !m.isNew:
-		c.keepAlive(m)
-	}
-	return nil
-}
-
-// subscribed returns a test of whether some member reads a topic. A group whose
-// subscriptions cannot be read is taken to read everything.
-func (c *classicGroup) subscribed() func(string) bool {
-	topics := map[string]bool{}
-	for _, m := range c.members {
-		var wants kmsg.ConsumerMemberMetadata
-		if c.protocolType != consumerProtocol || wants.ReadFrom(m.metadata(c.protocol)) != nil {
-			return func(string) bool { return true }
-		}
-		for _, topic := range wants.Topics {
-			topics[topic] = true
-		}
-	}
-	return func(topic string) bool { return topics[topic] }
 }
 
 func (c *classicGroup) rebalanceTimeout() (longest time.Duration) {

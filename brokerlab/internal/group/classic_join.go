@@ -21,8 +21,12 @@ type joining struct {
 // join handles JoinGroup. Unless it fails, it answers through j, maybe much later.
 func (s *Shard) join(j joining) (write, error) {
 	g := s.group(latest, j.Group)
+	var other kind // the group of another protocol that has the id
+	if _, classic := groupAs[*classicGroup](s, latest, j.Group); g != nil && !classic {
+		other = s.kindOf(latest, g)
+	}
 	switch {
-	case g != nil && g.isConsumer(latest) && !s.isEmpty(g):
+	case other != nil && !other.givesWay():
 		return write{}, kerr.InconsistentGroupProtocol
 	case g == nil && j.MemberID != "":
 		return write{}, kerr.UnknownMemberID
@@ -42,8 +46,8 @@ func (s *Shard) join(j joining) (write, error) {
 			c.dissolve(err)
 		}
 	}}
-	if g.isConsumer(latest) {
-		founding.Records = append(founding.Records, g.tombstones()...)
+	if other != nil {
+		founding.Records = append(founding.Records, other.tombstones()...)
 	}
 	_, err := c.join(j) // the first member of a group causes no record
 	return founding, err

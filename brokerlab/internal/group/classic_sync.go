@@ -13,11 +13,10 @@ import (
 func (s *Shard) classicMember(
 	id string, generation int32, member string, instance *string,
 ) (*classicGroup, *classicMember, error) {
-	g := s.group(latest, id)
-	if g == nil || g.isConsumer(latest) {
+	c, ok := groupAs[*classicGroup](s, latest, id)
+	if !ok {
 		return nil, nil, kerr.UnknownMemberID
 	}
-	c := s.classicOf(g)
 	m, err := c.memberOf(generation, member, instance)
 	return c, m, err
 }
@@ -113,46 +112,24 @@ func (s *Shard) heartbeat(req *kmsg.HeartbeatRequest) (int16, error) {
 	return 0, nil
 }
 
-// leave handles LeaveGroup for a group of either protocol. A static member may
+// leave handles LeaveGroup for a group of any kind. A static member may
 // be named by its instance id alone.
 func (s *Shard) leave(id string, leaving []kmsg.LeaveGroupRequestMember) (write, []kmsg.LeaveGroupResponseMember) {
-	var (
-		w      write
-		remove = func(string, *string) error { return kerr.UnknownMemberID }
-		finish = func() {}
-	)
-	if g := s.group(latest, id); g != nil && g.isConsumer(latest) {
-		var gone []string
-		remove = func(member string, instance *string) error {
-			member, err := g.consumer.identify(member, instance)
-			if err == nil {
-				gone = append(gone, member)
-			}
-			return err
-		}
-		finish = func() { w = g.removeConsumers(gone...) }
-	} else if g != nil {
-		c := s.classicOf(g)
-		before := len(c.members)
-		remove = c.leave
-		finish = func() {
-			if len(c.members) < before {
-				w = c.membersChanged()
-			} else {
-				w = c.completeJoinIfReady()
-			}
-		}
+	var w write
+	errs := slices.Repeat([]error{kerr.UnknownMemberID}, len(leaving))
+	if g := s.group(latest, id); g != nil {
+		w, errs = s.kindOf(latest, g).leave(leaving)
 	}
 	results := make([]kmsg.LeaveGroupResponseMember, len(leaving))
 	for i, m := range leaving {
-		code := coordinator.ErrorCode(remove(m.MemberID, m.InstanceID))
+		code := coordinator.ErrorCode(errs[i])
 		results[i] = kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: code}
 	}
-	finish()
 	return w, results
 }
 
-func (c *classicGroup) leave(id string, instance *string) error {
+// dismiss removes a member that leaves, or withdraws its invitation.
+func (c *classicGroup) dismiss(id string, instance *string) error {
 	if c.invited[id] {
 		delete(c.invited, id)
 		c.cancel(sessionTimer, id)

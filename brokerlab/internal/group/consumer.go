@@ -24,6 +24,9 @@ const (
 // group epoch. The next heartbeat computes a target assignment for that epoch,
 // and each member then makes its own progress towards its target.
 type consumerGroup struct {
+	shard *Shard
+	id    string
+
 	epoch       *coordinator.Value[*groupEpoch] // nil while the id is not a consumer group
 	targetEpoch *coordinator.Value[int32]
 	members     *coordinator.Map[string, subscription]
@@ -61,8 +64,11 @@ func (a subscription) equal(b subscription) bool {
 		a.clientHost == b.clientHost && a.rebalanceTimeoutMillis == b.rebalanceTimeoutMillis
 }
 
-func newConsumerGroup(t *coordinator.Timeline) *consumerGroup {
+func newConsumerGroup(s *Shard, id string) *consumerGroup {
+	t := s.host.Timeline()
 	return &consumerGroup{
+		shard:       s,
+		id:          id,
 		epoch:       coordinator.NewValue[*groupEpoch](t),
 		targetEpoch: coordinator.NewValue[int32](t),
 		members:     coordinator.NewMap[string, subscription](t),
@@ -136,17 +142,17 @@ func memberTombstones(key memberKey) []Record {
 	return []Record{progressRecord{memberKey: key}, targetRecord{memberKey: key}, subscriptionRecord{memberKey: key}}
 }
 
-// removeConsumers takes members out and raises the group epoch.
-func (g *group) removeConsumers(ids ...string) (w write) {
+// remove takes members out and raises the group epoch.
+func (c *consumerGroup) remove(ids ...string) (w write) {
 	if len(ids) == 0 {
 		return w
 	}
 	for _, id := range ids {
-		w.Records = append(w.Records, memberTombstones(memberKey{g.id, id})...)
+		w.Records = append(w.Records, memberTombstones(memberKey{c.id, id})...)
 	}
-	next := *g.consumer.epoch.Get(latest)
+	next := *c.epoch.Get(latest)
 	next.epoch++
-	w.Records = append(w.Records, groupEpochRecord{g.id, &next})
+	w.Records = append(w.Records, groupEpochRecord{c.id, &next})
 	return w
 }
 
@@ -170,9 +176,9 @@ func (s *Shard) watchRevocation(key memberKey, p progress, timeoutMillis int32) 
 // evictIf is the body of a member's timers. They are never cancelled, because
 // the write that removes a member may be rolled back.
 func (s *Shard) evictIf(key memberKey, due func(progress) bool) write {
-	if g := s.group(latest, key.group); g != nil && g.isConsumer(latest) {
-		if p, ok := g.consumer.progress.Get(latest, key.member); ok && due(p) {
-			return g.removeConsumers(key.member)
+	if c, ok := groupAs[*consumerGroup](s, latest, key.group); ok {
+		if p, ok := c.progress.Get(latest, key.member); ok && due(p) {
+			return c.remove(key.member)
 		}
 	}
 	return write{}
@@ -184,23 +190,6 @@ func compileSubscription(expr string) (*regexp.Regexp, error) {
 		return nil, err
 	}
 	return regexp.Compile(`^(?:` + expr + `)$`)
-}
-
-// subscribed returns a test of whether some member reads a topic.
-func (c *consumerGroup) subscribed() func(string) bool {
-	names, patterns := map[string]bool{}, []*regexp.Regexp(nil)
-	for _, m := range c.members.All(latest) {
-		for _, topic := range m.topics {
-			names[topic] = true
-		}
-		if pattern, err := compileSubscription(m.regex); m.regex != "" && err == nil {
-			patterns = append(patterns, pattern)
-		}
-	}
-	return func(topic string) bool {
-		return names[topic] ||
-			slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(topic) })
-	}
 }
 
 // resolve finds the topics that each member subscribes to, and hashes them all.

@@ -63,16 +63,12 @@ func (cfg Config) checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int
 // consumerHeartbeat handles a heartbeat that has passed checkBeat.
 func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatResponse, error) {
 	g := s.group(latest, b.Group)
-	if g == nil || !g.isConsumer(latest) {
-		if g == nil && b.MemberEpoch != joinEpoch {
-			return write{}, nil, metadata.Refuse(kerr.GroupIDNotFound, "Consumer group %s not found.", b.Group)
-		}
-		if g != nil && (b.MemberEpoch != joinEpoch || !s.isEmpty(g)) {
-			return write{}, nil, metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", b.Group)
-		}
+	c, found := groupAs[*consumerGroup](s, latest, b.Group)
+	if !found && (b.MemberEpoch != joinEpoch || g != nil && !s.kindOf(latest, g).givesWay()) {
+		return write{}, nil, s.notFound(latest, b.Group, consumerKind)
 	}
 	if b.MemberEpoch < joinEpoch {
-		w, err := g.leaveConsumer(b)
+		w, err := c.leaveByBeat(b)
 		return w, &kmsg.ConsumerGroupHeartbeatResponse{MemberID: &b.MemberID, MemberEpoch: b.MemberEpoch}, err
 	}
 	st := step{beat: b, consumerGroup: s.ensureConsumer(b.Group), owned: holdingOf(b.Topics)}
@@ -111,17 +107,17 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 	return write{Records: st.records}, resp, nil
 }
 
-func (g *group) leaveConsumer(b beat) (write, error) {
-	id, err := g.consumer.identify(b.MemberID, b.InstanceID)
+func (c *consumerGroup) leaveByBeat(b beat) (write, error) {
+	id, err := c.identify(b.MemberID, b.InstanceID)
 	if err != nil {
 		return write{}, err
 	}
 	if b.MemberEpoch == leaveEpoch {
-		return g.removeConsumers(id), nil
+		return c.remove(id), nil
 	}
-	p, _ := g.consumer.progress.Get(latest, id)
+	p, _ := c.progress.Get(latest, id)
 	away := progress{epoch: staticLeaveEpoch, previousEpoch: p.epoch, state: p.state, assigned: p.assigned}
-	return write{Records: []Record{progressRecord{memberKey{g.id, id}, &away}}}, nil
+	return write{Records: []Record{progressRecord{memberKey{c.id, id}, &away}}}, nil
 }
 
 // A step gathers the records of one heartbeat. The group shows none of them yet.

@@ -12,36 +12,19 @@ import (
 
 func (s *Shard) list(v view) []kmsg.ListGroupsResponseGroup {
 	listed := make([]kmsg.ListGroupsResponseGroup, 0, s.groups.Len(v))
-	for id, g := range s.groups.All(v) {
-		entry := kmsg.ListGroupsResponseGroup{Group: id, GroupType: "classic"}
-		if g.isConsumer(v) {
-			entry.GroupType = "consumer"
-			entry.ProtocolType = consumerProtocol
-			entry.GroupState = string(g.consumer.state(v))
-		} else {
-			c := s.classicOf(g)
-			entry.ProtocolType, entry.GroupState = c.protocolType, string(c.state)
-		}
-		listed = append(listed, entry)
+	for _, g := range s.groups.All(v) {
+		listed = append(listed, s.kindOf(v, g).listing(v))
 	}
 	return listed
-}
-
-func notFound(id string) error {
-	return metadata.Refuse(kerr.GroupIDNotFound, "Group %s not found.", id)
 }
 
 // describeClassic fills in d, which names the group. While the group
 // rebalances, its members show the assignments of the last generation.
 func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) error {
-	g := s.group(v, d.Group)
-	if g == nil {
-		return notFound(d.Group)
+	c, ok := groupAs[*classicGroup](s, v, d.Group)
+	if !ok {
+		return s.notFound(v, d.Group, classicKind)
 	}
-	if g.isConsumer(v) {
-		return metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a classic group.", d.Group)
-	}
-	c := s.classicOf(g)
 	d.State, d.ProtocolType = string(c.state), c.protocolType
 	for _, m := range c.members {
 		member := kmsg.DescribeGroupsResponseGroupMember{
@@ -58,14 +41,10 @@ func (s *Shard) describeClassic(v view, d *kmsg.DescribeGroupsResponseGroup) err
 
 // describeConsumer fills in d, which names the group.
 func (s *Shard) describeConsumer(v view, topics *metadata.Topics, d *kmsg.ConsumerGroupDescribeResponseGroup) error {
-	g := s.group(v, d.Group)
-	if g == nil {
-		return notFound(d.Group)
+	c, ok := groupAs[*consumerGroup](s, v, d.Group)
+	if !ok {
+		return s.notFound(v, d.Group, consumerKind)
 	}
-	if !g.isConsumer(v) {
-		return metadata.Refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", d.Group)
-	}
-	c := g.consumer
 	members := maps.Collect(c.members.All(v))
 	d.State, d.AssignorName = string(c.state(v)), electAssignor(s.cfg.Assignors, members)
 	d.Epoch, d.AssignmentEpoch = c.epoch.Get(v).epoch, c.targetEpoch.Get(v)
@@ -101,8 +80,9 @@ func (s *Shard) deleteGroup(id string) ([]Record, error) {
 	if g == nil {
 		return nil, kerr.GroupIDNotFound
 	}
-	if !s.isEmpty(g) {
+	k := s.kindOf(latest, g)
+	if !k.isEmpty() {
 		return nil, kerr.NonEmptyGroup
 	}
-	return append(g.offsetTombstones(func(topicPartition, offset) bool { return true }), g.tombstones()...), nil
+	return append(g.offsetTombstones(func(topicPartition, offset) bool { return true }), k.tombstones()...), nil
 }

@@ -24,35 +24,27 @@ func (s *Shard) expire() write {
 	for _, g := range s.groups.All(latest) {
 		expired := g.offsetTombstones(s.expired(g))
 		w.Records = append(w.Records, expired...)
-		if s.isEmpty(g) && len(expired) == g.offsets.Len(latest) && g.pending.Len(latest) == 0 {
-			w.Records = append(w.Records, g.tombstones()...)
+		k := s.kindOf(latest, g)
+		if k.isEmpty() && len(expired) == g.offsets.Len(latest) && g.pending.Len(latest) == 0 {
+			w.Records = append(w.Records, k.tombstones()...)
 		}
 	}
 	return w
 }
 
-// expired returns a test of whether a partition's offset is due. Retention runs
-// from the commit, or from when a classic group lost its last member. It stops
-// while a member reads the topic or a classic group rebalances.
+// expired returns a test of whether a partition's offset is due. None is while a member reads its topic.
 func (s *Shard) expired(g *group) func(topicPartition, offset) bool {
-	emptySince := int64(-1)
-	if !g.isConsumer(latest) {
-		switch c := s.classicOf(g); {
-		case c.state == preparing || c.state == completing:
-			return func(topicPartition, offset) bool { return false }
-		case c.state == empty && c.protocolType != "":
-			emptySince = c.stateSince
-		}
-	}
-	subscribed, unstable := s.subscribed(g), g.unstable()
+	k := s.kindOf(latest, g)
+	runs, since := k.retention()
+	subscribed, unstable := k.subscribed(), g.unstable()
 	return func(tp topicPartition, o offset) bool {
 		switch {
-		case subscribed(tp.topic) || unstable[tp]:
+		case !runs || subscribed(tp.topic) || unstable[tp]:
 			return false
 		case o.expiresAt >= 0:
 			return s.now() >= o.expiresAt
-		case emptySince >= 0:
-			return s.now()-emptySince >= s.cfg.Retention.Milliseconds()
+		case since != fromCommit:
+			return s.now()-since >= s.cfg.Retention.Milliseconds()
 		}
 		return s.now()-o.committedAt >= s.cfg.Retention.Milliseconds()
 	}

@@ -43,7 +43,6 @@ func (s *Shard) commitOffsets(c *commit) (write, error) {
 
 func (s *Shard) checkCommit(c *commit) error {
 	g := s.group(latest, c.group)
-	anonymous := c.generation < 0 && c.member == "" && c.instance == nil
 	switch {
 	case g == nil && c.generation < 0:
 		return nil
@@ -51,23 +50,14 @@ func (s *Shard) checkCommit(c *commit) error {
 		return kerr.GroupIDNotFound
 	case g == nil:
 		return kerr.IllegalGeneration
-	case c.generation < 0 && s.isEmpty(g), anonymous && c.transactional:
-		return nil
-	case !g.isConsumer(latest):
-		return s.classicOf(g).checkCommit(c)
 	}
-	p, ok := g.consumer.progress.Get(latest, c.member)
-	switch {
-	case !ok:
-		return kerr.UnknownMemberID
-	case !c.transactional && c.version < 9:
-		return kerr.UnsupportedVersion
-	case c.generation == p.epoch:
-		return nil
-	case c.transactional:
-		return kerr.IllegalGeneration
-	}
-	return kerr.StaleMemberEpoch
+	return s.kindOf(latest, g).checkCommit(c)
+}
+
+// needsNoMember reports whether the commit may come from outside the group: any
+// commit while the group is empty, and a transaction's that names nobody.
+func (c *commit) needsNoMember(k kind) bool {
+	return c.generation < 0 && (k.isEmpty() || c.transactional && c.member == "" && c.instance == nil)
 }
 
 type (
@@ -80,13 +70,9 @@ type (
 // pending offset gets UNSTABLE_OFFSET_COMMIT.
 func (s *Shard) fetchOffsets(v view, req *kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
 	g := s.group(v, req.Group)
-	if g != nil && g.isConsumer(v) && (req.MemberID != nil || req.MemberEpoch >= 0) {
-		p, ok := g.consumer.progress.Get(v, text(req.MemberID))
-		if !ok {
-			return nil, kerr.UnknownMemberID
-		}
-		if p.epoch != req.MemberEpoch {
-			return nil, kerr.StaleMemberEpoch
+	if g != nil {
+		if err := s.kindOf(v, g).checkFetch(v, req); err != nil {
+			return nil, err
 		}
 	}
 	var topics []fetchedTopic
@@ -211,22 +197,15 @@ func (s *Shard) deleteOffsets(
 	if g == nil {
 		return w, nil, kerr.GroupIDNotFound
 	}
-	if !g.isConsumer(latest) && !s.isEmpty(g) && g.classic.protocolType != consumerProtocol {
-		return w, nil, kerr.NonEmptyGroup
+	k := s.kindOf(latest, g)
+	if err := k.checkOffsetDelete(); err != nil {
+		return w, nil, err
 	}
-	subscribed = s.subscribed(g)
+	subscribed = k.subscribed()
 	w.Records = g.offsetTombstones(func(tp topicPartition, _ offset) bool {
 		return partitions[tp] && !subscribed(tp.topic)
 	})
 	return w, subscribed, nil
-}
-
-// subscribed returns a test of whether some member reads a topic.
-func (s *Shard) subscribed(g *group) func(topic string) bool {
-	if g.isConsumer(latest) {
-		return g.consumer.subscribed()
-	}
-	return s.classicOf(g).subscribed()
 }
 
 // forgetTopics deletes every group's offsets for topics that no longer exist, and

@@ -37,7 +37,8 @@ func (s *Shard) durable(v view) (map[string]string, error) {
 					text(m.InstanceID), m.ClientID, m.SessionTimeoutMillis, m.Subscription, m.Assignment)
 			}
 		}
-		if c := g.consumer; c != nil && (g.isConsumer(v) || c.members.Len(v)+c.targets.Len(v)+c.progress.Len(v) > 0) {
+		if c := g.consumer; c != nil &&
+			(c.epoch.Get(v) != nil || c.members.Len(v)+c.targets.Len(v)+c.progress.Len(v) > 0) {
 			state[id+" consumer"] = fmt.Sprint(c.epoch.Get(v), c.targetEpoch.Get(v),
 				maps.Collect(c.members.All(v)), maps.Collect(c.targets.All(v)), maps.Collect(c.progress.All(v)))
 		}

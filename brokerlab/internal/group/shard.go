@@ -26,8 +26,7 @@ type Shard struct {
 	idle bool
 }
 
-// A group is all that is known under one id. It is a consumer group if it has
-// a group epoch, and otherwise a classic group, which may be nothing but offsets.
+// A group is all that is known under one id. One [kind] owns it at a time.
 type group struct {
 	id       string
 	offsets  *coordinator.Map[topicPartition, offset]
@@ -96,15 +95,7 @@ func (s *Shard) OnLoaded() {
 	s.idle = true
 	for _, g := range s.groups.All(latest) {
 		s.scheduleExpiry()
-		if g.isConsumer(latest) {
-			for id, p := range g.consumer.progress.All(latest) {
-				m, _ := g.consumer.members.Get(latest, id)
-				s.watchMember(memberKey{g.id, id})
-				s.watchRevocation(memberKey{g.id, id}, p, m.rebalanceTimeoutMillis)
-			}
-		} else if g.stored.Get(latest) != nil {
-			s.classicOf(g)
-		}
+		s.kindOf(latest, g).resume()
 	}
 }
 
@@ -144,7 +135,7 @@ func (s *Shard) ensure(id string) *group {
 func (s *Shard) ensureConsumer(id string) *consumerGroup {
 	g := s.ensure(id)
 	if g.consumer == nil {
-		g.consumer = newConsumerGroup(s.host.Timeline())
+		g.consumer = newConsumerGroup(s, id)
 	}
 	return g.consumer
 }
@@ -155,24 +146,6 @@ func (s *Shard) dropIfBare(g *group) {
 		g.stored.Get(latest) == nil && (g.consumer == nil || g.consumer.bare()) {
 		s.groups.Delete(g.id)
 	}
-}
-
-func (g *group) isConsumer(v view) bool { return g.consumer != nil && g.consumer.epoch.Get(v) != nil }
-
-// isEmpty reports whether the group has no members.
-func (s *Shard) isEmpty(g *group) bool {
-	if g.isConsumer(latest) {
-		return g.consumer.members.Len(latest) == 0
-	}
-	return s.classicOf(g).state == empty
-}
-
-// tombstones returns the records that delete an empty group, but not its offsets.
-func (g *group) tombstones() []Record {
-	if g.isConsumer(latest) {
-		return []Record{targetEpochRecord{group: g.id}, groupEpochRecord{group: g.id}}
-	}
-	return []Record{classicRecord{group: g.id}}
 }
 
 // A guard notices a transaction that ends while its coordinator is being asked about it.
