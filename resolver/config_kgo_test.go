@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -25,7 +26,13 @@ type meter struct {
 	offsetsAskedOf   []int32
 }
 
-func (m *meter) OnNewClient(*kgo.Client)    { m.setUps++ }
+func (m *meter) OnNewClient(*kgo.Client) {
+	if m.setUps > 0 {
+		panic("duplicate metrics collector registration attempted")
+	}
+	m.setUps++
+}
+
 func (m *meter) OnClientClosed(*kgo.Client) { m.tearDown++ }
 
 func (m *meter) OnBrokerWrite(broker kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
@@ -64,6 +71,27 @@ func TestKgoOptionsGiveTheirSecurityAndHooks(t *testing.T) {
 		}
 		if last := g.lab.Journal()[len(g.lab.Journal())-1]; last.ClientID != "billing" || last.Principal != "User:app" {
 			g.Errorf("the last request was %+v", last)
+		}
+	})
+}
+
+func TestTheHooksOfAClientCanBeShared(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.spread("t", 1)
+		var hook meter
+		opts := []kgo.Opt{kgo.SeedBrokers(g.lab.Addr(1)), kgo.Dialer(g.lab.Dial), kgo.WithHooks(&hook)}
+		client, err := kgo.NewClient(opts...)
+		g.must(err)
+		defer client.Close()
+		if _, err := resolver.ConfigFromKgo(opts...); err == nil || !strings.Contains(err.Error(), "FromKgoClient") {
+			g.Errorf("a second client for the hook gives %v", err)
+		}
+		cfg, err := resolver.ConfigFromKgoClient(client)
+		g.must(err)
+		g.connect(cfg)
+		g.do(endOffsets("t", 2))
+		if !slices.Equal(hook.offsetsAskedOf, []int32{3}) {
+			g.Errorf("the hook saw %+v", &hook)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -33,10 +35,30 @@ func ReadOptions(opts []kgo.Opt) (Options, error) {
 	// An option that is given later wins, so this stands only if no seeds are given.
 	const noSeed = "no-seed.invalid:1"
 	all := slices.Concat([]kgo.Opt{kgo.SeedBrokers(noSeed)}, opts, []kgo.Opt{kgo.WithContext(ended)})
-	client, err := kgo.NewClient(all...)
+	client, err := newClient(all)
 	if err != nil {
 		return Options{}, err
 	}
+	read := OptionsOf(client)
+	read.Seeds = slices.DeleteFunc(read.Seeds, func(seed string) bool { return seed == noSeed })
+	return read, nil
+}
+
+// ErrHookPanicked marks options with a hook that could not set itself up.
+var ErrHookPanicked = errors.New("a hook panicked")
+
+// newClient survives a hook such as kprom's, which panics when it hears of a second client.
+func newClient(opts []kgo.Opt) (client *kgo.Client, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", ErrHookPanicked, cause)
+		}
+	}()
+	return kgo.NewClient(opts...)
+}
+
+// OptionsOf gets the settings out of a client.
+func OptionsOf(client *kgo.Client) Options {
 	// If kgo changes one of these types, a panic is better than to lose a security setting.
 	read := Options{
 		Seeds:      slices.Clone(client.OptValue(kgo.SeedBrokers).([]string)),
@@ -45,11 +67,10 @@ func ReadOptions(opts []kgo.Opt) (Options, error) {
 		Mechanisms: client.OptValue(kgo.SASL).([]sasl.Mechanism),
 		Hooks:      client.OptValue(kgo.WithHooks).([]kgo.Hook),
 	}
-	read.Seeds = slices.DeleteFunc(read.Seeds, func(seed string) bool { return seed == noSeed })
 	if read.TLS != nil {
 		read.Dial = (&net.Dialer{Timeout: client.OptValue(kgo.DialTimeout).(time.Duration)}).DialContext
 	} else {
 		read.Dial = client.OptValue(kgo.Dialer).(func(context.Context, string, string) (net.Conn, error))
 	}
-	return read, nil
+	return read
 }
