@@ -1,6 +1,7 @@
 package resolver_test
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -44,6 +45,19 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 	trustsNobody := &tls.Config{RootCAs: x509.NewCertPool()}
 	users := map[string]string{"app": "s3cret"}
 	wrong := plain.Auth{User: "app", Pass: "wr0ng"}.AsMechanism()
+	// The dialer is given the lab when that has started.
+	var lab *brokerlab.Lab
+	dialTLS := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := lab.Dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		secure := tls.Client(conn, &tls.Config{RootCAs: trustsNobody.RootCAs, ServerName: "127.0.0.1"})
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+		return secure, nil
+	}
 	for want, c := range map[string]struct {
 		lab    brokerlab.Config
 		client resolver.Config
@@ -51,6 +65,7 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 		"seems to need TLS":          {brokerlab.Config{TLS: server}, resolver.Config{}},
 		"does not seem to speak TLS": {brokerlab.Config{}, resolver.Config{TLS: client}},
 		"unknown authority":          {brokerlab.Config{TLS: server}, resolver.Config{TLS: trustsNobody}},
+		"TLS: tls: failed to verify": {brokerlab.Config{TLS: server}, resolver.Config{Dial: dialTLS}},
 		"client certificate":         {brokerlab.Config{TLS: mutual}, resolver.Config{TLS: client}},
 		"the port needs SASL":        {brokerlab.Config{Users: users}, resolver.Config{}},
 		"refused the credentials":    {brokerlab.Config{Users: users}, resolver.Config{SASL: wrong}},
@@ -58,6 +73,7 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			onLab(t, c.lab, func(g *rig) {
+				lab = g.lab
 				c.client.Seeds = g.lab.Addrs()
 				for _, req := range []kmsg.Request{metadata(), createTopics("t")} {
 					g.connect(c.client)

@@ -2,7 +2,9 @@ package clientconfig
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -109,9 +111,30 @@ func TestProxyCarriesBrokersAndTokens(t *testing.T) {
 	}
 }
 
+func TestAFailureOfTheProxyIsNotTheBrokers(t *testing.T) {
+	socks, absent, broker := serveSOCKS(t, nil), closedPort(), closedPort()
+	for proxy, want := range map[string]string{
+		absent:                "the proxy " + absent + " cannot be reached",
+		"me:hunter2@" + socks: "the proxy " + socks + " says: host unreachable",
+	} {
+		_, err := must(Loader{Proxy: "socks5://" + proxy}.FromMap(nil)).Dial(t.Context(), "tcp", broker)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+
+	r := must(resolver.New(mustLoad(t, "bootstrap.servers="+broker+"\nkroute.proxy=socks5://me:wrong@"+socks)))
+	defer r.Close()
+	_, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), r)
+	if errors.Is(err, context.DeadlineExceeded) || !strings.Contains(fmt.Sprint(err), "the proxy refuses") {
+		t.Errorf("a wrong password must not be tried until the deadline: %v", err)
+	}
+}
+
 func TestBadProxies(t *testing.T) {
 	for _, proxy := range []string{
 		"", "bastion:1080", "http://me:hunter2@a:1", "socks5://a", "socks5://me:hunter2%@a:1",
+		"socks5://me:12/hunter2@a:1", "socks5://me:12#hunter2@a:1", "socks5://me:12?hunter2@a:1",
 	} {
 		wantRefusal(t, "kroute.proxy="+proxy, ":1: kroute.proxy: must be socks5://HOST:PORT")
 	}

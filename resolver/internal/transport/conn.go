@@ -141,6 +141,9 @@ func (c *conn) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	c.reach(StepTCP)
 	plain, err := c.dialPlain(ctx)
+	if isTLSFailure(err) { // A dialer of the caller's may do TLS itself.
+		return nil, dialError{StepTLS, err}
+	}
 	if err != nil {
 		return nil, dialError{StepTCP, err}
 	}

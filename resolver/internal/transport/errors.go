@@ -23,6 +23,8 @@ var (
 	ErrUnsureBroker = errors.New("several brokers have this address, and there is no telling which one answers")
 	// ErrWrongListener marks a controller's port where a broker's is needed, or the reverse.
 	ErrWrongListener = errors.New("wrong kind of listener")
+	// ErrProxyRefused is for a dialer whose proxy will not serve this client at all.
+	ErrProxyRefused = errors.New("the proxy refuses this client")
 	// ErrClosed marks an exchange on a closed pool.
 	ErrClosed = errors.New("pool closed")
 

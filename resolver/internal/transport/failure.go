@@ -66,6 +66,8 @@ func (c *conn) failure(step Step, err error) *Failure {
 	_, isDNS := errors.AsType[*net.DNSError](err)
 	switch {
 	case f.Silent():
+	case errors.Is(err, ErrProxyRefused):
+		f.conclude(step, Permanent, "check the proxy's address, user and password")
 	case step == StepTCP && isDNS:
 		f.Step = StepDNS
 	case step == StepTCP:
@@ -171,6 +173,12 @@ func (c *conn) explainReply(f *Failure) {
 func isTLSAlert(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "remote error"
+}
+
+func isTLSFailure(err error) bool {
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return badCertificate || notTLS || isTLSAlert(err)
 }
 
 func isHangUp(err error) bool {
