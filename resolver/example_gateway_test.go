@@ -64,6 +64,9 @@ func relay(conn net.Conn, r *resolver.Resolver) {
 		}
 		// What failed stands in the response, as Kafka's error codes.
 		result, _ := r.Do(context.Background(), req, resolver.ExactVersion(version), resolver.FillErrors())
+		if result.Response == nil { // This version has no room for them.
+			return
+		}
 		pointAt(conn.LocalAddr().(*net.TCPAddr), result.Response)
 		if _, err := conn.Write(kbin.AppendBytes(nil, result.Response.AppendTo(out))); err != nil {
 			return

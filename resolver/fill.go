@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -14,6 +15,9 @@ import (
 // FillErrors puts the failed items into Result.Response too, each with the Kafka
 // error code that fits best, so that a gateway can pass the response on as it is.
 // If a broker is missing from a listing, the code stands at the top.
+//
+// Where the version has no room for a code, as in a list of all topics before Metadata
+// v13, the response would read as a whole answer. It is then nil: hang up on the client.
 func FillErrors() Option { return func(o *options) { o.fillErrors = true } }
 
 // failedShare is some items that failed with one error.
@@ -32,6 +36,11 @@ func (c *call) withErrors(replies []kmsg.Response) kmsg.Response {
 		}
 		refusal := apis.Refusal(req, kafkaCode(share.err))
 		refusal.SetVersion(max(0, c.versions.Max))
+		success := apis.Refusal(req, 0)
+		success.SetVersion(refusal.GetVersion())
+		if bytes.Equal(refusal.AppendTo(nil), success.AppendTo(nil)) {
+			return nil
+		}
 		refusals = append(refusals, refusal)
 	}
 	// The first reply lends the merged one its top-level code and its version.

@@ -42,10 +42,26 @@ func TestFailedItemsCanBeFilledInAsErrors(t *testing.T) {
 			g.Errorf("got %+v", old)
 		}
 
+		// Before version 3 the other brokers' directories would pass for all.
+		if dirs := filled(kmsg.NewPtrDescribeLogDirsRequest(), resolver.ExactVersion(2)); dirs != nil {
+			g.Errorf("got %+v", dirs)
+		}
+
 		g.connect(resolver.Config{ReadOnly: true})
 		refused := filled(commit("g1", 1)).(*kmsg.OffsetCommitResponse)
 		if refused.Topics[0].Partitions[0].ErrorCode != kerr.PolicyViolation.Code {
 			g.Errorf("got %+v", refused)
+		}
+	})
+}
+
+func TestAFailureIsNeverFilledInAsAClusterWithNoTopics(t *testing.T) {
+	onLab(t, brokerlab.Config{}, func(g *rig) {
+		g.must(g.lab.HangBroker(1))
+		result, err := g.r.Do(g.within(time.Second), kmsg.NewPtrMetadataRequest(),
+			resolver.ExactVersion(12), resolver.FillErrors())
+		if err == nil || result.Response != nil {
+			g.Errorf("got %+v, %v", result.Response, err)
 		}
 	})
 }

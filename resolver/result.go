@@ -9,8 +9,8 @@ import (
 
 // Result is the outcome of [Resolver.Do].
 type Result struct {
-	// Response merges the parts. It has the request's response type and is
-	// never nil; it is empty if there are no parts.
+	// Response merges the parts. It has the request's response type, and is
+	// empty if there are no parts. It is never nil, except with [FillErrors].
 	Response kmsg.Response
 	// Parts are the replies, by broker. A broker has several after a retry.
 	Parts []Part
