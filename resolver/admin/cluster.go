@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,8 +44,12 @@ type Broker struct {
 	Fenced bool
 }
 
+// leastForQuorum outlasts an election at Kafka's default timeouts.
+const leastForQuorum = 5 * time.Second
+
 // DescribeCluster returns the brokers, the real controller, the quorum and the
-// feature levels.
+// feature levels. Brokers forward the question about the quorum, and so hang with a
+// frozen controller. It gets a third of the time, or 5 seconds if that is longer.
 func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
@@ -59,13 +64,16 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 
 		quorumErr, registeredErr, versionsErr, operationsErr error
 	)
-	running.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(ctx) })
+	deadline, _ := ctx.Deadline()
+	forQuorum, cancel := context.WithTimeout(ctx, max(time.Until(deadline)/3, leastForQuorum))
+	defer cancel()
+	running.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(forQuorum) })
 	running.Go(func() { registered, registeredErr = c.registeredBrokers(ctx) })
 	running.Go(func() { versions, versionsErr = c.apiVersions(ctx) })
 	if c.opts.authorizedOperations {
 		running.Go(func() { cluster.AuthorizedOperations, operationsErr = c.ClusterOperations(ctx) })
 	}
-	m, err := c.BrokerMetadata(ctx)
+	m, err := c.fresh().BrokerMetadata(ctx)
 	running.Wait()
 	if err != nil {
 		return Cluster{Controller: -1}, err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,5 +119,19 @@ func TestMoveDirs(t *testing.T) {
 			same(r, "done", moves[0].Done(), true)
 		}
 		r.failures(r.MoveDirs(r.ctx, []admin.DirMove{{Broker: 2, Topic: "t1", To: "/a"}}), "t1/0 REPLICA_NOT_AVAILABLE")
+	})
+}
+
+func TestDescribeClusterDoesNotWaitOutAFrozenController(t *testing.T) {
+	onRig(t, brokerlab.Config{KRaft: true, Controllers: 1}, func(r *rig) {
+		r.must(r.lab.HangBroker(brokerlab.FirstController))
+		start := time.Now()
+		cluster, err := r.DescribeCluster(r.ctx)
+		same(r, "time", time.Since(start), 5*time.Second)
+		same(r, "brokers", len(cluster.Brokers), 3)
+		same(r, "controller", cluster.Controller, -1)
+		if err == nil || !strings.Contains(err.Error(), "the active controller gave no answer") {
+			r.Errorf("got %v", err)
+		}
 	})
 }

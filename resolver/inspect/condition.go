@@ -147,6 +147,10 @@ func brokerFailure(id int32, err error) error {
 func (r *conditionReader) readQuorum(ctx, patient context.Context) error {
 	cluster, err := r.client.DescribeCluster(patient)
 	r.quorum = cluster.Quorum
+	if r.quorum == nil && errors.Is(err, context.DeadlineExceeded) && patient.Err() == nil {
+		// DescribeCluster gives the controller less time than a long patience allows.
+		r.quorum, err = r.client.DescribeQuorum(patient)
+	}
 	for _, b := range cluster.Brokers {
 		if b.Fenced {
 			r.fenced = append(r.fenced, b.ID)
