@@ -200,7 +200,7 @@ func (c *call) finish(part Part) {
 }
 
 func (c *call) fail(p pending, err error) {
-	if p.maybeApplied {
+	if p.maybeApplied && !c.spec.DryRun {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	failed := make([]*ItemError, len(p.items))

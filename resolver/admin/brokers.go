@@ -18,7 +18,7 @@ import (
 // ListBrokerIDs returns every broker, sorted: those that are live, and those that
 // are down and hold a replica. It reads the metadata of all topics.
 func (c *Client) ListBrokerIDs(ctx context.Context) ([]int32, error) {
-	m, err := c.Metadata(ctx)
+	m, err := c.fresh().Metadata(ctx)
 	return sortedSet(append(m.Brokers.NodeIDs(), downBrokers(m)...)), err
 }
 

@@ -65,7 +65,7 @@ func (c *Client) describeNamedOrAll(
 func (c *Client) resourceNames(ctx context.Context, kind kadm.ConfigResourceType) ([]string, error) {
 	switch kind {
 	case kadm.ConfigResourceTopic:
-		topics, err := c.ListTopicsWithInternal(ctx)
+		topics, err := c.fresh().ListTopicsWithInternal(ctx)
 		return topics.Names(), err
 	case kadm.ConfigResourceBroker, kadm.ConfigResourceBrokerLogger:
 		ids, err := c.ListBrokerIDs(ctx)

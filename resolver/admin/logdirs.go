@@ -25,7 +25,7 @@ func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm
 		metadataErr error
 		running     sync.WaitGroup
 	)
-	running.Go(func() { m, metadataErr = c.Metadata(ctx, s.Topics()...) })
+	running.Go(func() { m, metadataErr = c.fresh().Metadata(ctx, s.Topics()...) })
 	req, failed := c.logDirsRequest(ctx, s)
 	all, err := c.logDirs(ctx, req)
 	running.Wait()

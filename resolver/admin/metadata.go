@@ -163,7 +163,7 @@ func (c *Client) expandSet(ctx context.Context, s kadm.TopicsSet) ([]resolver.It
 	if len(s) > 0 && len(whole) == 0 {
 		return partitionItems(s), nil
 	}
-	topics, err := c.ListTopicsWithInternal(ctx, whole...)
+	topics, err := c.fresh().ListTopicsWithInternal(ctx, whole...)
 	all := topics.TopicsSet()
 	s.Each(func(topic string, partition int32) { all.Add(topic, partition) })
 	return partitionItems(all), resolver.Failures(err)

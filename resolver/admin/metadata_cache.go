@@ -28,6 +28,10 @@ type cachedTopic struct {
 	at     time.Time
 }
 
+// fresh returns a client whose listings always ask. Calls that build on a listing use
+// it, since an old one would make their answer short, or their write wrong.
+func (c *Client) fresh() *Client { return c.With(MetadataMaxAge(0)) }
+
 // recentMetadata is metadata, from the cache if the client's options allow it.
 func (c *Client) recentMetadata(ctx context.Context, topics []resolver.Item) (kadm.Metadata, error) {
 	if c.opts.metadataMaxAge <= 0 || c.opts.authorizedOperations {

@@ -3,8 +3,6 @@ package admin
 import (
 	"errors"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // An Option changes how the calls of a client behave. See [Client.With].
@@ -54,9 +52,10 @@ func RequireStable() Option { return func(o *options) { o.requireStable = true }
 // also say what the user may do to each.
 func AuthorizedOperations() Option { return func(o *options) { o.authorizedOperations = true } }
 
-// MetadataMaxAge lets [Client.Metadata], and the calls that list brokers, topics and
-// partitions, reuse a reply that is up to age old. A write through any client that
-// shares this one's connections makes them ask again. An age of 0 always asks.
+// MetadataMaxAge lets Metadata, BrokerMetadata, ListBrokers, ListTopics,
+// ListTopicsWithInternal and ListPartitions reuse a reply that is up to age old. Every
+// other call, and so every plan and verdict, still asks. A write through any client
+// that comes from the same [Open] or [New] empties the cache. An age of 0 always asks.
 func MetadataMaxAge(age time.Duration) Option { return func(o *options) { o.metadataMaxAge = age } }
 
 // ValidateOnly makes a write ask whether it would be accepted, and change nothing.
@@ -64,25 +63,10 @@ func MetadataMaxAge(age time.Duration) Option { return func(o *options) { o.meta
 // Any other write fails with [ErrCannotValidate].
 func ValidateOnly() Option { return func(o *options) { o.validateOnly = true } }
 
+// ValidatesOnly reports whether the client has [ValidateOnly], so that a write which
+// succeeds has still changed nothing.
+func (c *Client) ValidatesOnly() bool { return c.opts.validateOnly }
+
 // ErrCannotValidate marks a write that was not sent, because the client has
 // [ValidateOnly] and Kafka has no dry run of it.
 var ErrCannotValidate = errors.New("not sent: Kafka cannot validate this write without making it")
-
-// makeDryRun turns a write into its dry run, and reports whether it has one.
-func makeDryRun(req kmsg.Request) bool {
-	switch req := req.(type) {
-	case *kmsg.CreateTopicsRequest:
-		req.ValidateOnly = true
-	case *kmsg.CreatePartitionsRequest:
-		req.ValidateOnly = true
-	case *kmsg.IncrementalAlterConfigsRequest:
-		req.ValidateOnly = true
-	case *kmsg.AlterClientQuotasRequest:
-		req.ValidateOnly = true
-	case *kmsg.UpdateFeaturesRequest:
-		req.ValidateOnly = true
-	default:
-		return false
-	}
-	return true
-}

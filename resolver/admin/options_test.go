@@ -87,6 +87,15 @@ func TestNoWaitSendsOnlyTheWrite(t *testing.T) {
 	})
 }
 
+func TestADryRunIsRepeatedAndNeverInDoubt(t *testing.T) {
+	onRig(t, brokerlab.Config{KRaft: true}, func(r *rig) {
+		r.lose(kmsg.CreateTopics, true)
+		r.must(errOnly(r.ValidateCreateTopics(r.ctx, 1, 1, nil, "t")))
+		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Drop: true})
+		r.failures(errOnly(r.ValidateCreateTopics(r.within(time.Second), 1, 1, nil, "t")), "t UNREACHABLE")
+	})
+}
+
 func TestMetadataMaxAgeReusesRecentReplies(t *testing.T) {
 	onRig(t, brokerlab.Config{}, func(r *rig) {
 		r.topic("t1", []int32{1, 2})
@@ -112,6 +121,28 @@ func TestMetadataMaxAgeReusesRecentReplies(t *testing.T) {
 		same(r, "topics a minute later", names(cached), []string{"t1", "t2"})
 		r.must(errOnly(cached.CreateTopic(r.ctx, 1, 1, nil, "t3")))
 		same(r, "topics after a write", names(cached), []string{"t1", "t2", "t3"})
+	})
+}
+
+func TestMetadataMaxAgeReachesNoOtherCall(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1})
+		cached := r.With(admin.MetadataMaxAge(time.Hour))
+		r.must(errOnly(cached.ListTopics(r.ctx)))
+		r.topic("t2", []int32{1})
+		r.must(errOnly(r.client(resolver.Config{}).AlterPartitionAssignments(r.ctx,
+			kadm.AlterPartitionAssignmentsReq{"t1": {0: {2}}})))
+		time.Sleep(time.Minute)
+
+		configs, err := cached.DescribeTopicConfigs(r.ctx)
+		r.must(err)
+		same(r, "topics with configs", len(configs), 2)
+		producers, err := cached.DescribeProducers(r.ctx, nil)
+		r.must(err)
+		same(r, "topics with producers", len(producers), 2)
+		moves, err := cached.PlanReassignment(r.ctx, kadm.AlterPartitionAssignmentsReq{"t1": {0: {3}}})
+		r.must(err)
+		same(r, "the way back", moves[0].From, []int32{2})
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -45,10 +46,12 @@ func exchange[R kmsg.Response](
 		byItem: make(map[resolver.Item]outcome, len(items)),
 	}
 	if out.write && c.opts.validateOnly {
-		if !makeDryRun(req) {
+		dryRun := apis.ValidateOnly(req)
+		if dryRun == nil {
 			out.fill(outcome{resolver.NoBroker, ErrCannotValidate})
 			return out
 		}
+		*dryRun = true
 		out.write = false // A dry run changes nothing, so its outcome is never in doubt.
 	}
 	result, _ := c.r.Do(ctx, req, opts...) // The error is result.Failed.

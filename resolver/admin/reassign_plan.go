@@ -127,7 +127,7 @@ func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsR
 			return err
 		},
 		func(ctx context.Context) error {
-			m, _ = c.Metadata(ctx, namesOf(items)...) // Each topic has its error.
+			m, _ = c.fresh().Metadata(ctx, namesOf(items)...) // Each topic has its error.
 			return nil
 		})
 	if err != nil {
@@ -248,7 +248,7 @@ func (c *Client) ListMoves(ctx context.Context, s kadm.TopicsSet) ([]ListedMove,
 		},
 		func(ctx context.Context) (err error) {
 			if len(s) > 0 {
-				_, err = c.ListPartitions(ctx, s)
+				_, err = c.fresh().ListPartitions(ctx, s)
 			}
 			return err
 		})
@@ -256,7 +256,7 @@ func (c *Client) ListMoves(ctx context.Context, s kadm.TopicsSet) ([]ListedMove,
 		return nil, err
 	}
 
-	m, _ := c.Metadata(ctx, slices.Collect(maps.Keys(moving))...) // Without it the sizes are not known.
+	m, _ := c.fresh().Metadata(ctx, slices.Collect(maps.Keys(moving))...) // Without it the sizes are not known.
 	listed := moving.Sorted()
 	moves := convertEach(listed, func(r *reassignment) Move {
 		move := Move{Topic: r.Topic, Partition: r.Partition, Leader: -1, To: r.AddingReplicas}

@@ -93,7 +93,7 @@ func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 func (c *Client) offsetChanges(
 	ctx context.Context, g *GroupOffsets, to ResetTarget, scope kadm.TopicsSet,
 ) ([]OffsetChange, error) {
-	partitions, err := c.ListPartitions(ctx, scope)
+	partitions, err := c.fresh().ListPartitions(ctx, scope)
 	if err != nil {
 		return nil, err
 	}

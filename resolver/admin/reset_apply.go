@@ -66,7 +66,7 @@ func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			topics, err = c.With(MetadataMaxAge(0)).ListTopics(ctx, plan.Before().TopicsSet().Topics()...)
+			topics, err = c.fresh().ListTopics(ctx, plan.Before().TopicsSet().Topics()...)
 			return err
 		})
 	if err != nil {

@@ -123,7 +123,7 @@ func (c *Client) PlanThrottle(
 	looksStanding := func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }
 	if slices.ContainsFunc(rates, looksStanding) {
 		// A rate looks like a standing one, but a move of any topic may have left it behind.
-		topics, err := c.ListTopicsWithInternal(ctx)
+		topics, err := c.fresh().ListTopicsWithInternal(ctx)
 		if err != nil {
 			return Throttle{}, err
 		}

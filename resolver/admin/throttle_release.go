@@ -108,7 +108,7 @@ func (c *Client) PlanThrottleRelease(ctx context.Context, t Throttle, moves []Mo
 func (c *Client) PlanThrottleClear(ctx context.Context, t Throttle) (ThrottleRelease, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	topics, err := c.ListTopicsWithInternal(ctx)
+	topics, err := c.fresh().ListTopicsWithInternal(ctx)
 	if err != nil {
 		return ThrottleRelease{Rest: t}, err
 	}

@@ -185,7 +185,7 @@ func (c *Client) readThrottleState(
 	})
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) error {
-			live, err := c.ListBrokers(ctx)
+			live, err := c.fresh().ListBrokers(ctx)
 			s.live = live.NodeIDs()
 			return err
 		},

@@ -50,6 +50,9 @@ func (p *Plan[C]) Apply(ctx context.Context, opts ...Option) error {
 	if err := p.refuseRisks(o.accepted); err != nil || p.Count(Planned) == 0 {
 		return err
 	}
+	if p.client.ValidatesOnly() { // Its dry runs would be recorded as done.
+		return resolver.Invalidf("nothing was written: the client has ValidateOnly; call Validate for a dry run")
+	}
 	ctx, cancel := p.client.Resolver().WithDeadline(ctx)
 	defer cancel()
 

@@ -72,16 +72,16 @@ func readConfigFacts(ctx context.Context, client *admin.Client, want []ConfigReq
 func (f *configFacts) readTopics(ctx context.Context, named []string, all, brokers bool) (metadata kadm.Metadata) {
 	f.topics = kadm.TopicDetails{}
 	if len(named) > 0 {
-		metadata, _ = f.client.Metadata(ctx, named...)
+		metadata, _ = fresh(f.client).Metadata(ctx, named...)
 		maps.Copy(f.topics, metadata.Topics)
 	}
 	if all {
 		var err error
-		metadata, err = f.client.Metadata(ctx)
+		metadata, err = fresh(f.client).Metadata(ctx)
 		maps.Copy(f.topics, metadata.Topics)
 		f.topicsUnread = err != nil
 	} else if brokers && len(named) == 0 {
-		metadata, _ = f.client.BrokerMetadata(ctx) // With no brokers listed, they count as unread.
+		metadata, _ = fresh(f.client).BrokerMetadata(ctx) // With no brokers listed, they count as unread.
 	}
 	return metadata
 }

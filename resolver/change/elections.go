@@ -73,7 +73,7 @@ func planElections(
 ) (*Plan[*ElectionChange], error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
-	partitions, err := client.ListPartitions(ctx, set)
+	partitions, err := fresh(client).ListPartitions(ctx, set)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func planUnclean(ctx context.Context, client *admin.Client, changes []*ElectionC
 	var eligible map[string]map[int32]admin.EligibleLeaders
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) (err error) {
-			live, err = client.ListBrokers(ctx)
+			live, err = fresh(client).ListBrokers(ctx)
 			return err
 		},
 		func(ctx context.Context) (err error) {
@@ -177,7 +177,7 @@ func electionSet(changes []*ElectionChange) (set kadm.TopicsSet) {
 func readPartitions(
 	ctx context.Context, client *admin.Client, set kadm.TopicsSet,
 ) (map[resolver.Item]admin.Partition, error) {
-	partitions, err := client.With(admin.MetadataMaxAge(0)).ListPartitions(ctx, set)
+	partitions, err := fresh(client).ListPartitions(ctx, set)
 	byItem := make(map[resolver.Item]admin.Partition, len(partitions))
 	for _, p := range partitions {
 		byItem[p.Item()] = p

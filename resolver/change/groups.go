@@ -64,7 +64,7 @@ func DeleteGroups(ctx context.Context, client *admin.Client, groups ...string) (
 	}
 	if len(named) > 0 {
 		// The ids only let an undo spot a topic that was created again, so it can do without.
-		topics, _ := client.ListTopics(ctx, named.Topics()...)
+		topics, _ := fresh(client).ListTopics(ctx, named.Topics()...)
 		for _, c := range changes {
 			c.topics = topics
 		}

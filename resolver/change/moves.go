@@ -138,7 +138,7 @@ type mover struct {
 }
 
 func newMover(client *admin.Client, want Reassignment) *mover {
-	return &mover{admin: client.With(admin.MetadataMaxAge(0)), want: want}
+	return &mover{admin: fresh(client), want: want}
 }
 
 // Reassign plans a reassignment. Nothing moves unless all of it can. A partition
@@ -187,7 +187,7 @@ func LogDirs(ctx context.Context, client *admin.Client, broker int32, dir string
 	}
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
-	partitions, err := client.ListPartitions(ctx, set)
+	partitions, err := fresh(client).ListPartitions(ctx, set)
 	if err != nil {
 		return nil, err
 	}

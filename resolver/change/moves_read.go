@@ -133,7 +133,7 @@ func (m *mover) readStaying(ctx context.Context, set kadm.TopicsSet) (changes []
 	if len(set) == 0 {
 		return nil, nil
 	}
-	partitions, err := m.admin.With(admin.MetadataMaxAge(0)).ListPartitions(ctx, set)
+	partitions, err := m.admin.ListPartitions(ctx, set)
 	for _, p := range partitions {
 		c := newMoveChange(admin.Move{
 			Topic: p.Topic, Partition: p.Partition, TopicID: p.TopicID, From: p.Replicas, To: p.Replicas,

@@ -64,7 +64,6 @@ func UnregisterBroker(ctx context.Context, client *admin.Client, id int32) (*Pla
 }
 
 func checkUnregister(ctx context.Context, client *admin.Client, id int32) error {
-	client = client.With(admin.MetadataMaxAge(0))
 	cluster, err := client.DescribeCluster(ctx)
 	if err != nil {
 		return err

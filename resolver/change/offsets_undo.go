@@ -135,7 +135,7 @@ func (groups groupRecords) plan(ctx context.Context, client *admin.Client) ([]Ch
 			named.Add(record.Topic)
 		}
 	}
-	topics, _ := client.ListTopics(ctx, named.Topics()...) // Each topic holds its error.
+	topics, _ := fresh(client).ListTopics(ctx, named.Topics()...) // Each topic holds its error.
 
 	changes := make([][]*OffsetChange, len(groups))
 	var plans []func(context.Context) error

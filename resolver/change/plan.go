@@ -91,12 +91,15 @@ func changesOf[C Change](plan *Plan[C], err error) ([]Change, error) {
 	return plan.having(Planned, Unchanged, Failed), err
 }
 
+// fresh returns a client whose listings always ask, as a plan must rest on what is there now.
+func fresh(client *admin.Client) *admin.Client { return client.With(admin.MetadataMaxAge(0)) }
+
 // clusterID costs no request once any call has read metadata.
 func clusterID(ctx context.Context, client *admin.Client) (string, error) {
 	if known := client.Resolver().Snapshot(); len(known.Brokers()) > 0 {
 		return known.ClusterID(), nil
 	}
-	metadata, err := client.BrokerMetadata(ctx)
+	metadata, err := fresh(client).BrokerMetadata(ctx)
 	return metadata.Cluster, err
 }
 

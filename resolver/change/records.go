@@ -87,7 +87,7 @@ func wantedTruncations(ctx context.Context, client *admin.Client, want []Cut) ([
 		}
 		names[i] = cut.Topic
 	}
-	topics, err := client.ListTopicsWithInternal(ctx, names...)
+	topics, err := fresh(client).ListTopicsWithInternal(ctx, names...)
 	if err != nil {
 		return nil, err
 	}

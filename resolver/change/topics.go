@@ -41,7 +41,7 @@ func topicsOf[C Change](ctx context.Context, client *admin.Client, changes []C) 
 	if len(changes) == 0 {
 		return nil
 	}
-	topics, _ := client.With(admin.MetadataMaxAge(0)).ListTopicsWithInternal(ctx, itemNames(changes)...)
+	topics, _ := fresh(client).ListTopicsWithInternal(ctx, itemNames(changes)...)
 	return topics
 }
 

@@ -161,7 +161,7 @@ func checkDeletionEnabled(ctx context.Context, client *admin.Client) error {
 	const key = "delete.topic.enable"
 	ctx, cancel := steps.Share(ctx, 0.25)
 	defer cancel()
-	metadata, err := client.BrokerMetadata(ctx)
+	metadata, err := fresh(client).BrokerMetadata(ctx)
 	if err != nil || metadata.Controller < 0 {
 		return err
 	}

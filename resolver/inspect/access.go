@@ -73,7 +73,7 @@ func CheckAccess(
 
 // readAccessSettings knows a setting only if all live brokers agree on it.
 func readAccessSettings(ctx context.Context, client *admin.Client, principal string) (diagnose.AccessSettings, error) {
-	live, err := client.ListBrokers(ctx)
+	live, err := fresh(client).ListBrokers(ctx)
 	if err != nil {
 		return diagnose.AccessSettings{}, err
 	}

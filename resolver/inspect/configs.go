@@ -86,7 +86,7 @@ func (q ConfigQuery) listedScopes(ctx context.Context, client *admin.Client) ([]
 	if len(q.Scopes) > 0 && q.TopicPattern == nil {
 		return nil, nil
 	}
-	metadata, err := client.Metadata(ctx)
+	metadata, err := fresh(client).Metadata(ctx)
 	if len(metadata.Brokers) == 0 {
 		return nil, err
 	}

@@ -140,7 +140,7 @@ func wholeOrNot(part string, err error) Check {
 }
 
 func (c *MetricsCollector) readTopics(ctx context.Context) (kadm.BrokerDetails, []TopicMetrics, error) {
-	metadata, metadataErr := c.client.Metadata(ctx)
+	metadata, metadataErr := fresh(c.client).Metadata(ctx)
 	var topics []TopicMetrics
 	var logs kadm.TopicsSet
 	for _, topic := range metadata.Topics.Sorted() {

@@ -21,7 +21,7 @@ type ProducerScope struct {
 }
 
 func (s ProducerScope) partitions(ctx context.Context, client *admin.Client) (admin.Partitions, error) {
-	partitions, err := client.ListPartitions(ctx, s.Topics)
+	partitions, err := fresh(client).ListPartitions(ctx, s.Topics)
 	if s.Broker == nil || len(partitions) == 0 {
 		return partitions, err
 	}

@@ -33,7 +33,7 @@ type clusterReader struct {
 }
 
 func newClusterReader(ctx context.Context, client *admin.Client) (*clusterReader, error) {
-	metadata, err := client.Metadata(ctx)
+	metadata, err := fresh(client).Metadata(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,9 @@ func newClusterReader(ctx context.Context, client *admin.Client) (*clusterReader
 		topics:   metadata.Topics.Names(),
 	}, nil
 }
+
+// fresh returns a client whose listings always ask, as a verdict must rest on what is there now.
+func fresh(client *admin.Client) *admin.Client { return client.With(admin.MetadataMaxAge(0)) }
 
 // cluster puts together all that has been read.
 func (r *clusterReader) cluster() diagnose.Cluster {
@@ -176,7 +179,7 @@ func (r *clusterReader) findHiddenTopics(ctx context.Context, brokers []int32) e
 		if len(names) == 0 {
 			continue
 		}
-		_, err := r.client.Metadata(ctx, names...)
+		_, err := fresh(r.client).Metadata(ctx, names...)
 		if errors.Is(err, kerr.TopicAuthorizationFailed) {
 			return lacks(resolver.WholeRequest(), kerr.TopicAuthorizationFailed,
 				"Describe on "+human.Count(len(unlisted), "topic")+" that the brokers store")

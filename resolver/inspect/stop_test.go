@@ -10,6 +10,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/resolver/inspect"
 )
@@ -34,6 +35,19 @@ func TestCheckStopSaysWhatIsWrongAlready(t *testing.T) {
 			s.wantFindings(check.Warnings, want, "orders: 0", "orders/0")
 		})
 	}
+}
+
+func TestCheckStopTakesNoCachedMetadata(t *testing.T) {
+	onSite(t, brokerlab.Config{RemovedAPIs: noQuorum()}, func(s *site) {
+		client := s.inspector().With(admin.MetadataMaxAge(time.Hour))
+		_, err := client.Metadata(s.t.Context())
+		s.must(err)
+		s.topic("orders", 1, on(2))
+		check, err := inspect.CheckStop(s.t.Context(), client, inspect.StopOptions{}, 2)
+		if err != nil || check.Safe != diagnose.No {
+			t.Errorf("got %+v, %v", check, err)
+		}
+	})
 }
 
 func TestCheckStopCannotTellWhileABrokerIsSilent(t *testing.T) {

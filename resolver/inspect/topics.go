@@ -30,7 +30,7 @@ func Topics(ctx context.Context, client *admin.Client, selection TopicSelection)
 	if selection.Pattern != nil && len(selection.Names) > 0 {
 		return nil, resolver.Invalidf("give either topics or a pattern, not both")
 	}
-	details, err := client.ListTopicsWithInternal(ctx, selection.Names...)
+	details, err := fresh(client).ListTopicsWithInternal(ctx, selection.Names...)
 	if selection.IfExists {
 		err = resolver.Ignore(err, kerr.UnknownTopicOrPartition)
 	}

@@ -24,7 +24,7 @@ func (s PartitionSelection) read(ctx context.Context, client *admin.Client) (adm
 	if s.Pattern != nil && len(s.Set) > 0 {
 		return nil, resolver.Invalidf("give either topics or a pattern, not both")
 	}
-	partitions, err := client.ListPartitions(ctx, s.Set)
+	partitions, err := fresh(client).ListPartitions(ctx, s.Set)
 	return slices.DeleteFunc(partitions, func(p admin.Partition) bool {
 		return p.Internal && s.ExcludeInternal || s.Pattern != nil && !s.Pattern.MatchString(p.Topic)
 	}), err

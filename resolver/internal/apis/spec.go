@@ -27,6 +27,8 @@ type Spec struct {
 	// Teaches, if set, reads what a reply says about routes.
 	Teaches func(kmsg.Response) Lesson
 
+	// DryRun is set for a write that only asks whether it would be accepted.
+	DryRun bool
 	// Slow is set for a read that a broker may rightly take long over.
 	Slow bool
 	// NoReply is set if the broker sends no reply.
@@ -72,10 +74,34 @@ func Of(req kmsg.Request) *Spec {
 }
 
 func newSpec(req kmsg.Request, shape Shape) *Spec {
-	return &Spec{
+	spec := &Spec{
 		Shape: shape, Route: routing.Of(kmsg.Key(req.Key())),
 		possible: Range{Max: req.MaxVersion()}, usual: AnyVersion(),
 	}
+	if flag := ValidateOnly(req); flag != nil && *flag {
+		spec.DryRun = true
+		spec.Route.ResendSafe = true
+	}
+	return spec
+}
+
+// ValidateOnly returns the field that makes a write a dry run, or nil if it has none.
+func ValidateOnly(req kmsg.Request) *bool {
+	switch req := req.(type) {
+	case *kmsg.CreateTopicsRequest:
+		return &req.ValidateOnly
+	case *kmsg.CreatePartitionsRequest:
+		return &req.ValidateOnly
+	case *kmsg.AlterConfigsRequest:
+		return &req.ValidateOnly
+	case *kmsg.IncrementalAlterConfigsRequest:
+		return &req.ValidateOnly
+	case *kmsg.AlterClientQuotasRequest:
+		return &req.ValidateOnly
+	case *kmsg.UpdateFeaturesRequest:
+		return &req.ValidateOnly
+	}
+	return nil
 }
 
 // plain is the spec of a request that does not divide and names no id.
