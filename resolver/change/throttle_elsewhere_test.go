@@ -55,8 +55,8 @@ func TestStandingEntriesOfAMovedPartitionStay(t *testing.T) {
 		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
 		want := moveOf(r.here, 5e6, "t", on(1, 3))
 		r.start(want)
-		for range 2 { // The second time there is no record.
-			wantSame(r.cluster, []string{"topic t foreign", "broker 1 standing"}, leftOf(r.finish(want)))
+		for _, reason := range []string{"standing", "foreign"} { // The second time there is no record.
+			wantSame(r.cluster, []string{"topic t foreign", "broker 1 " + reason}, leftOf(r.finish(want)))
 			r.wantThrottles("1 leader=777", "t follower=0:1,0:2 leader=0:1,0:2")
 		}
 	})
