@@ -40,6 +40,7 @@ func TestReference(t *testing.T) {
 
 func reference() string {
 	var index, body strings.Builder
+	index.WriteString(habitTable())
 	index.WriteString("\n## Flags on every command\n" + flagTable(app.GlobalFlags()))
 	index.WriteString("\n## Commands\n\n| Category | Commands |\n|---|---|\n")
 	for _, category := range app.Categories() {

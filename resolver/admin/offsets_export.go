@@ -3,6 +3,9 @@ package admin
 import (
 	"context"
 	"errors"
+	"regexp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
 )
@@ -24,4 +27,18 @@ func (c *Client) ExportOffsets(ctx context.Context, groups ...string) ([]GroupOf
 		}
 	}
 	return described, resolver.Join(errs...)
+}
+
+// ExportMatchingOffsets is [Client.ExportOffsets] for the groups in whose name pattern finds a match.
+// As in an export of all groups, one with no offsets is no failure.
+func (c *Client) ExportMatchingOffsets(ctx context.Context, pattern *regexp.Regexp) ([]GroupOffsets, error) {
+	ctx, cancel := c.Resolver().WithDeadline(ctx)
+	defer cancel()
+	names, listErr := c.MatchGroups(ctx, pattern)
+	if len(names) == 0 {
+		return nil, listErr
+	}
+	described, err := c.DescribeGroupOffsets(ctx, names...)
+	// A group that is not found was deleted after it was listed.
+	return described, resolver.Join(listErr, resolver.Ignore(err, kerr.GroupIDNotFound))
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
@@ -28,6 +30,23 @@ type GroupDeletion struct {
 // Summary implements [Change].
 func (c *GroupDeletion) Summary() Summary {
 	return Summary{What: "group " + c.Group, Old: human.Count(len(c.Offsets.Sorted()), "offset")}
+}
+
+// MatchGroups lists the groups whose whole name matches, for a write. It fails if there is none, or if a
+// part of the list could not be read.
+func MatchGroups(ctx context.Context, client *admin.Client, pattern *regexp.Regexp) ([]string, error) {
+	whole, err := wholeName(pattern)
+	if err != nil {
+		return nil, err
+	}
+	names, err := client.MatchGroups(ctx, whole)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		return nil, resolver.Refusef(kerr.GroupIDNotFound, "no group's whole name matches %s", pattern)
+	}
+	return names, nil
 }
 
 // DeleteGroups plans to delete groups that have no members. A group that is

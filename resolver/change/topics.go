@@ -18,9 +18,9 @@ import (
 // MatchTopics returns the topics for a write whose whole name a pattern matches,
 // sorted. Kafka's own topics never match. It fails if no topic does.
 func MatchTopics(ctx context.Context, client *admin.Client, pattern *regexp.Regexp) ([]string, error) {
-	whole, err := regexp.Compile(`^(?:` + pattern.String() + `)$`)
+	whole, err := wholeName(pattern)
 	if err != nil {
-		return nil, resolver.Invalidf("%w", err)
+		return nil, err
 	}
 	topics, err := inspect.Topics(ctx, client, inspect.TopicSelection{Pattern: whole, ExcludeInternal: true})
 	if err != nil {
@@ -34,6 +34,15 @@ func MatchTopics(ctx context.Context, client *admin.Client, pattern *regexp.Rege
 		names[i] = topic.Topic
 	}
 	return names, nil
+}
+
+// wholeName anchors a pattern at both ends.
+func wholeName(pattern *regexp.Regexp) (*regexp.Regexp, error) {
+	whole, err := regexp.Compile(`^(?:` + pattern.String() + `)$`)
+	if err != nil {
+		return nil, resolver.Invalidf("%w", err)
+	}
+	return whole, nil
 }
 
 // topicsOf reads the topics that changes are about. Each has its metadata, or its own error.

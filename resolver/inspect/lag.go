@@ -130,11 +130,7 @@ func Groups(ctx context.Context, client *admin.Client, query LagQuery) ([]admin.
 	defer cancel()
 	var listErr error
 	if query.Pattern != nil {
-		listing, cancel := steps.Share(ctx, 0.5)
-		defer cancel()
-		var listed kadm.ListedGroups
-		listed, listErr = client.ListGroups(listing)
-		names = slices.DeleteFunc(listed.Groups(), func(name string) bool { return !query.Pattern.MatchString(name) })
+		names, listErr = client.MatchGroups(ctx, query.Pattern)
 		if len(names) == 0 {
 			return nil, listErr
 		}

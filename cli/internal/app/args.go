@@ -38,20 +38,20 @@ func reorder(all []*Command, args []string) (commandLine, error) {
 	// The command is the first word that has only its own flags before it.
 	for i, arg := range args {
 		if c := findCommand(all, arg); c != nil {
-			if before, err := scan(c.AllFlags(), args[:i]); err == nil && len(before.operands) == 0 {
-				line, err := scan(c.AllFlags(), slices.Concat(args[:i], args[i+1:]))
-				line.command = c
+			if before, err := scan(c, args[:i]); err == nil && len(before.operands) == 0 {
+				line, err := scan(c, slices.Concat(args[:i], args[i+1:]))
+				line.takeOperandFlags()
 				return line, err
 			}
 		}
 	}
-	line, err := scan(append(GlobalFlags(), Bool(new(bool), "version", "")), args)
+	line, err := scan(nil, args)
 	if len(line.operands) == 0 {
 		return line, err
 	}
 	// A bad flag before the command, or a mistyped command?
 	if i := slices.IndexFunc(args, func(arg string) bool { return findCommand(all, arg) != nil }); i >= 0 {
-		if _, err := scan(findCommand(all, args[i]).AllFlags(), args[:i]); err != nil {
+		if _, err := scan(findCommand(all, args[i]), args[:i]); err != nil {
 			return line, err
 		}
 	}
@@ -61,7 +61,8 @@ func reorder(all []*Command, args []string) (commandLine, error) {
 			names = append(names, c.Name)
 		}
 	}
-	return line, Usagef("unknown command %q%s", line.operands[0], human.DidYouMean(line.operands[0], names))
+	typed := line.operands[0]
+	return line, Usagef("unknown command %q%s", typed, cmp.Or(adviseHabit(typed, nil), human.DidYouMean(typed, names)))
 }
 
 func findCommand(all []*Command, name string) *Command {
@@ -88,8 +89,13 @@ func repeatable(f cli.Flag) bool {
 	return ok && slice.IsSliceFlag()
 }
 
-// scan reads args to their end and returns the first error.
-func scan(flags []cli.Flag, args []string) (line commandLine, first error) {
+// scan reads the args of a command, which is nil if none is named, to their end. It returns the first error.
+func scan(command *Command, args []string) (line commandLine, first error) {
+	line.command = command
+	flags := append(GlobalFlags(), Bool(new(bool), "version", ""))
+	if command != nil {
+		flags = command.AllFlags()
+	}
 	line.emptyNames = slices.Contains(args, "--"+allowEmptyFlag)
 	for len(args) > 0 {
 		arg := args[0]
@@ -122,7 +128,8 @@ func (l *commandLine) scanFlag(flags []cli.Flag, arg string, rest []string) ([]s
 		for _, f := range flags {
 			names = append(names, "--"+f.Names()[0])
 		}
-		return rest, Usagef("unknown flag %s%s", written, human.DidYouMean(written, names))
+		advice := cmp.Or(adviseHabit(written, l.command), human.DidYouMean(written, names))
+		return rest, Usagef("unknown flag %s%s", written, advice)
 	}
 	switch {
 	case inline:

@@ -13,7 +13,8 @@ type Command struct {
 	Name     string
 	Category Category
 	// Operands is shown in help, and also sets how many are accepted and how
-	// they are completed: "GROUP", "TOPIC…", "API [KEY…]".
+	// they are completed: "GROUP", "TOPIC…", "API [KEY…]". Topics and groups
+	// can also be given with --topic and --group.
 	Operands string
 	Summary  string   // one line, with no full stop
 	Details  string   // optional paragraphs for help and the reference
@@ -76,6 +77,9 @@ func (c *Command) bindFlags(o *Options) []cli.Flag { return slices.Concat(c.ownF
 
 func (c *Command) ownFlags(o *Options) []cli.Flag {
 	flags := slices.Clone(c.Flags)
+	if flag := c.operandFlag(); flag != nil {
+		flags = append(flags, flag)
+	}
 	if c.Internal {
 		flags = append(flags, Bool(&o.allowInternal, "allow-internal",
 			"allow Kafka's own topics, which hold every group's offsets and every transaction's state"))
@@ -93,11 +97,14 @@ func (c *Command) Usage() string { return strings.TrimSpace("kroute " + c.Name +
 
 func (c *Command) checkOperands(line commandLine) error {
 	given, wanted := line.operands, strings.Fields(c.Operands)
+	_, hasPattern := line.value("pattern")
 	switch {
 	case len(given) < len(wanted) && !strings.HasPrefix(wanted[len(given)], "["):
 		return Usagef("missing %s; the usage is: %s", strings.TrimSuffix(wanted[len(given)], "…"), c.Usage())
 	case len(given) > len(wanted) && !strings.Contains(c.Operands, "…"):
 		return Usagef("unexpected operand %q; the usage is: %s", given[len(wanted)], c.Usage())
+	case len(given) > 0 && hasPattern:
+		return Usagef("give either names or --pattern, not both")
 	case c.Writes() && slices.Contains(given, "") && !line.emptyNames:
 		return Usagef("an operand is empty; is a shell variable unset? If the name is empty, add --%s", allowEmptyFlag)
 	}

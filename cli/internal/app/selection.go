@@ -1,39 +1,67 @@
 package app
 
 import (
-	"slices"
+	"context"
+	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/change"
+	"github.com/kroute/kroute/resolver/inspect"
 )
 
 // A Selection names partitions as Apache's tools do, with --topic and
 // --partition. Operands such as orders:0,1 do the same. A command embeds it in
 // its options, and so has its Parse.
 type Selection struct {
-	// Set is filled in by Parse. A topic with no partitions stands for all of its own.
+	// Set is filled in by Parse, or by Match. A topic with no partitions stands for all of its own.
 	Set kadm.TopicsSet
+	// Pattern is for a command to bind to [TopicPattern] or [WholeTopicPattern]. It must then call Match.
+	Pattern *regexp.Regexp
 
-	topics     []string
 	partitions []int32
 }
 
 // Flags returns the selection's flags, followed by more.
 func (s *Selection) Flags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		List(&s.topics, "topic", "a `TOPIC`, or TOPIC:0,1 for some of its partitions; the same as an operand"),
-		IDs(&s.partitions, "partition", "only partition `N` of the topics"),
+		IDs(&s.partitions, "partition", "only partition `N` of the topics; TOPIC:0,1 does the same"),
 	}, more...)
 }
 
 // Parse reads the flags and the operands.
 func (s *Selection) Parse(in Input) (err error) {
-	words := slices.Concat(in.Operands, s.topics)
-	if len(words) == 0 && len(s.partitions) > 0 {
+	if len(in.Operands) == 0 && len(s.partitions) > 0 {
 		return Usagef("--partition needs a topic")
 	}
-	s.Set, err = ParseTopics(words, s.partitions...)
+	s.Set, err = ParseTopics(in.Operands, s.partitions...)
+	return err
+}
+
+// Match fills Set with the topics of Pattern, if there is one. No match is an error,
+// because an empty Set stands for all topics.
+func (s *Selection) Match(ctx context.Context, session *Session) error {
+	if s.Pattern == nil {
+		return nil
+	}
+	if session.line.command.Writes() {
+		names, err := change.MatchTopics(ctx, session.Client, s.Pattern)
+		for _, name := range names {
+			s.Set.Add(name)
+		}
+		return err
+	}
+	topics, err := inspect.Topics(ctx, session.Client, inspect.TopicSelection{Pattern: s.Pattern})
+	if err == nil && len(topics) == 0 {
+		return resolver.Refusef(kerr.UnknownTopicOrPartition, "no topic's name holds a match of %s", s.Pattern)
+	}
+	for _, topic := range topics {
+		s.Set.Add(topic.Topic)
+	}
 	return err
 }
 

@@ -124,7 +124,8 @@ func (w *Write) preview() render.Report {
 
 // getConsent shows the plan on stderr and asks, if there is something to lose.
 func (s *Session) getConsent(w *Write, planErr error) error {
-	risky := w.Ask || len(w.Plan.Risks()) > 0
+	// What a pattern matches is always shown, since nobody has typed those names.
+	risky := w.Ask || s.Given("pattern") || len(w.Plan.Risks()) > 0
 	if s.yes || !risky || w.Plan.Count(change.Planned) == 0 {
 		return nil
 	}

@@ -27,12 +27,13 @@ func electLeadersCommand() *app.Command {
 		Name: "elect-leaders", Category: app.Cluster, Operands: "[TOPIC…]", Asks: true,
 		Summary: "Move leadership to the preferred replicas, or force a leader for offline partitions",
 		Details: `Name topics, a file of kafka-leader-election, or --all-topic-partitions. A partition that needs no
-			election is unchanged, which is no error. Only an unclean election asks first: it may choose a replica that
+			election is unchanged, which is no error. An unclean election asks first: it may choose a replica that
 			lacks acknowledged records, which are then lost. Its plan names the brokers that would lose none.`,
 		Examples: []string{
 			"kroute elect-leaders --all-topic-partitions", "kroute elect-leaders orders:3 --election-type unclean",
 		},
 		Flags: o.Flags(
+			app.WholeTopicPattern(&o.Pattern),
 			app.String(&o.kind, "election-type", "the `TYPE`: preferred or unclean"),
 			app.Bool(&o.all, "all-topic-partitions", "every partition that needs an election"),
 			app.String(&o.path, "path-to-json-file",
@@ -55,8 +56,9 @@ func (o *electLeadersOptions) parse(in app.Input) error {
 	if err := o.Parse(in); err != nil {
 		return err
 	}
-	if app.CountTrue(len(o.Set) > 0, o.path != "", o.all) != 1 {
-		return app.Usagef("name the partitions in one way: topics, --path-to-json-file or --all-topic-partitions")
+	if app.CountTrue(len(o.Set) > 0, o.Pattern != nil, o.path != "", o.all) != 1 {
+		return app.Usagef("name the partitions in one way: topics, --pattern, --path-to-json-file or " +
+			"--all-topic-partitions")
 	}
 	if o.path == "" {
 		return nil
@@ -74,6 +76,9 @@ func (o *electLeadersOptions) elections(
 	if o.all {
 		return change.AllElections(ctx, s.Client, o.how)
 	}
+	if err := o.Match(ctx, s); err != nil {
+		return nil, err
+	}
 	return change.Elections(ctx, s.Client, o.how, o.Set)
 }
 
@@ -85,9 +90,9 @@ func (o *electLeadersOptions) plan(ctx context.Context, s *app.Session) (*app.Wr
 	if plan.Count(change.Unchanged) == len(plan.Changes) {
 		s.Notef("No partition needs an election.")
 	}
+	action := "Elect " + strings.ToLower(o.kind) + " leaders for " + human.Count(plan.Count(change.Planned), "partition")
 	return &app.Write{
-		Plan: plan, Action: "Elect unclean leaders for " + human.Count(plan.Count(change.Planned), "partition"),
-		Report: func() render.Report { return electionsReport(plan.Changes) },
+		Plan: plan, Action: action, Report: func() render.Report { return electionsReport(plan.Changes) },
 	}, err
 }
 

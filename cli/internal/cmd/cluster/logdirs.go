@@ -27,6 +27,7 @@ func describeLogDirsCommand() *app.Command {
 			given. JSON always has both. A broker that is down is named, and the exit code is then 3.`,
 		Examples: []string{"kroute describe-log-dirs", "kroute describe-log-dirs orders --broker 2"},
 		Flags: o.Flags(
+			app.TopicPattern(&o.Pattern),
 			app.Alias("broker-list", app.IDs(&o.brokers, "broker", "only these `BROKER` ids")),
 			app.String(&o.topicList, "topic-list", "only these topics, as a `LIST` with commas"),
 			app.Bool(&o.replicas, "replicas", "show a row for each replica"),
@@ -39,6 +40,9 @@ func describeLogDirsCommand() *app.Command {
 func (o *describeLogDirsOptions) parse(in app.Input) error {
 	if err := o.Parse(in); err != nil {
 		return err
+	}
+	if o.topicList != "" && o.Pattern != nil {
+		return app.Usagef("give either --topic-list or --pattern, not both")
 	}
 	for _, topic := range strings.Fields(strings.ReplaceAll(o.topicList, ",", " ")) {
 		o.Set.Add(topic)
@@ -66,6 +70,9 @@ type logDirReplica struct {
 }
 
 func (o *describeLogDirsOptions) run(ctx context.Context, s *app.Session) error {
+	if err := o.Match(ctx, s); err != nil {
+		return err
+	}
 	var all kadm.DescribedAllLogDirs
 	var err error
 	if len(o.brokers) > 0 {

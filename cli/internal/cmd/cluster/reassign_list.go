@@ -19,7 +19,7 @@ func listReassignmentsCommand() *app.Command {
 		Summary:  "List the reassignments in progress",
 		Details:  "COPIED compares the new replicas' bytes with the leader's. TSV leaves it out.",
 		Examples: []string{"kroute list-reassignments"},
-		Flags:    o.Flags(),
+		Flags:    o.Flags(app.TopicPattern(&o.Pattern)),
 		Parse:    o.Parse,
 		Run:      o.run,
 	}
@@ -36,6 +36,9 @@ type listedMoveRow struct {
 }
 
 func (o *listReassignmentsOptions) run(ctx context.Context, s *app.Session) error {
+	if err := o.Match(ctx, s); err != nil {
+		return err
+	}
 	moves, err := s.Client.ListMoves(ctx, o.Set)
 	if len(moves) == 0 && err == nil && s.Format == render.Table {
 		s.Notef("No reassignment is in progress.")

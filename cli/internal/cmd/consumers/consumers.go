@@ -4,7 +4,6 @@ package consumers
 
 import (
 	"regexp"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,22 +21,18 @@ type groupSelection struct {
 	// query is filled in by parse.
 	query inspect.LagQuery
 
-	groups, topics []string
+	topics []string
 }
 
 func (g *groupSelection) flags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		app.List(&g.groups, "group", "a `GROUP`; the same as an operand"),
 		patternFlag(&g.query.Pattern),
 		app.List(&g.topics, "topic", "count only this `TOPIC`, or TOPIC:0,1 for some of its partitions"),
 	}, more...)
 }
 
 func (g *groupSelection) parse(in app.Input) (err error) {
-	g.query.Groups = slices.Concat(in.Operands, g.groups)
-	if g.query.Pattern != nil && len(g.query.Groups) > 0 {
-		return app.Usagef("name groups or give --pattern, not both")
-	}
+	g.query.Groups = in.Operands
 	g.query.Topics, err = app.ParseTopics(g.topics)
 	return err
 }

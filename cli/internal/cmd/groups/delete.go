@@ -2,6 +2,9 @@ package groups
 
 import (
 	"context"
+	"regexp"
+
+	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
@@ -10,21 +13,42 @@ import (
 	"github.com/kroute/kroute/resolver/human"
 )
 
+type deleteGroupsOptions struct {
+	pattern *regexp.Regexp
+}
+
 func deleteGroupsCommand() *app.Command {
+	o := new(deleteGroupsOptions)
 	return &app.Command{
-		Name: "delete-groups", Category: app.Groups, Operands: "GROUP…", Asks: true,
+		Name: "delete-groups", Category: app.Groups, Operands: "[GROUP…]", Asks: true,
 		Summary: "Delete groups that have no members, with their offsets",
 		Details: "An undo makes each group again, with the offsets that the user could see.",
 		Examples: []string{
 			"kroute delete-groups old-billing --dry-run",
 			"kroute delete-groups old-billing old-audit --yes",
+			"kroute delete-groups --pattern 'test-.*'",
 		},
-		Plan: planDeleteGroups,
+		Flags: []cli.Flag{app.Pattern(&o.pattern, "the groups whose whole name this `REGEXP` matches")},
+		Parse: o.parse,
+		Plan:  o.plan,
 	}
 }
 
-func planDeleteGroups(ctx context.Context, s *app.Session) (*app.Write, error) {
-	plan, err := change.DeleteGroups(ctx, s.Client, s.Operands...)
+func (o *deleteGroupsOptions) parse(in app.Input) error {
+	if len(in.Operands) == 0 && o.pattern == nil {
+		return app.Usagef("missing GROUP")
+	}
+	return nil
+}
+
+func (o *deleteGroupsOptions) plan(ctx context.Context, s *app.Session) (_ *app.Write, err error) {
+	names := s.Operands
+	if o.pattern != nil {
+		if names, err = change.MatchGroups(ctx, s.Client, o.pattern); err != nil {
+			return nil, err
+		}
+	}
+	plan, err := change.DeleteGroups(ctx, s.Client, names...)
 	if plan == nil {
 		return nil, err
 	}

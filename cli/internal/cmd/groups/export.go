@@ -5,8 +5,11 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
@@ -14,7 +17,12 @@ import (
 	"github.com/kroute/kroute/resolver/admin"
 )
 
+type exportOptions struct {
+	pattern *regexp.Regexp
+}
+
 func exportOffsetsCommand() *app.Command {
+	o := new(exportOptions)
 	return &app.Command{
 		Name: "export-offsets", Category: app.Groups, Operands: "[GROUP…]",
 		Summary: "Write groups' offsets as the CSV that reset-offsets and Apache's tool read",
@@ -22,7 +30,8 @@ func exportOffsetsCommand() *app.Command {
 			with no header. JSON also holds each commit's metadata and leader epoch. Kafka hides the offsets in topics
 			that the user may not describe, so a named group with none in sight is an error.`,
 		Examples: []string{"kroute export-offsets billing", "kroute export-offsets -o json"},
-		Run:      exportOffsets,
+		Flags:    []cli.Flag{app.Pattern(&o.pattern, "only groups whose name holds a match of this `REGEXP`")},
+		Run:      o.run,
 	}
 }
 
@@ -35,8 +44,19 @@ type exportedRow struct {
 	Metadata    string `json:"metadata"`
 }
 
-func exportOffsets(ctx context.Context, s *app.Session) error {
-	groups, err := s.Client.ExportOffsets(ctx, s.Operands...)
+func (o *exportOptions) read(ctx context.Context, s *app.Session) ([]admin.GroupOffsets, error) {
+	if o.pattern == nil {
+		return s.Client.ExportOffsets(ctx, s.Operands...)
+	}
+	groups, err := s.Client.ExportMatchingOffsets(ctx, o.pattern)
+	if len(groups) == 0 && err == nil {
+		s.Notef("No group that this user may describe matches.")
+	}
+	return groups, err
+}
+
+func (o *exportOptions) run(ctx context.Context, s *app.Session) error {
+	groups, err := o.read(ctx, s)
 	asCSV := s.Format == render.Table
 	withGroup := len(s.Operands) == 0 || len(groups) > 1
 

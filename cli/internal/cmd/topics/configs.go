@@ -118,7 +118,7 @@ func describeConfigsCommand() *app.Command {
 			"kroute describe-configs --broker 1 --broker 2 --key num.io.threads",
 		},
 		Flags: o.flags(
-			app.Pattern(&o.query.TopicPattern, readPatternUsage),
+			app.TopicPattern(&o.query.TopicPattern),
 			app.Bool(&o.query.All, "all", "also show inherited and default values"),
 			app.List(&o.query.Keys, "key", "show only this `KEY`, wherever its value comes from"),
 		),

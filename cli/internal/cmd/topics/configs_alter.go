@@ -40,7 +40,7 @@ func alterConfigsCommand() *app.Command {
 			"kroute alter-configs --broker-logger 1 --set kafka.server.ReplicaManager=DEBUG",
 		},
 		Flags: o.flags(
-			app.Pattern(&o.pattern, writePatternUsage),
+			app.WholeTopicPattern(&o.pattern),
 			app.KeyValues(&o.sets, "set", "set a config, as `KEY=VALUE`"),
 			app.List(&o.deletions, "delete", "remove the resource's own value of `KEY`"),
 			app.KeyValues(&o.appends, "append", "add to a list, as `KEY=VALUE`"),
@@ -140,7 +140,7 @@ func (o *alterConfigsOptions) plan(ctx context.Context, s *app.Session) (_ *app.
 	action := fmt.Sprintf("Change %s of %s",
 		human.Count(plan.Count(change.Planned), "config"), human.Count(plannedItems(plan), "resource"))
 	return &app.Write{
-		Plan: plan, Ask: o.pattern != nil, Action: action,
+		Plan: plan, Action: action,
 		Report: func() render.Report { return configChangesReport(plan.Changes) },
 	}, err
 }

@@ -38,7 +38,6 @@ func createTopicsCommand() *app.Command {
 				"each partition's brokers, as a `LIST` such as 1:2,2:3, in place of both counts"),
 			app.KeyValues(&o.Configs, "config", "set a topic config, as `KEY=VALUE`; 7d and 50GiB serve as values"),
 			app.Bool(&o.IfNotExists, "if-not-exists", "a topic that exists is no error, and is left as it is"),
-			topicFlag(&o.names),
 		},
 		Parse: o.parse,
 		Plan:  o.plan,
@@ -168,7 +167,7 @@ func (o *growOptions) plan(ctx context.Context, s *app.Session) (*app.Write, err
 		return nil, err
 	}
 	return &app.Write{
-		Plan: plan, Ask: o.pattern != nil, Action: "Add partitions to " + human.Count(plannedItems(plan), "topic"),
+		Plan: plan, Action: "Add partitions to " + human.Count(plannedItems(plan), "topic"),
 		Report: func() render.Report { return growthReport(plan.Changes) },
 	}, err
 }

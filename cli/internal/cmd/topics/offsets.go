@@ -31,7 +31,7 @@ func listOffsetsCommand() *app.Command {
 		Flags: o.Flags(
 			app.Parsed("time", "show the first offset at or after this `TIME`", o.setTime),
 			app.Bool(&o.query.ExcludeInternal, "exclude-internal-topics", "leave out Kafka's own topics"),
-			app.Pattern(&o.query.Pattern, readPatternUsage),
+			app.TopicPattern(&o.query.Pattern),
 		),
 		Parse: o.Parse,
 		Run:   o.run,

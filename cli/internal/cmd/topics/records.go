@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/kroute/kroute/cli/internal/app"
@@ -18,10 +17,9 @@ import (
 
 type recordsOptions struct {
 	app.Selection
-	pattern *regexp.Regexp
-	offset  int64
-	path    string
-	cuts    []change.Cut
+	offset int64
+	path   string
+	cuts   []change.Cut
 }
 
 func deleteRecordsCommand() *app.Command {
@@ -41,7 +39,7 @@ func deleteRecordsCommand() *app.Command {
 			app.Int(&o.offset, "offset", -1, math.MaxInt64, "the first `OFFSET` to keep, or -1 to delete every record"),
 			app.String(&o.path, "offset-json-file",
 				"a `FILE` such as "+`{"partitions":[{"topic":"t","partition":0,"offset":10}]}`),
-			app.Pattern(&o.pattern, writePatternUsage),
+			app.WholeTopicPattern(&o.Pattern),
 		),
 		Parse: o.parse,
 		Plan:  o.plan,
@@ -52,11 +50,8 @@ func (o *recordsOptions) parse(in app.Input) error {
 	if err := o.Parse(in); err != nil {
 		return err
 	}
-	if app.CountTrue(len(o.Set) > 0, o.pattern != nil, o.path != "") != 1 || in.Given("offset") == (o.path != "") {
+	if app.CountTrue(len(o.Set) > 0, o.Pattern != nil, o.path != "") != 1 || in.Given("offset") == (o.path != "") {
 		return app.Usagef("give either topics or a --pattern with an --offset, or else --offset-json-file")
-	}
-	for topic, partitions := range o.Set {
-		o.add(topic, o.offset, slices.Collect(maps.Keys(partitions))...)
 	}
 	if o.path == "" {
 		return nil
@@ -76,14 +71,11 @@ func (o *recordsOptions) add(topic string, offset int64, partitions ...int32) {
 }
 
 func (o *recordsOptions) plan(ctx context.Context, s *app.Session) (*app.Write, error) {
-	if o.pattern != nil {
-		topics, err := change.MatchTopics(ctx, s.Client, o.pattern)
-		if err != nil {
-			return nil, err
-		}
-		for _, topic := range topics {
-			o.add(topic, o.offset)
-		}
+	if err := o.Match(ctx, s); err != nil {
+		return nil, err
+	}
+	for topic, partitions := range o.Set {
+		o.add(topic, o.offset, slices.Collect(maps.Keys(partitions))...)
 	}
 	plan, err := change.DeleteRecords(ctx, s.Client, o.cuts...)
 	if plan == nil {

@@ -22,26 +22,17 @@ func Commands() []*app.Command {
 	}
 }
 
-const (
-	readPatternUsage  = "the topics in whose name this `REGEXP` finds a match"
-	writePatternUsage = "the topics whose whole name this `REGEXP` matches, but for Kafka's own; it asks first"
-)
-
-func topicFlag(to *[]string) cli.Flag {
-	return app.List(to, "topic", "a `TOPIC`; the same as an operand")
-}
-
 // readTopics are the topics of a read, by default all.
 type readTopics struct{ *inspect.TopicSelection }
 
 func (t readTopics) flags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		app.Bool(&t.ExcludeInternal, "exclude-internal", "leave out Kafka's own topics"),
-		topicFlag(&t.Names), app.Pattern(&t.Pattern, readPatternUsage))
+		app.TopicPattern(&t.Pattern))
 }
 
 func (t readTopics) parse(in app.Input) error {
-	t.Names = slices.Concat(in.Operands, t.Names)
+	t.Names = in.Operands
 	return nil
 }
 
@@ -52,16 +43,13 @@ type writeTopics struct {
 }
 
 func (t *writeTopics) flags(more ...cli.Flag) []cli.Flag {
-	return append(more, topicFlag(&t.names), app.Pattern(&t.pattern, writePatternUsage))
+	return append(more, app.WholeTopicPattern(&t.pattern))
 }
 
 func (t *writeTopics) parse(in app.Input) error {
-	t.names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.Operands, t.names))))
-	switch {
-	case len(t.names) == 0 && t.pattern == nil:
+	t.names = slices.Compact(slices.Sorted(slices.Values(in.Operands)))
+	if len(t.names) == 0 && t.pattern == nil {
 		return app.Usagef("missing TOPIC")
-	case len(t.names) > 0 && t.pattern != nil:
-		return app.Usagef("give either topics or --pattern, not both")
 	}
 	return nil
 }

@@ -70,13 +70,18 @@ func describeProducersCommand() *app.Command {
 		Summary:  "Show the idempotent and transactional producers of partitions",
 		Details:  "TXN-START is the first offset of the producer's open transaction.",
 		Examples: []string{"kroute describe-producers orders:0"},
-		Flags:    o.Flags(o.brokerFlag("ask the replicas on this `BROKER`, not the leaders")),
-		Parse:    o.Parse,
-		Run:      o.describeProducers,
+		Flags: o.Flags(
+			app.TopicPattern(&o.Pattern), o.brokerFlag("ask the replicas on this `BROKER`, not the leaders"),
+		),
+		Parse: o.Parse,
+		Run:   o.describeProducers,
 	}
 }
 
 func (o *scopeOptions) describeProducers(ctx context.Context, s *app.Session) error {
+	if err := o.Match(ctx, s); err != nil {
+		return err
+	}
 	described, err := inspect.Producers(ctx, s.Client, o.scope())
 	rows := render.MapEach(described.SortedProducers(), producerRowOf)
 	report := render.TableReport(rows, producerHeaders("LAST-SEQUENCE"), func(r producerRow) []render.Cell {
@@ -105,6 +110,7 @@ func findHangingCommand() *app.Command {
 			"kroute find-hanging-transactions orders --max-transaction-timeout 5m",
 		},
 		Flags: o.Flags(
+			app.TopicPattern(&o.Pattern),
 			o.brokerFlag("only partitions with a replica on this `BROKER`"),
 			app.String(&o.minAge, "max-transaction-timeout",
 				"ignore transactions written to within this `DURATION`; a bare number is minutes"),
@@ -128,6 +134,9 @@ func (r transactionRow) cells() []render.Cell { return r.cellsWith(render.Option
 func (o *findHangingOptions) run(ctx context.Context, s *app.Session) error {
 	minAge, err := durationOrCount("max-transaction-timeout", o.minAge, "m")
 	if err != nil {
+		return err
+	}
+	if err := o.Match(ctx, s); err != nil {
 		return err
 	}
 	found, err := inspect.HangingTransactions(ctx, s.Client, o.scope(), minAge)
