@@ -129,5 +129,5 @@ func isWholeRule(a ACL) bool {
 // ACLItem names a rule.
 func ACLItem(a ACL) resolver.Item {
 	return resolver.NamedItem(resolver.KindRule, fmt.Sprintf("%s %q from %q to %s %s %s %q",
-		a.Permission, a.Principal, a.Host, a.Operation, a.Pattern, a.Type, a.Name))
+		a.Permission, a.Principal, a.Host, Operation(a.Operation), a.Pattern, a.Type, a.Name))
 }

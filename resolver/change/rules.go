@@ -167,7 +167,8 @@ func ruleOperation(client *admin.Client) operation[*RuleChange] {
 			for _, c := range changes {
 				undo.Rules = append(undo.Rules, ruleRecord{
 					Type: c.Rule.Type, Name: c.Rule.Name, Pattern: c.Rule.Pattern, Principal: c.Rule.Principal,
-					Host: c.Rule.Host, Operation: c.Rule.Operation, Permission: c.Rule.Permission, Existed: c.Old,
+					Host: c.Rule.Host, Operation: admin.Operation(c.Rule.Operation), Permission: c.Rule.Permission,
+					Existed: c.Old,
 				})
 			}
 		},
@@ -182,7 +183,7 @@ type ruleRecord struct {
 	Pattern    kmsg.ACLResourcePatternType `json:"pattern"`
 	Principal  string                      `json:"principal"`
 	Host       string                      `json:"host"`
-	Operation  kmsg.ACLOperation           `json:"operation"`
+	Operation  admin.Operation             `json:"operation"`
 	Permission kmsg.ACLPermissionType      `json:"permission"`
 	// Existed says whether the rule was there before the write.
 	Existed bool `json:"before"`
@@ -194,7 +195,7 @@ func (records ruleRecords) plan(ctx context.Context, client *admin.Client) ([]Ch
 	for i, r := range records {
 		changes[i] = &RuleChange{New: r.Existed, Rule: admin.ACL{
 			Type: r.Type, Name: r.Name, Pattern: r.Pattern, Principal: r.Principal,
-			Host: r.Host, Operation: r.Operation, Permission: r.Permission,
+			Host: r.Host, Operation: kmsg.ACLOperation(r.Operation), Permission: r.Permission,
 		}}
 	}
 	add, remove := splitRules(changes)

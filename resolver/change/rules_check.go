@@ -49,6 +49,8 @@ func checkResource(rule admin.ACL) error {
 		return resolver.Invalidf("the pattern type of a new rule is literal or prefixed")
 	case rule.Name == "":
 		return resolver.Invalidf("a rule's resource needs a name")
+	case rule.Type == kmsg.ACLResourceTypeCluster && rule.Name != "kafka-cluster":
+		return resolver.Invalidf("in a rule every cluster is called kafka-cluster, not %q", rule.Name)
 	case rule.Name == "*" && literal:
 		return nil
 	case rule.Name == "*":
@@ -80,7 +82,7 @@ func checkedOperations(kind kmsg.ACLResourceType) []string {
 
 func checkOperation(rule admin.ACL) error {
 	checked := checkedOperations(rule.Type)
-	operation := strings.ToLower(rule.Operation.String())
+	operation := strings.ToLower(admin.Operation(rule.Operation).String())
 	if rule.Operation == kmsg.ACLOperationAll || slices.Contains(checked, operation) {
 		return nil
 	}
@@ -105,6 +107,9 @@ func CheckPrincipal(principal string) error {
 		return resolver.Invalidf("a principal is TYPE:NAME, such as User:alice, not %q", principal)
 	case principal != meant:
 		return resolver.Invalidf("Kafka would never match %q; write %s", principal, meant)
+	case strings.Contains(name, ",User:") || strings.Contains(name, ";User:"):
+		return resolver.Invalidf("Kafka would never match %q, which it takes for one name; "+
+			"give each principal by itself", principal)
 	case name != "*" && strings.HasSuffix(name, "*"):
 		return resolver.Invalidf("Kafka would never match %q, as * is no wildcard inside a name; "+
 			"name each principal, or write %s:* for all", principal, kind)
@@ -113,7 +118,11 @@ func CheckPrincipal(principal string) error {
 }
 
 func checkHost(host string) error {
-	if _, err := netip.ParsePrefix(host); err == nil || host == "*" {
+	prefix, err := netip.ParsePrefix(host)
+	if prefix.Addr().Is4In6() {
+		return resolver.Invalidf("Kafka takes no range such as %s; write it in IPv4", host)
+	}
+	if err == nil || host == "*" {
 		return nil
 	}
 	address, err := netip.ParseAddr(host)

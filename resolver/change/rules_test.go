@@ -39,6 +39,9 @@ func TestARuleThatWouldNeverMatchIsRefusedWithWhatWasMeant(t *testing.T) {
 			"committing both need read":   func(r *admin.ACL) { r.Type = kmsg.ACLResourceTypeGroup },
 			"it has describe":             func(r *admin.ACL) { r.Type = kmsg.ACLResourceTypeDelegationToken },
 			"write User:a":                func(r *admin.ACL) { r.Principal = "user: a" },
+			"each principal by itself":    func(r *admin.ACL) { r.Principal = "User:a,User:b" },
+			"is called kafka-cluster":     func(r *admin.ACL) { r.Type = kmsg.ACLResourceTypeCluster },
+			"write it in IPv4":            func(r *admin.ACL) { r.Host = "::ffff:10.0.0.0/104" },
 			"write User:* for all":        func(r *admin.ACL) { r.Principal = "User:app-*" },
 			"write 2001:db8:0:0:0:0:0:1":  func(r *admin.ACL) { r.Host = "2001:DB8::1" },
 			"needs metadata.version":      func(r *admin.ACL) { r.Host = "10.0.0.0/8" },
@@ -64,6 +67,19 @@ func TestARuleThatNeverMatchesCanBeDeletedAndRestored(t *testing.T) {
 		unnamed := []change.RuleResource{{Type: kmsg.ACLResourceTypeTopic}}
 		_, err = change.DeleteRules(c.ctx, c.client, change.RuleSet{Resources: unnamed})
 		c.refuses(err, kerr.ResourceNotFound, "no rule matches")
+	})
+}
+
+func TestARuleThatKmsgCannotNameSurvivesASpecAndAnUndo(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		rules := denyRule(func(r *admin.ACL) {
+			r.Type, r.Operation = kmsg.ACLResourceTypeTransactionalId, admin.OpTwoPhaseCommit
+		})
+		applyAll(change.Rules(c.ctx, c.client, rules, nil))(c)
+		c.wantNoDrift(c.parseSpec(c.exportSpec()))
+		deleted := applyAll(change.Rules(c.ctx, c.client, nil, rules))(c)
+		applyAll(c.stored(deleted.Undo()).Plan(c.ctx, c.client))(c)
+		wantSame(c, rules, c.rules())
 	})
 }
 

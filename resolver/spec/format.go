@@ -103,7 +103,7 @@ func accessNode(access change.AccessSpec) *yaml.Node {
 			put(entry, "operations", operations[grant])
 			rules.Content = append(rules.Content, entry)
 		}
-		operations[grant].Content = append(operations[grant].Content, scalar(word(rule.Operation)))
+		operations[grant].Content = append(operations[grant].Content, scalar(word(admin.Operation(rule.Operation))))
 	}
 	return node
 }

@@ -162,7 +162,7 @@ func (p *parser) readAccess(node *yaml.Node) {
 	for _, entry := range p.list(fields["rules"], "rules") {
 		for _, rule := range p.readRules(entry, resource) {
 			if given[rule] {
-				p.failf(entry, "%s for %s is given twice", word(rule.Operation), rule.Principal)
+				p.failf(entry, "%s for %s is given twice", word(admin.Operation(rule.Operation)), rule.Principal)
 			}
 			given[rule] = true
 			access.Rules = append(access.Rules, rule)
@@ -189,9 +189,9 @@ func (p *parser) readRules(node *yaml.Node, resource change.AccessResource) []ad
 	}
 
 	var rules []admin.ACL
-	operations := between(kmsg.ACLOperationAll, kmsg.ACLOperationDescribeTokens)
+	operations := between(admin.Operation(kmsg.ACLOperationAll), admin.Operation(admin.OpTwoPhaseCommit))
 	for _, operation := range p.list(fields["operations"], "operations") {
-		rule.Operation = choose(&p.reader, operation, "operation", operations)
+		rule.Operation = kmsg.ACLOperation(choose(&p.reader, operation, "operation", operations))
 		rules = append(rules, rule)
 	}
 	if len(rules) == 0 {

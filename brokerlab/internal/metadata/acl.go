@@ -110,11 +110,14 @@ type ACLFilter struct {
 	Permission kmsg.ACLPermissionType
 }
 
+// twoPhaseCommit is Kafka's last operation, for which kmsg has no name.
+const twoPhaseCommit = kmsg.ACLOperationDescribeTokens + 1
+
 // Check refuses a filter with a value that its enum lacks.
 func (f ACLFilter) Check() error {
 	if f.Kind < kmsg.ACLResourceTypeAny || f.Kind > kmsg.ACLResourceTypeUser ||
 		f.Pattern < kmsg.ACLResourcePatternTypeAny || f.Pattern > kmsg.ACLResourcePatternTypePrefixed ||
-		f.Operation < kmsg.ACLOperationAny || f.Operation > kmsg.ACLOperationDescribeTokens ||
+		f.Operation < kmsg.ACLOperationAny || f.Operation > twoPhaseCommit ||
 		f.Permission < kmsg.ACLPermissionTypeAny || f.Permission > kmsg.ACLPermissionTypeAllow {
 		return Refuse(kerr.InvalidRequest, "unknown resource type, pattern type, operation or permission")
 	}

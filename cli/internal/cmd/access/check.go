@@ -12,6 +12,7 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/resolver/inspect"
@@ -128,7 +129,7 @@ func (o *checkOptions) run(ctx context.Context, s *app.Session) error {
 		err = app.Verdictf("denied: %s", check.Reason)
 	}
 	row := accessRow{
-		o.request.Principal, o.request.Operation.String(), o.request.Type.String(), o.request.Name,
+		o.request.Principal, admin.Operation(o.request.Operation).String(), o.request.Type.String(), o.request.Name,
 		check.Allowed, check.Reason, check.ByRules, render.OrEmpty(render.MapEach(check.Rules, ruleRowOf)),
 	}
 	return s.Print(render.NewReport([]accessRow{row}, row.draw), err)

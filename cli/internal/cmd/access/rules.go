@@ -27,7 +27,7 @@ func ruleRowOf(rule *admin.ACL) ruleRow {
 	return ruleRow{
 		ResourceType: rule.Type.String(), Resource: rule.Name, Pattern: rule.Pattern.String(),
 		Principal: rule.Principal, Host: rule.Host,
-		Operation: rule.Operation.String(), Permission: rule.Permission.String(),
+		Operation: admin.Operation(rule.Operation).String(), Permission: rule.Permission.String(),
 	}
 }
 

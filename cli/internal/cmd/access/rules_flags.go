@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 )
 
@@ -62,12 +63,11 @@ func (o *ruleOptions) addOperation(name string) error {
 
 // ParseOperation reads the value of --operation.
 func ParseOperation(name string) (kmsg.ACLOperation, error) {
-	operation, err := kmsg.ParseACLOperation(name)
-	if err != nil || operation == kmsg.ACLOperationAny {
-		known := strings.ToLower(strings.Join(kmsg.ACLOperationStrings()[1:], ", "))
-		return 0, app.Usagef("--operation %q is not one of %s", name, known)
+	var operation admin.Operation
+	if err := operation.UnmarshalText([]byte(name)); err != nil {
+		return 0, app.Usagef("--operation %w", err)
 	}
-	return operation, nil
+	return kmsg.ACLOperation(operation), nil
 }
 
 func (o *ruleOptions) parse(in app.Input) error {
