@@ -54,8 +54,30 @@ func Quotas(
 			return nil, resolver.Invalidf("%s can have no quota named %s%s", c.Item, c.Key,
 				human.DidYouMean(c.Key, known))
 		}
+		if c.Status != Planned || c.Old != nil {
+			continue
+		}
+		for _, part := range c.Entity {
+			if err := checkQuotaName(part); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return newPlan(ctx, client, quotaOperation(client), changes)
+}
+
+// checkQuotaName refuses a name that Kafka would store, and that no client has.
+func checkQuotaName(part kadm.ClientQuotaEntityComponent) error {
+	switch {
+	case part.Name == nil:
+		return nil
+	case *part.Name == "*" || *part.Name == "<default>":
+		return resolver.Invalidf("Kafka takes %s for the name of one %s; a quota for all is set on the defaults",
+			*part.Name, part.Type)
+	case part.Type == "user":
+		return checkUserName(*part.Name)
+	}
+	return nil
 }
 
 func quotaKeys(entity kadm.ClientQuotaEntity) []string {

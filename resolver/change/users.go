@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -62,6 +63,9 @@ func SetPassword(ctx context.Context, client *admin.Client, want Password) (*Pla
 	if err != nil {
 		return nil, err
 	}
+	if err := checkUserName(want.User); err != nil && len(had) == 0 {
+		return nil, err
+	}
 	changes := passwordChanges(want.User, want.Mechanism, had, iterations)
 	if len(changes) == 0 {
 		changes = append(changes, &PasswordChange{
@@ -70,6 +74,14 @@ func SetPassword(ctx context.Context, client *admin.Client, want Password) (*Pla
 		})
 	}
 	return newPlan(ctx, client, passwordOperation(client, had, want.Password), changes)
+}
+
+// checkUserName refuses a principal where Kafka takes a bare name.
+func checkUserName(user string) error {
+	if name, isPrincipal := strings.CutPrefix(user, "User:"); isPrincipal {
+		return resolver.Invalidf("only a rule takes a principal such as %s; write %s", user, name)
+	}
+	return nil
 }
 
 // DeletePassword plans to remove a user's password for one mechanism, or for all
