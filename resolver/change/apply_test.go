@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,6 +126,9 @@ func TestTheNewestUndoIsThisClustersAndPrivate(t *testing.T) {
 			paths = append(paths, plan.UndoFile())
 			time.Sleep(time.Millisecond)
 		}
+		// A name from version 1, of the same second, is older.
+		second, _, _ := strings.Cut(filepath.Base(paths[0]), ".")
+		c.must(os.Rename(paths[0], filepath.Join(store.Dir, second+"Z-1.json")))
 		undo, path, err := store.NewestUndo(c.ctx, c.client)
 		c.must(err)
 		info, err := os.Stat(path)

@@ -82,6 +82,23 @@ func TestAnUndoLeavesACommitThatWasMadeSince(t *testing.T) {
 	})
 }
 
+func TestAnUndoSaysThatTheLogHasMovedOn(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.must(c.lab.CreateTopic("short", 1, 3, nil))
+		c.fill("short", 5)
+		reset := admin.Reset{Group: "g", Create: true, Topics: kadm.TopicsSet{"short": nil}, To: admin.ToOffset(1)}
+		applyAll(change.Offsets(c.ctx, c.client, reset))(c)
+		reset.To = admin.ToLatest()
+		undo := applyAll(change.Offsets(c.ctx, c.client, reset))(c).Undo()
+		applyAll(change.DeleteRecords(c.ctx, c.client, change.Cut{Topic: "short", Offset: 3}))(c)
+
+		plan, err := undo.Plan(c.ctx, c.client)
+		c.must(err)
+		wantSame(c, "skips-or-replays: offset 1 is outside the log, which now runs from 3 to 5, "+
+			"so consumers would start where auto.offset.reset says", risksText(plan))
+	})
+}
+
 func TestOffsetsNeverGoToATopicThatWasCreatedAgain(t *testing.T) {
 	onCluster(t, func(c *cluster) {
 		c.commit("g", 5)

@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -100,7 +101,32 @@ func (g groupRecord) planRestore(
 		mixed := resolver.Invalidf("the undo is from a %s group, and this would be a %s group", g.Type, reset.Type)
 		return nil, resolver.GroupItem(g.Group).Failed(mixed)
 	}
-	return offsetChangesOf(reset, err), nil
+	changes := offsetChangesOf(reset, err)
+	warnOutsideLogs(ctx, client, changes)
+	return changes, nil
+}
+
+// warnOutsideLogs tells of the offsets that the log no longer holds, since those are restored as they were.
+func warnOutsideLogs(ctx context.Context, client *admin.Client, changes []*OffsetChange) {
+	var set kadm.TopicsSet
+	for _, c := range changes {
+		if c.Status == Planned && c.New.At >= 0 && c.New.At != c.Old.At {
+			set.Add(c.Item.Name, c.Item.Partition)
+		}
+	}
+	if len(set) == 0 {
+		return
+	}
+	ctx, cancel := steps.Share(ctx, 0.2)
+	defer cancel()
+	ranges, _ := client.ListLogRanges(ctx, set) // An undo must also work while a leader is down.
+	for _, c := range changes {
+		start, end := ranges.Of(c.Item.Name, c.Item.Partition)
+		if set.Lookup(c.Item.Name, c.Item.Partition) && start >= 0 && end >= 0 && (c.New.At < start || c.New.At > end) {
+			c.Risks[0].Message = fmt.Sprintf("offset %d is outside the log, which now runs from %d to %d, so "+
+				"consumers would start where auto.offset.reset says", c.New.At, start, end)
+		}
+	}
 }
 
 // PlanGroup plans to give one group exactly the offsets that it had before the
@@ -180,7 +206,9 @@ func (g groupRecord) plan(
 		case c.Old == c.New:
 			c.Status = Unchanged
 			c.Err = nil
-		case c.Status == Planned && !g.AfterUnknown && !equalValues(commitRecordOf(c.Old), written[c.Item]):
+		case c.Status == Planned && g.AfterUnknown:
+			c.riskf(SkipsOrReplays, "a file of version 1 cannot tell whether the group has committed since")
+		case c.Status == Planned && !equalValues(commitRecordOf(c.Old), written[c.Item]):
 			c.changedAgainf("%s now has %s", g.Group, cmp.Or(offsetText(c.Old), "no offset"))
 		}
 	}

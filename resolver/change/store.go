@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kroute/kroute/resolver"
@@ -98,6 +99,10 @@ func (s Store) NewestUndo(ctx context.Context, client *admin.Client) (*Undo, str
 	}
 	files := os.DirFS(dir)
 	names, _ := fs.Glob(files, "undo-*.json") // Only a bad pattern fails.
+	// The names of version 1 have no fraction of a second, and their Z would sort behind one.
+	slices.SortFunc(names, func(a, b string) int {
+		return strings.Compare(strings.ReplaceAll(a, "Z", ""), strings.ReplaceAll(b, "Z", ""))
+	})
 	for _, name := range slices.Backward(names) {
 		path := filepath.Join(dir, name)
 		data, err := fs.ReadFile(files, name)
