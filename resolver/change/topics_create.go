@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -83,8 +84,9 @@ func CreateTopics(ctx context.Context, client *admin.Client, want ...NewTopic) (
 			c.compareShape(now)
 		case now.Err == nil:
 			c.finishCreation(kadm.CreateTopicResponse{Err: kerr.TopicAlreadyExists})
-		// A user can have Create without Describe, and then the controller decides.
-		case !isMissingTopic(now) && !mayNotDescribe(now):
+		// A user can have Create without Describe, and then the controller decides. It also says what is
+		// wrong with a name.
+		case !isMissingTopic(now) && !mayNotDescribe(now) && !errors.Is(now.Err, kerr.InvalidTopicException):
 			c.finishCreation(kadm.CreateTopicResponse{Err: now.Err})
 		case admin.IsInternalTopic(c.Topic):
 			c.riskf(InternalTopic,
