@@ -68,10 +68,11 @@ func (c *Client) AlterPartitionAssignments(
 	}
 	return c.reassign(ctx, plan, func(item resolver.Item, replicas []int32, move *reassignment) bool {
 		target := plan[item.Name][item.Partition]
-		if slices.Equal(replicas, target) {
-			return true
+		if move == nil {
+			return slices.Equal(replicas, target)
 		}
-		return move != nil && slices.Equal(replicas, move.Replicas) &&
+		// An earlier move can outlast the request, and still drop a replica of the target.
+		return (slices.Equal(replicas, target) || slices.Equal(replicas, move.Replicas)) &&
 			sameBrokers(exceptBrokers(move.Replicas, move.RemovingReplicas), target)
 	})
 }

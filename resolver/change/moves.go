@@ -99,6 +99,18 @@ func dirBefore(d admin.DirMove) string {
 // Begun reports whether the partition was already on its way when it was last read.
 func (c *MoveChange) Begun() bool { return c.stage() == Moving }
 
+// Holdup says what the move would wait for that no copying brings about, or is "".
+func (c *MoveChange) Holdup() string {
+	behind := without(without(c.New, c.found.Adding()), c.found.ISR)
+	switch {
+	case c.found.Leader < 0 && len(c.found.Adding()) > 0:
+		return "it has no leader, so nothing is copied until it has one"
+	case len(c.New) < len(c.Old) && len(behind) > 0:
+		return "it is not in sync on " + brokersText(behind) + ", and Kafka may wait for that before it drops a replica"
+	}
+	return ""
+}
+
 // stage compares the partition as it was found with where it should be.
 func (c *MoveChange) stage() Stage {
 	arrived := c.found.Done()

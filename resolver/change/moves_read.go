@@ -235,16 +235,19 @@ func (c *MoveChange) obstacle() error {
 	return nil
 }
 
-// mustCancelFirst reports whether the change drops a replica that a move in progress
-// is adding. Kafka would go on waiting for that replica, and the move would never end.
-func (c *MoveChange) mustCancelFirst() bool {
-	return len(without(without(c.found.Heading, c.found.From), c.New)) > 0
-}
+// mustCancelFirst reports whether the change gives a move in progress other brokers to go to. A KRaft
+// controller would mix the two moves: it goes on waiting for a replica that is no longer wanted, takes one
+// that is half copied for a whole one, or still drops one that is now to stay.
+func (c *MoveChange) mustCancelFirst() bool { return c.found.Heading != nil && !c.found.Underway() }
 
-// refuseUncleanCancel is for a move whose new replicas are the only ones in sync.
+// refuseUncleanCancel is for a move none of whose old replicas is in sync.
 // Kafka refuses to cancel it or, if unclean elections are on, loses records.
 func refuseUncleanCancel(move admin.Move) error {
-	if len(move.ISR) == 0 || len(without(move.ISR, move.From)) < len(move.ISR) {
+	if len(move.ISR) == 0 {
+		return resolver.Refusef(kerr.InvalidReplicaAssignment,
+			"no replica is in sync, so going back could lose records; first start %s", brokersText(move.From))
+	}
+	if len(without(move.ISR, move.From)) < len(move.ISR) {
 		return nil
 	}
 	return resolver.Refusef(kerr.InvalidReplicaAssignment,

@@ -68,6 +68,7 @@ func Partitions(ctx context.Context, client *admin.Client, want ...Growth) (*Pla
 	for _, c := range changes {
 		c.compare(topics[c.Topic])
 	}
+	failMoving(ctx, client, withStatus(changes, Planned), topics)
 	return newPlan(ctx, client, growthOperation(client), changes)
 }
 
@@ -89,6 +90,35 @@ func (c *PartitionsChange) compare(topic kadm.TopicDetail) {
 	}
 }
 
+// failMoving fails the growth of topics that are being reassigned. A KRaft controller gives the new
+// partitions as many replicas as some old one has at that moment, both those that go and those that come.
+func failMoving(ctx context.Context, client *admin.Client, changes []*PartitionsChange, topics kadm.TopicDetails) {
+	var lagging kadm.TopicsSet
+	uneven := map[string]bool{}
+	for _, c := range changes {
+		factor := admin.ReplicationFactor(topics[c.Topic])
+		for _, p := range topics[c.Topic].Partitions {
+			if len(p.ISR) < len(p.Replicas) {
+				lagging.Add(c.Topic, p.Partition)
+				uneven[c.Topic] = uneven[c.Topic] || len(p.Replicas) > factor
+			}
+		}
+	}
+	if len(lagging) == 0 {
+		return
+	}
+	ctx, cancel := steps.Share(ctx, 0.25)
+	defer cancel()
+	moving, err := client.ListPartitionReassignments(ctx, lagging)
+	for _, c := range changes {
+		// A user may grow a topic and not list moves. A partition with replicas to spare then gives one away.
+		if len(moving[c.Topic]) > 0 || err != nil && uneven[c.Topic] {
+			c.fail(resolver.Refusef(kerr.ReassignmentInProgress,
+				"it is being reassigned, so new partitions could get too many replicas; wait until that has ended"))
+		}
+	}
+}
+
 func growthOperation(client *admin.Client) operation[*PartitionsChange] {
 	client = client.With(admin.AllowInternalTopics()) // The plan has that as a risk.
 	return operation[*PartitionsChange]{
@@ -105,6 +135,7 @@ func growthOperation(client *admin.Client) operation[*PartitionsChange] {
 					c.stalef("it now has %s", human.Count(len(now.Partitions), "partition"))
 				}
 			}
+			failMoving(ctx, client, withStatus(changes, Planned), topics)
 			return nil
 		},
 		write: func(ctx context.Context, changes []*PartitionsChange) error {

@@ -241,8 +241,16 @@ func (d *specDiff) compareShape(want TopicSpec, now inspect.DescribedTopic) {
 	} else if total > 0 && total < now.PartitionCount {
 		drift("partition", now.PartitionCount, total, "Kafka cannot take any away")
 	}
-	if factor := int(want.ReplicationFactor); factor > 0 && factor != now.ReplicationFactor {
-		c := drift("replica", now.ReplicationFactor, factor, "that takes a reassignment")
+	factor := int(want.ReplicationFactor)
+	replicas := now.ReplicationFactor
+	// That is the fewest, and a partition can have more. One with all in sync is not just on its way somewhere.
+	for _, p := range now.Partitions {
+		if replicas == factor && len(p.ISR) == len(p.Replicas) {
+			replicas = len(p.Replicas) - len(p.Adding)
+		}
+	}
+	if factor > 0 && factor != replicas {
+		c := drift("replica", replicas, factor, "that takes a reassignment")
 		c.Next = diagnose.Command("plan-balance",
 			[]string{"--topic", want.Name, "--replication-factor", strconv.Itoa(factor)})
 	}

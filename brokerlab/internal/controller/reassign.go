@@ -27,6 +27,9 @@ func (e *Edit) Reassign(topic string, index int32, target []int32, allowResize b
 	next.Removing = without(p.Replicas, target...)
 	slices.Sort(next.Removing)
 	next.Replicas = slices.Concat(target, next.Removing)
+	if len(next.Removing) == 0 {
+		next.Removing = p.Removing // A KRaft controller never empties this list for a new target.
+	}
 	// A replica that only an earlier move added stays in both lists, so that a
 	// cancel still restores the original set.
 	next.Adding = without(next.Replicas, original...)

@@ -88,7 +88,7 @@ func (o *electLeadersOptions) plan(ctx context.Context, s *app.Session) (*app.Wr
 		return nil, err
 	}
 	if plan.Count(change.Unchanged) == len(plan.Changes) {
-		s.Notef("No partition needs an election.")
+		s.Notef("No partition that this user can see needs an election.")
 	}
 	action := "Elect " + strings.ToLower(o.kind) + " leaders for " + human.Count(plan.Count(change.Planned), "partition")
 	return &app.Write{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -64,10 +65,9 @@ func (o *reassignOptions) flags() []cli.Flag {
 		app.Bool(&o.verify, "verify", "move nothing: exit 0 if the plan is complete, and then remove the throttle"),
 		app.Bool(&o.cancel, "cancel", "cancel the plan's moves that are in progress"),
 		app.Bool(&o.want.Additional, "additional", "start even though other reassignments are in progress"),
-		app.Int(&o.want.Throttle, "throttle", 1, math.MaxInt64,
-			"limit each broker's traffic for the moves to `BYTES` a second"),
-		app.Int(&o.want.DirThrottle, dirThrottleFlag, 1, math.MaxInt64,
-			"limit copying between a broker's log dirs to `BYTES` a second"),
+		rateFlag(&o.want.Throttle, "throttle",
+			"limit each broker's traffic for the moves to `BYTES` a second, such as 50MB"),
+		rateFlag(&o.want.DirThrottle, dirThrottleFlag, "limit copying between a broker's log dirs to `BYTES` a second"),
 		app.Int(&o.want.MaxMoves, "max-moves", 1, math.MaxInt32,
 			"move at most `N` partitions at a time, and wait until all have moved"),
 		app.Bool(&o.preserveThrottles, "preserve-throttles", "leave the throttle in place"),
@@ -75,6 +75,18 @@ func (o *reassignOptions) flags() []cli.Flag {
 		app.Bool(&o.wait, "wait", "wait until the data is copied, with a progress bar"),
 		app.WaitTimeout(&o.waitTimeout),
 	}
+}
+
+func rateFlag(to *int64, name, usage string) cli.Flag {
+	return app.Parsed(name, usage, func(value string) (err error) {
+		if *to, err = strconv.ParseInt(value, 10, 64); err != nil {
+			*to, err = human.ParseSize(value)
+		}
+		if err != nil || *to < 1 {
+			return app.Usagef("--%s needs 1 or more bytes a second, as in 50000000 or 50MB, not %q", name, value)
+		}
+		return nil
+	})
 }
 
 func (o *reassignOptions) parse(in app.Input) error {
@@ -125,6 +137,7 @@ func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write,
 	if moves == nil {
 		return nil, app.Hint(err, change.ErrOtherMoves, "wait for them, or add --additional")
 	}
+	NoteHoldups(s, moves.Changes)
 	pending := moves.Count(change.Planned)
 	cost := costOf(moves)
 	return &app.Write{

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/change"
 	"github.com/kroute/kroute/resolver/human"
@@ -62,6 +63,20 @@ func movesReport(changes []*change.MoveChange, done string) render.Report {
 		}
 	}
 	return report
+}
+
+// NoteHoldups names the planned moves that would not end by themselves.
+func NoteHoldups[C change.Change](s *app.Session, changes []C) {
+	var holdups render.Digest
+	for _, c := range changes {
+		move, isMove := change.Change(c).(*change.MoveChange)
+		if isMove && move.Status == change.Planned && move.Holdup() != "" {
+			holdups.Add(move.Item.String(), move.Holdup())
+		}
+	}
+	for _, line := range holdups.Lines("notes") {
+		s.Notef("Note: %s.", line)
+	}
 }
 
 // A cost is what a plan takes, as it was worked out before anything moved.

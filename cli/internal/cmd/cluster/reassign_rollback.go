@@ -97,6 +97,11 @@ func NoteRunningMoves(s *app.Session, changes []change.Change) error {
 		if !isMove || move.Stage != change.Moving {
 			continue
 		}
+		// A partition that stays on its brokers, as after a cancel, is there at once.
+		staying := slices.Equal(slices.Sorted(slices.Values(move.Old)), slices.Sorted(slices.Values(move.New)))
+		if staying && len(move.Dirs) == 0 && !move.Throttled {
+			continue
+		}
 		plan = append(plan, planEntry(move, move.New, func(d admin.DirMove) string { return d.To }))
 		if move.Throttled {
 			purpose = "wait for them, and then remove their throttle"
