@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	readBackBudget = 3 * time.Second
 	// pollBudget is how long a broker may take over a poll before it counts as down.
 	pollBudget = 2 * time.Second
+	// secondPollBudget outlasts the resolver's wait on a connection that a NAT has forgotten.
+	secondPollBudget = 5 * time.Second
 )
 
 // visibility is what a read shows of the write of one item.
@@ -173,20 +176,32 @@ func pollBrokers(ctx context.Context, brokers []int32, items []resolver.Item, re
 	if len(items) == 0 {
 		return nil
 	}
-	var running sync.WaitGroup
 	polls := make([]brokerPoll, len(brokers))
-	for i, broker := range brokers {
-		running.Go(func() { polls[i] = pollBroker(ctx, broker, items, read) })
+	for _, budget := range []time.Duration{pollBudget, secondPollBudget} {
+		var running sync.WaitGroup
+		for i, broker := range brokers {
+			running.Go(func() { polls[i] = pollBroker(ctx, broker, items, read, budget) })
+		}
+		running.Wait()
+		// If the write was answered and no poll is, the connections are the likelier cause.
+		answered := slices.ContainsFunc(polls, func(poll brokerPoll) bool { return len(poll.seen) > 0 })
+		timedOut := slices.ContainsFunc(polls, func(poll brokerPoll) bool {
+			return errors.Is(poll.err, context.DeadlineExceeded)
+		})
+		if answered || !timedOut || ctx.Err() != nil {
+			break
+		}
 	}
-	running.Wait()
 	return polls
 }
 
 // pollBroker asks a broker until it shows all items, stops answering, or ctx ends.
-func pollBroker(ctx context.Context, broker int32, pending []resolver.Item, read readBack) brokerPoll {
+func pollBroker(
+	ctx context.Context, broker int32, pending []resolver.Item, read readBack, budget time.Duration,
+) brokerPoll {
 	poll := brokerPoll{broker: broker, seen: visibilities{}}
 	for range attempts(ctx) {
-		step, cancel := context.WithTimeout(ctx, pollBudget)
+		step, cancel := context.WithTimeout(ctx, budget)
 		seen, err := read.atBroker(step, broker, pending)
 		cancel()
 		if err != nil && ctx.Err() != nil && len(poll.seen) > 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/transport"
 )
 
 // explainedError is a Kafka error code with the broker's own explanation.
@@ -48,6 +49,11 @@ func refusedFor(err error, what string) error {
 	return &resolver.PartialError{Errors: []*resolver.ItemError{
 		{Item: resolver.WholeRequest(), Broker: cause.Broker, Err: fmt.Errorf("%s: %w", what, cause.Err)},
 	}}
+}
+
+// leadsElsewhere reports whether a broker's address is not its own, which waiting does not mend.
+func leadsElsewhere(err error) bool {
+	return errors.Is(err, transport.ErrWrongBroker) || errors.Is(err, transport.ErrUnsureBroker)
 }
 
 // isSilence reports whether err says that a broker gave no answer.

@@ -226,7 +226,7 @@ func (l *listing) list(
 			switch {
 			case len(failed) == 0:
 				p.listed = append(p.listed, broker)
-			case errors.Is(failed[0], resolver.ErrUnreachable):
+			case errors.Is(failed[0], resolver.ErrUnreachable) && !leadsElsewhere(failed[0]):
 				// If the metadata names the broker again, it has come back.
 				p.asked = filter(p.asked, func(id int32) bool { return id != broker })
 				p.fail(failed[0])

@@ -20,6 +20,7 @@ import (
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/resolver/inspect"
+	"github.com/kroute/kroute/resolver/internal/badnet"
 )
 
 // lagTime is how long a follower may be behind and stay in the ISR.
@@ -390,6 +391,22 @@ func TestHealthAsksOnlyForWhatItNeeds(t *testing.T) {
 		}
 		if diff := cmp.Diff(map[string]int{"all topics": 1}, got); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestHealthCallsNoBrokerSilentAfterANATForgets(t *testing.T) {
+	onSite(t, brokerlab.Config{}, func(s *site) {
+		network := badnet.New(s.Dial)
+		s.config.Dial = network.Dial
+		client := s.inspector()
+		for range 2 {
+			report, err := inspect.Health(s.t.Context(), client, inspect.HealthOptions{})
+			if err != nil || report.Healthy != diagnose.Yes {
+				t.Fatalf("got %+v, %v", report, err)
+			}
+			time.Sleep(time.Minute)
+			network.Forget()
 		}
 	})
 }

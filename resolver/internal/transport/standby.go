@@ -7,9 +7,12 @@ import (
 )
 
 const (
-	// DeadAfter is how long a connection that used to work may leave a ping
-	// unanswered. A NAT or firewall that forgets a connection tells neither end.
+	// DeadAfter is how long a connection that used to work may stay silent.
+	// A NAT or firewall that forgets a connection tells neither end.
 	DeadAfter = 2 * time.Second
+	// deadAfterPinged leaves time for a new connection within the 2 seconds after which a
+	// read-back or a health check calls a broker silent.
+	deadAfterPinged = DeadAfter / 2
 	// A quick read goes without a ping if its connection was heard from within
 	// recently. Its silence then proves less, and is borne for longer.
 	recently          = time.Second
@@ -50,7 +53,7 @@ func (c *conn) exchangeWithStandby(ctx context.Context, m Message) Outcome {
 	pinged := m.lane() == soloLane || time.Since(c.lastHeard()) > recently
 	patience := deadAfterUnpinged
 	if pinged {
-		patience = DeadAfter
+		patience = deadAfterPinged
 	}
 	timer := time.AfterFunc(patience, func() {
 		out, decisive := s.trySecond(both)
