@@ -88,7 +88,8 @@ func TestAnAPIOfTheBrokersIsRefusedBeforeTheWire(t *testing.T) {
 	onControllers(t, func(g *rig) {
 		g.forget()
 		for key := range kmsg.Key(kmsg.MaxKey + 1) {
-			if !routing.ListenersOf(key).Has(routing.ControllerListener) || key == kmsg.Fetch {
+			onlyOffered := key == kmsg.DescribeUserSCRAMCredentials || key == kmsg.DescribeDelegationToken
+			if !routing.ListenersOf(key).Has(routing.ControllerListener) || key == kmsg.Fetch || onlyOffered {
 				err := g.failure(g.Context(), resolver.ErrUnsupported, key.Request())
 				if !strings.Contains(err.Error(), "only brokers serve it") {
 					g.Errorf("got %v", err)

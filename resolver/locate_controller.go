@@ -39,6 +39,10 @@ func (c *call) needsBrokers() bool {
 	if !routing.ListenersOf(c.key).Has(routing.ControllerListener) {
 		return true
 	}
+	// Controllers offer these two, and answer them with UNKNOWN_SERVER_ERROR.
+	if c.key == kmsg.DescribeUserSCRAMCredentials || c.key == kmsg.DescribeDelegationToken {
+		return true
+	}
 	return c.spec.Route.Class == routing.Specific && !c.pinned()
 }
 

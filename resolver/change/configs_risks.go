@@ -165,6 +165,9 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 	var losses []retentionLoss
 	after := configsAfter(changes)
 	for _, c := range changes {
+		if c.Kind == kadm.ConfigResourceBroker && c.edit.Op != kadm.DeleteConfig && throughControllers(f.client) {
+			c.riskf(Unchecked, "%s: only a broker checks its configs, and a controller stores any value", c.Key)
+		}
 		guard, guarded := guardOf(c.Kind, c.Key)
 		if !guarded {
 			continue

@@ -64,6 +64,10 @@ func UnregisterBroker(ctx context.Context, client *admin.Client, id int32) (*Pla
 }
 
 func checkUnregister(ctx context.Context, client *admin.Client, id int32) error {
+	if throughControllers(client) {
+		return resolver.Refusef(resolver.ErrUnsupported,
+			"controllers do not say whether broker %d is alive or holds replicas; ask a broker", id)
+	}
 	cluster, err := client.DescribeCluster(ctx)
 	if err != nil {
 		return err

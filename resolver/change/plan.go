@@ -94,6 +94,10 @@ func changesOf[C Change](plan *Plan[C], err error) ([]Change, error) {
 // fresh returns a client whose listings always ask, as a plan must rest on what is there now.
 func fresh(client *admin.Client) *admin.Client { return client.With(admin.MetadataMaxAge(0)) }
 
+func throughControllers(client *admin.Client) bool {
+	return len(client.Resolver().Config().Controllers) > 0
+}
+
 // clusterID costs no request once any call has read metadata.
 func clusterID(ctx context.Context, client *admin.Client) (string, error) {
 	if known := client.Resolver().Snapshot(); len(known.Brokers()) > 0 {

@@ -22,6 +22,8 @@ const (
 	// InternalTopic is for growing, deleting or truncating one of Kafka's own
 	// topics, or changing its cleanup.
 	InternalTopic RiskKind = "internal-topic"
+	// Unchecked is for a value that nothing checks before it is stored.
+	Unchecked RiskKind = "unchecked"
 )
 
 // Risk is one way in which a change can do harm.
