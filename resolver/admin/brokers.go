@@ -44,6 +44,9 @@ var errBrokerDown = fmt.Errorf("%w: it holds replicas, and is not among the live
 func askEach[T any](
 	ctx context.Context, brokers []int32, ask func(ctx context.Context, broker int32) (answer T, found bool, err error),
 ) (map[int32]T, error) {
+	if err := refuseUnknownBroker(brokers...); err != nil {
+		return nil, err
+	}
 	var mu sync.Mutex
 	answers := make(map[int32]T, len(brokers))
 	var asks []func(context.Context) error

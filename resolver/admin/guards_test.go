@@ -129,3 +129,11 @@ func TestUnasked_InternalTopicsNeedAnOption(t *testing.T) {
 		same(r, "partitions", len(state.Partitions), 60)
 	})
 }
+
+func TestNoLeaderIsNoBrokerToRead(t *testing.T) {
+	onRig(t, brokerlab.Config{}, func(r *rig) {
+		r.refused(errOnly(r.DescribeBrokerLogDirs(r.ctx, -1, nil)), resolver.ErrInvalidArgument)
+		r.refused(errOnly(r.DescribeBrokerProducers(r.ctx, -1, nil)), resolver.ErrInvalidArgument)
+		r.refused(errOnly(r.ApiVersions(r.ctx, -1)), resolver.ErrInvalidArgument)
+	})
+}

@@ -21,6 +21,9 @@ func (c *Client) DescribeProducers(ctx context.Context, s kadm.TopicsSet) (kadm.
 func (c *Client) DescribeBrokerProducers(
 	ctx context.Context, broker int32, s kadm.TopicsSet,
 ) (kadm.DescribedProducersTopics, error) {
+	if err := refuseUnknownBroker(broker); err != nil {
+		return nil, err
+	}
 	return c.describeProducers(ctx, s, resolver.ToBroker(broker))
 }
 

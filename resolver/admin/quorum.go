@@ -154,7 +154,8 @@ func (c *Client) voterReadBack(voter Voter, wantPresent bool) readBack {
 			return nil
 		}
 		present := slices.ContainsFunc(quorum.Voters, func(v QuorumReplica) bool {
-			return v.ID == voter.ID && v.DirectoryID == voter.DirectoryID
+			// A removal that names another directory leaves the node a voter.
+			return v.ID == voter.ID && (v.DirectoryID == voter.DirectoryID || !wantPresent)
 		})
 		return visibilities{items[0]: writtenIf(present == wantPresent)}
 	}}
