@@ -36,6 +36,9 @@ func (c *call) withErrors(replies []kmsg.Response) kmsg.Response {
 		}
 		refusal := apis.Refusal(req, kafkaCode(share.err))
 		refusal.SetVersion(max(0, c.versions.Max))
+		if c.key == kmsg.ApiVersions && kafkaCode(share.err) == kerr.UnsupportedVersion.Code {
+			refusal.SetVersion(0) // As from a broker, since the client then asks again at a lower version.
+		}
 		success := apis.Refusal(req, 0)
 		success.SetVersion(refusal.GetVersion())
 		if bytes.Equal(refusal.AppendTo(nil), success.AppendTo(nil)) {

@@ -66,6 +66,16 @@ func TestAFailureIsNeverFilledInAsAClusterWithNoTopics(t *testing.T) {
 	})
 }
 
+func TestATooNewApiVersionsIsRefusedAtVersionZero(t *testing.T) {
+	onLab(t, brokerlab.Config{MaxVersions: map[kmsg.Key]int16{kmsg.ApiVersions: 3}}, func(g *rig) {
+		result, _ := g.r.Do(g.Context(), kmsg.NewPtrApiVersionsRequest(),
+			resolver.ExactVersion(4), resolver.FillErrors())
+		if wire := result.Response.AppendTo(nil); !slices.Equal(wire, []byte{0, 35, 0, 0, 0, 0}) {
+			g.Errorf("got %v", wire)
+		}
+	})
+}
+
 func TestEachLegHasItsOwnRequest(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.threeGroups()
