@@ -92,3 +92,14 @@ func TestEachSecurityMistakeIsNamedAtOnce(t *testing.T) {
 		g.do(createTopics("t"))
 	})
 }
+
+func TestALostReplyIsNotPutDownToSASLWhereOthersWereAnswered(t *testing.T) {
+	onLab(t, brokerlab.Config{Brokers: 1}, func(g *rig) {
+		g.do(metadata())
+		g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Drop: true})
+		err := g.failure(g.Context(), resolver.ErrOutcomeUnknown, createTopics("t"))
+		if strings.Contains(err.Error(), "SASL") {
+			g.Errorf("got %v", err)
+		}
+	})
+}

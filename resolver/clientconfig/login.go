@@ -59,14 +59,16 @@ func systemProperty(name string) string {
 	return ""
 }
 
-// jaasOptions returns the options of the JAAS entry, which must name one of these login modules. As in Java,
-// sasl.jaas.config comes before the file that KAFKA_OPTS names.
-func (p *settings) jaasOptions(modules []string) *settings {
+// jaasOptions returns the options of the JAAS entry, which must name a login module of the mechanism. As in
+// Java, sasl.jaas.config comes before the file that KAFKA_OPTS names.
+func (p *settings) jaasOptions(mechanism Mechanism) *settings {
+	modules := mechanism.Modules
 	if config := p.get("sasl.jaas.config"); config.isSet() {
 		entry, err := parseJAAS(config.value)
 		p.check(config, err)
 		if !entry.isOneOf(modules) {
-			p.failf(config, "for this sasl.mechanism, the only login module supported is %s", modules[0])
+			p.failf(config, "for %s, the only login module supported is %s; sasl.mechanism chooses another",
+				mechanism.Name, modules[0])
 		}
 		return newSettings(p.file, config.line, entry.options)
 	}

@@ -44,7 +44,7 @@ func (p *settings) mechanism(protocol setting, extra []Mechanism, dial dialFunc)
 		return nil
 	}
 
-	login := &Login{properties: p, options: p.jaasOptions(chosen.Modules), dial: dial}
+	login := &Login{properties: p, options: p.jaasOptions(chosen), dial: dial}
 	mechanism, err := chosen.New(login)
 	login.IgnoreOptions("serviceName", "user_") // The first is for Kerberos, and the second for brokers.
 	p.err = cmp.Or(p.err, login.options.err)

@@ -44,8 +44,6 @@ type conn struct {
 	step   atomic.Pointer[Step]
 	// offered is set when the handshake is over, and never changes afterwards.
 	offered atomic.Pointer[offeredAPIs]
-	// answered is set by the first reply that needed a login.
-	answered atomic.Bool
 	// received counts the bytes read, and heardAt is when the server last sent
 	// any or the dial last got further, in Unix nanoseconds.
 	received, heardAt atomic.Int64
@@ -223,7 +221,7 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	read := resp.(*reply)
 	out.Response, out.BytesReceived = read.Response, read.bytes
 	if m.Request.Key() != kmsg.ApiVersions.Int16() {
-		c.answered.Store(true)
+		c.endpoint.answered.Store(true)
 	}
 	if nodes := apis.Nodes(out.Response); nodes != nil && nodes.ClusterID != nil {
 		c.cluster.Store(new(*nodes.ClusterID))

@@ -106,7 +106,7 @@ func (c *conn) explainHangUp(f *Failure) {
 		f.conclude(f.Step, Doubtful, hintNeedsTLS)
 	case f.Step == StepVersions:
 		f.conclude(f.Step, Doubtful, "the broker hung up after the TLS handshake; it may need a client certificate")
-	case f.Step == StepRequest && !c.answered.Load() && c.cfg.SASL == nil:
+	case f.Step == StepRequest && !c.endpoint.answered.Load() && c.cfg.SASL == nil:
 		f.conclude(f.Step, Doubtful,
 			"if it always hangs up on the first request, the port needs SASL; check security.protocol")
 	}

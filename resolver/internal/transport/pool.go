@@ -73,6 +73,8 @@ type endpoint struct {
 	lastFailure *Failure
 	// handshaken is set once any connection has got through its handshake.
 	handshaken atomic.Bool
+	// answered is set by the first reply that needed a login.
+	answered atomic.Bool
 	// peer is the IP address and port that the latest dial reached.
 	peer string
 }
