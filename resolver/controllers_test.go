@@ -128,11 +128,18 @@ func TestTheControllersNeedTheirOwnPortsAndCluster(t *testing.T) {
 }
 
 func TestAFrozenControllerIsNotTakenForTheBrokerThatForwards(t *testing.T) {
-	onLab(t, brokerlab.Config{KRaft: true, Controllers: 1}, func(g *rig) {
+	cfg := withAuthorizer()
+	cfg.KRaft, cfg.Controllers = true, 1
+	onLab(t, cfg, func(g *rig) {
 		g.must(g.lab.HangBroker(firstController))
 		err := g.failure(g.within(3*time.Second), context.DeadlineExceeded, describeQuorum())
 		if !strings.Contains(err.Error(), "the active controller gave no answer") {
 			g.Errorf("got %v", err)
+		}
+
+		err = g.failure(g.within(3*time.Second), resolver.ErrOutcomeUnknown, manyRules(1))
+		if !strings.Contains(err.Error(), "the active controller gave no answer") {
+			g.Errorf("a write gives %v", err)
 		}
 
 		time.AfterFunc(time.Millisecond, func() { g.must(g.lab.HangBroker(1)) })

@@ -101,8 +101,9 @@ func (w *watch) givesUp(ctx context.Context) bool {
 	if w.state.Load() != hasLeft {
 		return w.ownerMoved(ctx) && w.become(withdrawn)
 	}
-	// The slow reads that any broker takes are those that it forwards.
-	if w.c.spec.Slow && (w.to.role == anyBroker || w.to.role == advertisedController) {
+	// The writes and slow reads that any broker takes are those that it forwards.
+	slow := w.c.spec.Slow || w.c.spec.Route.Mutates
+	if slow && (w.to.role == anyBroker || w.to.role == advertisedController) {
 		w.checkForwarder(ctx)
 	}
 	cluster, err := w.c.r.refreshBrokers(ctx)
@@ -124,9 +125,16 @@ func (w *watch) checkForwarder(ctx context.Context) {
 	defer cancel()
 	ping := transport.NewMessage(kmsg.NewPtrApiVersionsRequest())
 	ping.Lookup = true
-	if err := w.c.r.exchange(short, w.to.Broker, ping).Err; ctx.Err() == nil {
-		w.forwarding.Store(err == nil)
+	if out := w.c.r.exchange(short, w.to.Broker, ping); ctx.Err() == nil {
+		w.forwarding.Store(out.Err == nil && onKRaft(out.Response.(*kmsg.ApiVersionsResponse)))
 	}
+}
+
+// onKRaft reports whether a broker has a quorum of controllers to forward to.
+func onKRaft(versions *kmsg.ApiVersionsResponse) bool {
+	return slices.ContainsFunc(versions.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+		return api.ApiKey == kmsg.DescribeQuorum.Int16()
+	})
 }
 
 func (w *watch) ownerMoved(ctx context.Context) bool {
