@@ -110,7 +110,7 @@ func scanJAAS(text, symbols string) ([]jaasToken, error) {
 		case text == "":
 			return tokens, nil
 		case strings.HasPrefix(text, "//"):
-			_, text, _ = strings.Cut(text, "\n")
+			text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '\n' && r != '\r' })
 		case strings.HasPrefix(text, "/*"):
 			_, text, _ = strings.Cut(text[2:], "*/")
 		case strings.Contains(symbols, text[:1]):

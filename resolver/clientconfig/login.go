@@ -49,10 +49,12 @@ func (l *Login) ReadFile(path string) ([]byte, error) { return readFile(path) }
 // SystemProperty returns the value that KAFKA_OPTS gives a property of the JVM, as -DNAME=VALUE, or "".
 func (l *Login) SystemProperty(name string) string { return systemProperty(name) }
 
-// systemProperty splits KAFKA_OPTS at blanks, as Apache's scripts do.
+// jvmArgument ends at a blank, except between the double quotes that Apache's scripts for Windows honour.
+var jvmArgument = regexp.MustCompile(`(?:"[^"]*"|\S)+`)
+
 func systemProperty(name string) string {
-	for _, argument := range slices.Backward(strings.Fields(os.Getenv("KAFKA_OPTS"))) {
-		if value, ok := strings.CutPrefix(argument, "-D"+name+"="); ok {
+	for _, argument := range slices.Backward(jvmArgument.FindAllString(os.Getenv("KAFKA_OPTS"), -1)) {
+		if value, ok := strings.CutPrefix(strings.ReplaceAll(argument, `"`, ""), "-D"+name+"="); ok {
 			return value
 		}
 	}

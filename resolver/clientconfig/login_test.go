@@ -1,6 +1,8 @@
 package clientconfig
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -44,4 +46,16 @@ func TestBadJAASFilesNameTheCause(t *testing.T) {
 	}
 	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config=absent.conf")
 	wantRefusal(t, saslPlain, "the JAAS file in KAFKA_OPTS: open absent.conf")
+}
+
+func TestAJAASFileInAQuotedPathWithOldLineEnds(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "my jaas.conf")
+	text := "KafkaClient {\r// the monitor\r" + plainModule + " required username=alice password=secret;\r};\r"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("KAFKA_OPTS", `-Xmx1g -Djava.security.auth.login.config="`+path+`" -Da=b`)
+	if got := firstMessage(t, mustLoad(t, saslPlain)); got != "\x00alice\x00secret" {
+		t.Errorf("got %q", got)
+	}
 }
