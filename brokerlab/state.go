@@ -1,8 +1,6 @@
 package brokerlab
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
@@ -130,17 +128,12 @@ func (l *Lab) Topic(name string) (TopicState, bool) {
 }
 
 func (l *Lab) topicState(t *metadata.Topic) TopicState {
-	s := TopicState{Name: t.Name, ID: t.ID, Internal: metadata.IsInternal(t.Name), Configs: maps.Clone(t.Overrides)}
-	for i, p := range t.Partitions {
-		log, _ := l.describeReplica(p.Leader, t.Name, int32(i))
-		s.Partitions = append(s.Partitions, PartitionState{
-			Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
-			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR),
-			ELR: slices.Clone(p.ELR), Offline: slices.Clone(p.Offline),
-			Adding: slices.Clone(p.Adding), Removing: slices.Clone(p.Removing),
-			Start: log.Start, HighWatermark: log.HighWatermark,
-			LastStable: log.LastStable, End: log.End, Size: log.Size,
-		})
+	s := placementOf(t)
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		log, _ := l.describeReplica(p.Leader, t.Name, p.Partition)
+		p.Start, p.HighWatermark, p.LastStable = log.Start, log.HighWatermark, log.LastStable
+		p.End, p.Size = log.End, log.Size
 	}
 	return s
 }
