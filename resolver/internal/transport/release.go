@@ -1,7 +1,7 @@
 package transport
 
 import (
-	"slices"
+	"sort"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,11 +11,14 @@ import (
 // firstRelease names the Kafka release that brought a version of an API, such as
 // "2.3", or gives "" if no release has it.
 func firstRelease(key kmsg.Key, version int16) string {
-	for _, release := range slices.Backward(kversion.VersionStrings()) { // They are listed newest first.
-		newest, served := kversion.FromString(release).LookupMaxKeyVersion(key.Int16())
-		if served && newest >= version {
-			return strings.TrimPrefix(release, "v")
-		}
+	releases := kversion.VersionStrings() // They are listed newest first.
+	// kversion builds each release's table anew from all earlier ones, so few of them are looked at.
+	having := sort.Search(len(releases), func(i int) bool {
+		newest, served := kversion.FromString(releases[i]).LookupMaxKeyVersion(key.Int16())
+		return !served || newest < version
+	})
+	if having == 0 {
+		return ""
 	}
-	return ""
+	return strings.TrimPrefix(releases[having-1], "v")
 }
