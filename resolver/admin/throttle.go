@@ -49,6 +49,10 @@ func (r ThrottledRate) explains(rate string) bool {
 	return rate != "" && (rate == r.Value || rate == r.Replaces)
 }
 
+func (r ThrottledRate) restoresReplicationRate() bool {
+	return r.Before != nil && r.Key != logDirRateKey
+}
+
 type rateID struct {
 	broker int32
 	key    string
@@ -114,7 +118,7 @@ func (c *Client) PlanThrottle(
 		return Throttle{}, err
 	}
 	// Partitions are often moved off a broker that is down, and sends nothing.
-	want.Rates = filter(want.Rates, func(r ThrottledRate) bool { return slices.Contains(s.live, r.Broker) })
+	want = want.only(s.live)
 	if err := s.errorFor(want.topics(), want.brokers()); err != nil {
 		return Throttle{}, err
 	}
@@ -123,11 +127,9 @@ func (c *Client) PlanThrottle(
 	looksStanding := func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }
 	if slices.ContainsFunc(rates, looksStanding) {
 		// A rate looks like a standing one, but a move of any topic may have left it behind.
-		topics, err := c.fresh().ListTopicsWithInternal(ctx)
-		if err != nil {
+		if err := c.readOtherLists(ctx, s); err != nil {
 			return Throttle{}, err
 		}
-		c.readThrottleConfigs(ctx, s, exceptEntries(topics.Names(), want.topics()), nil)
 		rates = s.mergeRates(want, earlier)
 	}
 	return Throttle{Rates: rates, Replicas: s.mergeLists(want, earlier)}, nil
@@ -166,6 +168,20 @@ func wantedThrottle(moves []Move, limits ThrottleLimits) Throttle {
 		limit(limits.LogDirBrokers, logDirRateKey, limits.LogDirs)
 	}
 	return t
+}
+
+// only leaves the other brokers out. An entry goes with its broker's rate, or else a release
+// would take whatever rate that broker has for the move's.
+func (t Throttle) only(brokers []int32) Throttle {
+	kept := Throttle{Rates: filter(t.Rates, func(r ThrottledRate) bool { return slices.Contains(brokers, r.Broker) })}
+	for _, list := range t.Replicas {
+		list.Added = filter(list.Added, func(entry string) bool {
+			_, broker := parseEntry(entry)
+			return slices.Contains(brokers, broker)
+		})
+		kept.Replicas = append(kept.Replicas, list)
+	}
+	return kept
 }
 
 func sortedLists(lists map[listID]ThrottledReplicas) []ThrottledReplicas {
@@ -325,6 +341,10 @@ func (c *Client) editThrottles(
 		byName := byKind[e.Item.Resource]
 		if byName == nil {
 			return resolver.Invalidf("nothing was sent: %s has no throttle", e.Item)
+		}
+		// A stored throttle can be damaged, and must not become a write to any other config.
+		if !slices.Contains(slices.Concat(rateKeys(), listKeys()), e.Key) {
+			return resolver.Invalidf("nothing was sent: the throttle names %q, which is no throttle's config", e.Key)
 		}
 		byName[e.Item.Name] = append(byName[e.Item.Name], operation(e))
 	}

@@ -34,7 +34,8 @@ type ThrottleReason string
 
 // The reasons.
 const (
-	// ThrottleInUse is for what a move in progress needs, whoever began it.
+	// ThrottleInUse is for what a move in progress needs, whoever began it. It is also for a rate
+	// whose standing value can come back only once another move's throttle has been released.
 	ThrottleInUse ThrottleReason = "in-use"
 	// ThrottleChanged is for a rate that is no longer the one that the throttle set.
 	ThrottleChanged ThrottleReason = "changed"
@@ -94,6 +95,9 @@ func (c *Client) PlanThrottleRelease(ctx context.Context, t Throttle, moves []Mo
 		})
 		return brokers
 	})
+	if err == nil && slices.ContainsFunc(t.Rates, ThrottledRate.restoresReplicationRate) {
+		err = c.readOtherLists(ctx, r.state)
+	}
 	if err != nil {
 		return ThrottleRelease{Rest: t}, err
 	}
@@ -162,8 +166,12 @@ func (r *releaser) plan() ThrottleRelease {
 	}
 
 	needed := r.state.slowingMoves(func(string, int32) bool { return true })
-	neededHere := r.state.slowingMoves(func(topic string, partition int32) bool {
+	isOwn := func(topic string, partition int32) bool {
 		return recordedPartitions.Lookup(topic, partition) || r.partitions.Lookup(topic, partition)
+	}
+	neededHere := r.state.slowingMoves(isOwn)
+	listedByOthers := r.state.listedForMoves(func(topic string, partition int32) bool {
+		return !r.everything && !isOwn(topic, partition)
 	})
 	recorded := r.throttle.ratesByID()
 	brokers := slices.Concat(
@@ -178,6 +186,9 @@ func (r *releaser) plan() ThrottleRelease {
 				r.keepRate(id, recorded[id], false)
 			case key != logDirRateKey && needed[broker]:
 				r.keepRate(id, recorded[id], !neededHere[broker])
+			case listedByOthers[broker] && recorded[id].restoresReplicationRate():
+				// The release of that other move would take the standing rate for its own, and remove it.
+				r.keepRate(id, recorded[id], true)
 			default:
 				r.releaseRate(id, recorded[id])
 			}

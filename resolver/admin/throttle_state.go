@@ -119,10 +119,17 @@ func (s *throttleState) listedForAMove(topic string, partition int32) bool {
 // which may have ended. A move of a topic that cannot be read may be throttled.
 func (s *throttleState) ratedForMoves() map[int32]bool {
 	brokers := s.slowingMoves(func(topic string, _ int32) bool { return s.lists[topic] == nil })
+	maps.Copy(brokers, s.listedForMoves(func(string, int32) bool { return true }))
+	return brokers
+}
+
+// listedForMoves returns the brokers that the entries of moves name, among the partitions that count.
+func (s *throttleState) listedForMoves(counts func(topic string, partition int32) bool) map[int32]bool {
+	brokers := map[int32]bool{}
 	for topic, lists := range s.lists {
 		for _, list := range lists {
 			for partition, named := range list.brokers {
-				if s.listedForAMove(topic, partition) {
+				if counts(topic, partition) && s.listedForAMove(topic, partition) {
 					addBrokers(brokers, named)
 				}
 			}
@@ -212,6 +219,13 @@ func (c *Client) readThrottleState(
 	c.readThrottleConfigs(ctx, s, otherTopics, exceptBrokers(brokers, slices.Concat(down, early)))
 	c.readCopies(ctx, s)
 	return s, nil
+}
+
+// readOtherLists adds the lists of all the topics that s lacks.
+func (c *Client) readOtherLists(ctx context.Context, s *throttleState) error {
+	topics, err := c.fresh().ListTopicsWithInternal(ctx)
+	c.readThrottleConfigs(ctx, s, filter(topics.Names(), func(topic string) bool { return s.lists[topic] == nil }), nil)
+	return err
 }
 
 // readThrottleConfigs adds lists and rates to s. A deleted topic has empty lists.

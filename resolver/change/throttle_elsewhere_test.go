@@ -129,3 +129,31 @@ func TestAThrottleRecordOfVersion1(t *testing.T) {
 		}
 	})
 }
+
+func TestABrokerThatWasDownKeepsItsStandingRates(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1, 2))
+		r.configure(kadm.ConfigResourceBroker, "2", leaderRate, "777")
+		r.configure(kadm.ConfigResourceBroker, "2", followerRate, "777")
+		r.must(r.lab.StopBroker(2))
+		r.start(moveOf(r.here, 100, "t", on(1, 3)))
+		r.must(r.lab.StartBroker(2))
+		r.finish(moveOf(r.there, 0, "t", on(1, 3)))
+		r.wantThrottles("2 follower=777 leader=777")
+	})
+}
+
+func TestAStandingRateComesBackOnceOtherMovesAreReleased(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		r.configure(kadm.ConfigResourceBroker, "2", followerRate, "777")
+		first := r.start(moveOf(r.here, 100, "a", on(2)))
+		r.must(r.follow(r.start(moveOf(r.there, 100, "b", on(2)))))
+		r.must(r.follow(first))
+		wantSame(r.cluster, true, r.release(first).Pending)
+		r.finish(moveOf(change.Store{Dir: r.TempDir()}, 0, "b", on(2)))
+		wantSame(r.cluster, false, r.release(first).Pending)
+		r.wantThrottles("2 follower=777")
+	})
+}
