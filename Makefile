@@ -1,5 +1,7 @@
 KAFKA_VERSIONS ?= 4.4.0 4.0.2 3.9.2
-CHAOS_SEEDS ?= 10000
+CHAOS_SEEDS ?= 3000
+CHAOS_FIRST ?= 1
+CHAOS_FLAGS ?= -kadm
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 # The seed of the property tests; 0 draws a new one.
@@ -40,7 +42,8 @@ bench:
 	@cd brokerlab/conformance && go run ./cmd/bench $(BENCH)
 
 chaos:
-	go test -count=1 -timeout 60m -tags synctests -v ./resolver/internal/chaos -seeds $(CHAOS_SEEDS) -kadm
+	GOGC=400 go test -count=1 -timeout 0 -tags synctests -v ./resolver/internal/chaos \
+		-first $(CHAOS_FIRST) -seeds $(CHAOS_SEEDS) $(CHAOS_FLAGS)
 
 docs:
 	go test ./routing ./cli -run 'Docs|Reference' -update

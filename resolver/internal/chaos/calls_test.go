@@ -9,40 +9,66 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The kinds of fault in an answer.
 const (
-	wrong    = "wrong answer"
-	missing  = "missing without an error"
-	repeated = "unsafe write applied twice"
-	late     = "past its deadline"
+	callers   = 3
+	callsEach = 6
 )
 
-// call is one admin call, and the judging of it.
-type call struct {
-	name string
-	run  func(context.Context, subject) error
+// A typedCall is one admin call that is worked out before the storm.
+type typedCall struct {
+	call
+	run func(context.Context, subject) error
 	// applied says, once the storm is over, whether a write took effect.
 	applied func() bool
 	// once is the API of a write that must not be applied twice, and target what it names.
 	once   kmsg.Key
 	target string
-
-	err    error
-	faults map[string]string
 }
 
-func (c *call) fault(kind, format string, args ...any) {
-	c.faults[kind] = fmt.Sprintf(format, args...)
+// typedCalls is the simulation in which a client makes single admin calls.
+func typedCalls(connect func(*world) subject) simulation {
+	return func(t *testing.T, stream func(int) *rand.Rand) (judged []*call) {
+		setup := stream(0)
+		w := newWorld(t, setup, false)
+		var calls []*typedCall
+		for i := range callers * callsEach {
+			calls = append(calls, w.newCall(setup, fmt.Sprint("own-", i)))
+		}
+		w.must(w.lab.AwaitReplication(t.Context()))
+		s := connect(w)
+
+		var work []func()
+		for caller := range callers {
+			work = append(work, func() {
+				rng := stream(2 + caller)
+				for _, c := range calls[caller*callsEach:][:callsEach] {
+					idle(rng, 3*time.Second)
+					w.perform(&c.call, func(ctx context.Context) error { return c.run(ctx, s) })
+				}
+			})
+		}
+		writes := []kmsg.Key{kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.DeleteGroups, kmsg.OffsetCommit}
+		w.inStorm(stream(1), weather{writes: writes}, work...)
+		for _, c := range calls {
+			if c.applied != nil {
+				w.judgeWrite(c, s)
+			}
+			judged = append(judged, &c.call)
+		}
+		return judged
+	}
 }
 
 // agree holds what a call claims against the truth.
-func agree[K, V comparable](c *call, got, want map[K]V, err error) {
+func agree[K, V comparable](c *typedCall, got, want map[K]V, err error) {
 	for key, value := range got {
 		if truth, ok := want[key]; !ok || truth != value {
 			c.fault(wrong, "%v is %v, want %v", key, value, want)
@@ -53,8 +79,8 @@ func agree[K, V comparable](c *call, got, want map[K]V, err error) {
 	}
 }
 
-func (w *world) newCall(rng *rand.Rand, unique string) *call {
-	c := &call{faults: map[string]string{}}
+func (w *world) newCall(rng *rand.Rand, unique string) *typedCall {
+	c := new(typedCall)
 	if kind := rng.IntN(12); kind < 8 {
 		w.read(c, kind, rng)
 	} else {
@@ -63,7 +89,7 @@ func (w *world) newCall(rng *rand.Rand, unique string) *call {
 	return c
 }
 
-func (w *world) read(c *call, kind int, rng *rand.Rand) {
+func (w *world) read(c *typedCall, kind int, rng *rand.Rand) {
 	group, broker := steadyGroup(rng.IntN(steadyCount)), 1+rng.Int32N(brokers)
 	switch kind {
 	case 0:
@@ -143,7 +169,7 @@ func (w *world) read(c *call, kind int, rng *rand.Rand) {
 }
 
 // readDisks shows whether one broker is taken for another, as its reply does not say who sent it.
-func (w *world) readDisks(c *call) {
+func (w *world) readDisks(c *typedCall) {
 	c.name, c.run = "DescribeAllLogDirs", func(ctx context.Context, s subject) error {
 		var single kadm.TopicsSet
 		single.Add("single", slices.Collect(maps.Keys(w.holders))...)
@@ -160,7 +186,7 @@ func (w *world) readDisks(c *call) {
 	}
 }
 
-func (w *world) readLag(c *call, expected []string, named ...string) {
+func (w *world) readLag(c *typedCall, expected []string, named ...string) {
 	c.name, c.run = "Lag "+strings.Join(named, ""), func(ctx context.Context, s subject) error {
 		got, err := s.lag(ctx, named...)
 		for _, group := range expected {
@@ -175,7 +201,7 @@ func (w *world) readLag(c *call, expected []string, named ...string) {
 }
 
 // write makes a write to a topic or group that no other call touches.
-func (w *world) write(c *call, kind int, name string) {
+func (w *world) write(c *typedCall, kind int, name string) {
 	c.target = name
 	topicExists := func() bool {
 		_, ok := w.lab.Topic(name)
@@ -217,7 +243,7 @@ func (w *world) write(c *call, kind int, name string) {
 }
 
 // judgeWrite holds what a write reported against what it did.
-func (w *world) judgeWrite(c *call, s subject) {
+func (w *world) judgeWrite(c *typedCall, s subject) {
 	if applied := c.applied(); c.err == nil && !applied {
 		c.fault(wrong, "reported as done, and was not")
 	} else if c.err != nil && s.refused(c.err) && applied {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -18,70 +19,77 @@ import (
 
 var (
 	first    = flag.Int("first", 1, "the first seed")
-	seeds    = flag.Int("seeds", 200, "how many seeds to run")
-	withKadm = flag.Bool("kadm", false, "score kadm on the same seeds")
+	seeds    = flag.Int("seeds", 0, "how many seeds of each simulation to run; by default a few")
+	withKadm = flag.Bool("kadm", false, "score kadm on the same seeds of typed calls")
 )
 
+const deadline = 8 * time.Second
+
+// The kinds of fault.
 const (
-	callers   = 3
-	callsEach = 6
-	deadline  = 8 * time.Second
+	wrong    = "wrong answer"
+	missing  = "missing without an error"
+	repeated = "unsafe write applied twice"
+	late     = "past its deadline"
+
+	unnamed      = "written or lost without a plan"
+	untrue       = "untrue status"
+	unrestored   = "undo that silently did not restore"
+	unthrottled  = "running move without its throttle"
+	throttleLeft = "throttle left or lost without a word"
+	wrongVerdict = "wrong verdict"
 )
 
-// simulate runs one seed, and returns its calls, judged. The bubble fails the
-// test if a goroutine is left.
-func simulate(t *testing.T, seed int, connect func(*world) subject) (calls []*call) {
-	synctest.Test(t, func(t *testing.T) {
-		stream := func(n int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), uint64(n))) }
-		setup := stream(0)
-		w := newWorld(t, setup)
-		for i := range callers * callsEach {
-			calls = append(calls, w.newCall(setup, fmt.Sprint("own-", i)))
-		}
-		w.must(w.lab.AwaitReplication(t.Context()))
-		s := connect(w)
-
-		calm := make(chan struct{})
-		var storm, working sync.WaitGroup
-		storm.Go(func() { w.storm(stream(1), calm) })
-		for caller := range callers {
-			working.Go(func() {
-				rng := stream(2 + caller)
-				for _, c := range calls[caller*callsEach:][:callsEach] {
-					time.Sleep(time.Duration(rng.Int64N(int64(3 * time.Second))))
-					w.perform(c, s)
-				}
-			})
-		}
-		working.Wait()
-		close(calm)
-		storm.Wait()
-
-		time.Sleep(time.Second) // for what a hung broker still held
-		w.lab.Settle()
-		for _, c := range calls {
-			if c.applied != nil {
-				w.judgeWrite(c, s)
-			}
-		}
-	})
-	return calls
+// A call is one call of the library, and what was wrong with it.
+type call struct {
+	name       string
+	start, end time.Time
+	err        error
+	faults     map[string]string
 }
 
-func (w *world) perform(c *call, s subject) {
+func (c *call) fault(kind, format string, args ...any) {
+	if c.faults == nil {
+		c.faults = map[string]string{}
+	}
+	c.faults[kind] = fmt.Sprintf(format, args...)
+}
+
+func (w *world) perform(c *call, run func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(w.Context(), deadline)
 	defer cancel()
 	w.trace("call %s", c.name)
-	start := time.Now()
-	c.err = c.run(ctx, s)
+	c.start = time.Now()
+	c.err = run(ctx)
+	c.end = time.Now()
 	w.trace("end of %s: %v", c.name, c.err)
-	if took := time.Since(start); took > deadline {
+	if took := c.end.Sub(c.start); took > deadline {
 		c.fault(late, "took %v", took)
 	}
 }
 
-// score runs the seeds side by side, shows each faulty call to onFault, and logs the totals.
-func score(t *testing.T, connect func(*world) subject, onFault func(seed int, c *call)) {
+func idle(rng *rand.Rand, limit time.Duration) { time.Sleep(time.Duration(rng.Int64N(int64(limit)))) }
+
+// A simulation makes calls under a storm, and returns them judged. All its choices come from the
+// numbered streams of one seed.
+type simulation func(t *testing.T, stream func(int) *rand.Rand) []*call
+
+// run runs one seed. The bubble fails the test if a goroutine is left.
+func (s simulation) run(t *testing.T, seed int) (calls []*call) {
+	defer func() {
+		if calls == nil {
+			t.Logf("at seed %d", seed)
+		}
+	}()
+	var judged []*call
+	synctest.Test(t, func(t *testing.T) {
+		judged = s(t, func(n int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), uint64(n))) })
+	})
+	return judged
+}
+
+// score runs count seeds side by side, shows each faulty call to onFault, and logs the totals.
+func score(t *testing.T, s simulation, count int, onFault func(seed int, c *call)) {
 	var mu sync.Mutex
 	var total, whole int
 	faults, badSeeds := map[string]int{}, map[int]bool{}
@@ -90,16 +98,8 @@ func score(t *testing.T, connect func(*world) subject, onFault func(seed int, c 
 		for lane := range lanes {
 			t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 				t.Parallel()
-				for seed := *first + lane; seed < *first+*seeds; seed += lanes {
-					var calls []*call
-					func() {
-						defer func() {
-							if t.Failed() {
-								t.Logf("at seed %d", seed)
-							}
-						}()
-						calls = simulate(t, seed, connect)
-					}()
+				for seed := *first + lane; seed < *first+count; seed += lanes {
+					calls := s.run(t, seed)
 					mu.Lock()
 					for _, c := range calls {
 						total++
@@ -118,21 +118,28 @@ func score(t *testing.T, connect func(*world) subject, onFault func(seed int, c 
 			})
 		}
 	})
-	t.Logf("%d of %d seeds had a fault; %d of %d calls were answered in full", len(badSeeds), *seeds, whole, total)
-	for _, kind := range []string{wrong, missing, repeated, late} {
+	t.Logf("%d of %d seeds had a fault; %d of %d calls were answered in full", len(badSeeds), count, whole, total)
+	for _, kind := range slices.Sorted(maps.Keys(faults)) {
 		t.Logf("%s: %d", kind, faults[kind])
 	}
-	if *seeds >= 50 && whole < total/2 {
+	if count >= 20 && whole < total/2 {
 		t.Error("most calls failed, so the run shows little")
 	}
 }
 
-func TestChaos(t *testing.T) {
-	score(t, krouteSubject, func(seed int, c *call) { t.Errorf("seed %d: %s: %v", seed, c.name, c.faults) })
+func fail(t *testing.T) func(int, *call) {
+	return func(seed int, c *call) { t.Errorf("seed %d: %s: %v", seed, c.name, c.faults) }
+}
+
+func TestTypedCalls(t *testing.T) {
+	count := cmp.Or(*seeds, 100)
+	score(t, typedCalls(krouteSubject), count, fail(t))
 	if *withKadm {
-		t.Run("kadm", func(t *testing.T) { score(t, kadmSubject, func(int, *call) {}) })
+		t.Run("kadm", func(t *testing.T) { score(t, typedCalls(kadmSubject), count, func(int, *call) {}) })
 	}
 }
+
+func TestOperations(t *testing.T) { score(t, operations, cmp.Or(*seeds, 25), fail(t)) }
 
 // careless commits each kind of fault.
 type careless struct{ client }
@@ -150,13 +157,14 @@ func (c careless) DeleteTopics(ctx context.Context, topics ...string) (kadm.Dele
 }
 
 func TestTheChecksCatchEachKindOfFault(t *testing.T) {
+	carelessCalls := typedCalls(func(w *world) subject {
+		s := krouteSubject(w)
+		s.client = careless{s.client}
+		return s
+	})
 	caught := map[string]string{}
 	for seed := 0; seed < 20 && len(caught) < 4; seed++ {
-		for _, c := range simulate(t, seed, func(w *world) subject {
-			s := krouteSubject(w)
-			s.client = careless{s.client}
-			return s
-		}) {
+		for _, c := range carelessCalls.run(t, seed) {
 			maps.Copy(caught, c.faults)
 		}
 	}

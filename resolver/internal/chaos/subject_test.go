@@ -40,7 +40,7 @@ type subject struct {
 }
 
 func krouteSubject(w *world) subject {
-	c := w.kroute(subjectID)
+	c := w.kroute(subjectID, superUser)
 	return subject{
 		client: c,
 		lag: func(ctx context.Context, groups ...string) (lags, error) {
