@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"hash/crc32"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -60,4 +61,46 @@ func TestABadBatchFailsAfterTheGoodOnes(t *testing.T) {
 			t.Errorf("%s: %d records up to %d, and %v", name, seen, cursor.Offset, err)
 		}
 	}
+}
+
+// FuzzRecordBatches gives any batch a valid checksum, and lets any bytes follow it. A cursor must see
+// each offset at most once and in order, never go back, and need bounded memory.
+func FuzzRecordBatches(f *testing.F) {
+	one := batchAt(1, func(*kmsg.RecordBatch) {})
+	plain := one[batchCountAt+4:]
+	f.Add(int64(0), int16(0), int32(1), int32(0), plain, one)
+	for codec, option := range []kgo.CompressionCodec{
+		kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	} {
+		compressor, _ := kgo.DefaultCompressor(option)
+		packed, _ := compressor.Compress(new(bytes.Buffer), plain)
+		f.Add(int64(0), int16(codec+1), int32(1), int32(0), packed, []byte{})
+	}
+	decoder, err := newBatchDecoder()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, offset int64, attributes int16, count, lastDelta int32, records, rest []byte) {
+		batch := batchAt(offset, func(b *kmsg.RecordBatch) {
+			b.Attributes, b.NumRecords, b.LastOffsetDelta, b.Records = attributes, count, lastDelta, records
+		})
+		last := int64(-1)
+		cursor := newLogCursor(Position{}, 1000, func(r *Record) bool {
+			if r.Offset <= last || r.Offset >= 1000 {
+				t.Errorf("offset %d comes after %d", r.Offset, last)
+			}
+			last = r.Offset
+			return true
+		})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := decoder.walk(cursor, &kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(batch, rest)})
+		runtime.ReadMemStats(&after)
+		if err != nil && !errors.Is(err, kerr.CorruptMessage) && !errors.Is(err, ErrBatchTooLarge) {
+			t.Errorf("it fails with %v", err)
+		}
+		if used := after.TotalAlloc - before.TotalAlloc; cursor.Offset <= last || used > 4*maxBatchBytes {
+			t.Errorf("the cursor is at %d after offset %d, and took %d bytes", cursor.Offset, last, used)
+		}
+	})
 }

@@ -2,10 +2,12 @@ package formats
 
 import (
 	"bytes"
+	"encoding/csv"
 	"fmt"
 	"runtime"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -107,4 +109,32 @@ func TestAnEndlessRowIsRefusedInLittleMemory(t *testing.T) {
 			t.Errorf("%q gave %v", piece, err)
 		}
 	}
+}
+
+// FuzzOffsetsOfAnyGroup checks that a group's row is found, and not another's, whatever the group is
+// called and however a spreadsheet saves the file.
+func FuzzOffsetsOfAnyGroup(f *testing.F) {
+	f.Add("billing", uint8(0), uint16(3), uint32(10))
+	f.Add(`a;1;2,"b"`, uint8(7), uint16(0), uint32(0))
+	f.Fuzz(func(t *testing.T, group string, style uint8, partition uint16, offset uint32) {
+		if strings.TrimSpace(group) == "" || strings.ContainsFunc(group, unicode.IsControl) || len(group) > 1000 {
+			return // No export holds such a group.
+		}
+		rows := [][]string{
+			{"group", "topic", "partition", "offset"},
+			{group + "2", "t", fmt.Sprint(partition), "7"},
+			{group, "t", fmt.Sprint(partition), fmt.Sprint(offset)},
+		}
+		var file bytes.Buffer
+		writer := csv.NewWriter(&file)
+		writer.Comma, writer.UseCRLF = rune(",;\t"[style%3]), style&4 != 0
+		writeErr := writer.WriteAll(rows[style>>3&1:])
+
+		var want kadm.Offsets
+		want.AddOffset("t", int32(partition), int64(offset), -1)
+		got, err := ParseOffsets(file.Bytes(), group)
+		if diff := cmp.Diff(want, got.Offsets); diff != "" || got.Skipped != 1 || err != nil || writeErr != nil {
+			t.Errorf("%v and %v, with %d skipped, from\n%s%s", writeErr, err, got.Skipped, &file, diff)
+		}
+	})
 }
