@@ -16,11 +16,12 @@ CAN_RACE := $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS))
 .PHONY: test lint conformance kafka bench chaos dist docs
 
 # The race detector gets one core: it crashes when timers of a synctest bubble
-# fire on two at once (go.dev/issue/78156).
+# fire on two at once (go.dev/issue/78156). It leaves out the few tests of size,
+# which take minutes under it and run no other code.
 test:
 	go build ./...
 	go test -timeout 15m ./...
-	$(if $(CAN_RACE),go test -race -cpu 1 -timeout 15m ./...)
+	$(if $(CAN_RACE),go test -race -short -cpu 1 -timeout 15m ./...)
 
 lint: $(LINT)
 	$(LINT) run --allow-parallel-runners ./...

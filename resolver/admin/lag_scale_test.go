@@ -109,6 +109,9 @@ func (c meteredConn) Write(b []byte) (int, error) {
 }
 
 func TestAgesOfManyGroups(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is a test of size")
+	}
 	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 		oldest := l.manyAgedGroups()
 		var read, written atomic.Int64

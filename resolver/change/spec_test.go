@@ -118,6 +118,9 @@ func largeSpec(topics int, retention string, first kadm.ACLOperation) (large cha
 
 // The lab's KRaft controller refuses a request of more than 10,000 records, as Kafka's does.
 func TestALargeSpecTakesNoMoreRequestsToCheck(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is a test of size")
+	}
 	requests := map[int][]int{}
 	for _, topics := range []int{10, 5000} {
 		cfg := brokerlab.Config{KRaft: true, Settings: map[string]string{"super.users": "User:ANONYMOUS"}}

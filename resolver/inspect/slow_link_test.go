@@ -15,6 +15,9 @@ import (
 )
 
 func TestALargeClusterIsReadOverASlowLink(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is a test of size")
+	}
 	const brokers, topics, groups, tenMegabits = 30, 2000, 200, 10_000_000 / 8
 	cfg := brokerlab.Config{Brokers: brokers, KRaft: true, Settings: map[string]string{"num.network.threads": "1"}}
 	onSite(t, cfg, func(s *site) {

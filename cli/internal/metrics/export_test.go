@@ -390,6 +390,9 @@ func (w *watched) heldAfter(scrapes int) int64 {
 }
 
 func TestMemoryStaysFlat(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is a test of size")
+	}
 	watch(t, func(w *watched) {
 		early, late := w.heldAfter(50), w.heldAfter(1000)
 		w.t.Logf("the exporter holds %d bytes after 50 scrapes, and %d after 1,000", early, late)
