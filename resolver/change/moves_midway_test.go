@@ -88,5 +88,6 @@ func TestASpecSeesOnePartitionWithTooManyReplicas(t *testing.T) {
 		r.lab.Settle()
 		_, err := change.FromSpec(r.ctx, r.client, want)
 		r.refuses(err, change.ErrNotBySpec, "it has 2 replicas and the spec has 1")
+		wantSame(r.cluster, 2, r.parseSpec(r.exportSpec()).Topics[0].ReplicationFactor)
 	})
 }

@@ -243,17 +243,26 @@ func (d *specDiff) compareShape(want TopicSpec, now inspect.DescribedTopic) {
 	}
 	factor := int(want.ReplicationFactor)
 	replicas := now.ReplicationFactor
-	// That is the fewest, and a partition can have more. One with all in sync is not just on its way somewhere.
-	for _, p := range now.Partitions {
-		if replicas == factor && len(p.ISR) == len(p.Replicas) {
-			replicas = len(p.Replicas) - len(p.Adding)
-		}
+	if replicas == factor {
+		replicas = mostReplicas(now)
 	}
 	if factor > 0 && factor != replicas {
 		c := drift("replica", replicas, factor, "that takes a reassignment")
 		c.Next = diagnose.Command("plan-balance",
 			[]string{"--topic", want.Name, "--replication-factor", strconv.Itoa(factor)})
 	}
+}
+
+// mostReplicas is above the replication factor, which is the fewest, if a topic's partitions differ. A
+// partition with a replica out of sync does not count, since it may be on its way somewhere.
+func mostReplicas(topic inspect.DescribedTopic) int {
+	most := topic.ReplicationFactor
+	for _, p := range topic.Partitions {
+		if len(p.ISR) == len(p.Replicas) {
+			most = max(most, len(p.Replicas)-len(p.Adding))
+		}
+	}
+	return most
 }
 
 // compareConfigs takes a topic's own configs, which are nil if they could not be read.

@@ -50,7 +50,7 @@ func readTopicSpecs(ctx context.Context, client *admin.Client, pattern *regexp.R
 		if topic.Configs != nil {
 			specs = append(specs, TopicSpec{
 				Name: topic.Topic, Partitions: int32(topic.PartitionCount),
-				ReplicationFactor: int16(topic.ReplicationFactor), Configs: specConfigs(topic.Configs),
+				ReplicationFactor: int16(mostReplicas(topic)), Configs: specConfigs(topic.Configs),
 			})
 		}
 	}
