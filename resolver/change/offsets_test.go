@@ -158,6 +158,13 @@ func TestABadUndoFileIsRefusedWithTheCause(t *testing.T) {
 		_, err = change.ParseUndo([]byte(strings.ReplaceAll(good, "\n", "\r\n\t")))
 		c.must(err)
 
+		var parsed map[string]any
+		c.must(json.Unmarshal(data, &parsed))
+		sorted, err := json.Marshal(parsed)
+		c.must(err)
+		_, err = change.ParseUndo(sorted)
+		c.must(err)
+
 		v1 := func(offsets string) string { return `{"version":1,"group":"g","offsets":[` + offsets + `]}` }
 		const entry = `{"topic":"t","partition":0,"offset":1}`
 		for file, want := range map[string]string{

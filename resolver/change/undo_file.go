@@ -23,11 +23,15 @@ type undoFile struct {
 	Changes  json.RawMessage `json:"changes"`
 }
 
-// checksum covers the cluster id and the changes, whatever their white space.
+// checksum covers the cluster id and the changes, whatever their white space, escapes and
+// order of keys, which a tool such as jq may change.
 func (f *undoFile) checksum() string {
-	content := bytes.NewBufferString(f.ClusterID)
-	_ = json.Compact(content, f.Changes) // Only missing changes can fail, and their sum is then wrong.
-	sum := sha256.Sum256(content.Bytes())
+	var changes any
+	decoder := json.NewDecoder(bytes.NewReader(f.Changes))
+	decoder.UseNumber()
+	_ = decoder.Decode(&changes)          // Only missing changes can fail, and their sum is then wrong.
+	canonical, _ := json.Marshal(changes) // What was decoded can be encoded.
+	sum := sha256.Sum256(append([]byte(f.ClusterID), canonical...))
 	return hex.EncodeToString(sum[:])
 }
 
