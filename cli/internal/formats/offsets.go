@@ -116,7 +116,8 @@ type offsetsParser struct {
 func (p *offsetsParser) add(line int, fields []string) (err error) {
 	if p.columns == nil {
 		filled := withoutPadding(fields)
-		if isTitle(filled) {
+		// Excel's first line can name the separator, which is found without it.
+		if isTitle(filled) || len(filled) == 1 && filled[0] == "sep=" {
 			return nil
 		}
 		if p.columns, err = headerColumns(filled); p.columns != nil || err != nil {
