@@ -82,7 +82,12 @@ func DescribeBalance(c Cluster) Balance {
 		})
 	}
 	b.Findings = append(b.Findings, displacedLeaders(c)...)
-	b.Findings = append(b.Findings, outliers(c, live, len(live) == len(b.Loads))...)
+	allLive := len(live) == len(b.Loads)
+	// A cordoned broker is meant to carry less, and no plan gives it more.
+	open := slices.DeleteFunc(live, func(l Load) bool {
+		return slices.ContainsFunc(c.Brokers, func(b Broker) bool { return b.ID == l.Broker && b.Cordoned })
+	})
+	b.Findings = append(b.Findings, outliers(c, open, allLive)...)
 	plan := sync.OnceValues(func() (Plan, error) { return PlanBalance(c, PlanOptions{}) })
 	b.Findings = append(b.Findings, placementFindings(c, plan)...)
 	dropIdleAdvice(b.Findings, plan)

@@ -42,6 +42,10 @@ func TestDescribeBalance(t *testing.T) {
 			[]string{"outlier broker 3"}, "bytes: 32.0 MiB against a mean of 18.7 MiB (+71%)"},
 		{"an empty broker", func(c *Cluster) { c.Brokers = brokersIn("", "", "", "") },
 			[]string{"outlier broker 4", "topic-uneven cluster"}, "replicas: 0"},
+		{"a broker that was cordoned and drained", func(c *Cluster) {
+			c.Brokers = brokersIn("", "", "", "")
+			c.Brokers[3].Cordoned = true
+		}, nil, ""},
 		{"an unknown rate is not zero", func(c *Cluster) {
 			for i := range 4 {
 				c.Partitions[i].Rate = Unknown
