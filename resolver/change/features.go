@@ -76,6 +76,8 @@ func Features(
 			c.fail(fmt.Errorf("it is at %s, so %s is %w", from, to, ErrDowngrade))
 		case downgrade == UnsafeDowngrade:
 			c.riskf(Irreversible, "%s → %s; metadata that the lower level cannot hold is lost", from, to)
+		case c.New == 0:
+			c.riskf(LocksOut, "it is turned off, so clients that rely on it could be refused")
 		}
 		changes = append(changes, c)
 	}

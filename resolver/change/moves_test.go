@@ -217,7 +217,8 @@ func TestAFeatureUpgradeIsIrreversible(t *testing.T) {
 		stale, err := change.Features(r.ctx, r.client, off, change.SafeDowngrade)
 		r.must(err)
 		applyAll(change.Features(r.ctx, r.client, off, change.SafeDowngrade))(r.cluster)
-		r.refuses(stale.Apply(r.ctx), admin.ErrStalePlan, "it is now at 0")
+		r.refuses(stale.Apply(r.ctx), change.ErrRiskNotAccepted, "turned off")
+		r.refuses(stale.Apply(r.ctx, change.Accept(change.LocksOut)), admin.ErrStalePlan, "it is now at 0")
 
 		plan, err := change.Features(r.ctx, r.client, up, change.NoDowngrade)
 		r.must(err)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
-	"github.com/kroute/kroute/resolver/human"
 )
 
 // Termination is a transactional id whose producer is fenced.
@@ -33,9 +32,8 @@ func TerminateTransaction(ctx context.Context, client *admin.Client, id string) 
 	c := &Termination{Entry: planned(resolver.TransactionItem(id)), Transaction: was}
 	c.riskf(Irreversible, "producer %d is fenced, and fails until it is started again", was.ProducerID)
 	if was.State == "Ongoing" {
-		partitions := 0
-		was.Topics.Each(func(string, int32) { partitions++ })
-		c.riskf(Irreversible, "its open transaction in %s is aborted", human.Count(partitions, "partition"))
+		// Kafka lists only the partitions that the user may describe, so they are not counted.
+		c.riskf(Irreversible, "its open transaction is aborted in every partition")
 	}
 	return newPlan(ctx, client, operation[*Termination]{
 		noUndo: "a producer's epoch only rises",

@@ -137,7 +137,7 @@ func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write,
 	if moves == nil {
 		return nil, app.Hint(err, change.ErrOtherMoves, "wait for them, or add --additional")
 	}
-	NoteHoldups(s, moves.Changes)
+	noteHoldups(s, moves.Changes)
 	pending := moves.Count(change.Planned)
 	cost := costOf(moves)
 	return &app.Write{

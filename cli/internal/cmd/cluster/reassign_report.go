@@ -65,12 +65,11 @@ func movesReport(changes []*change.MoveChange, done string) render.Report {
 	return report
 }
 
-// NoteHoldups names the planned moves that would not end by themselves.
-func NoteHoldups[C change.Change](s *app.Session, changes []C) {
+// noteHoldups names the planned moves that would not end by themselves.
+func noteHoldups(s *app.Session, moves []*change.MoveChange) {
 	var holdups render.Digest
-	for _, c := range changes {
-		move, isMove := change.Change(c).(*change.MoveChange)
-		if isMove && move.Status == change.Planned && move.Holdup() != "" {
+	for _, move := range moves {
+		if move.Status == change.Planned && move.Holdup() != "" {
 			holdups.Add(move.Item.String(), move.Holdup())
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // withRollback is a plan that first saves the way back in Apache's format, which,
@@ -85,6 +86,28 @@ func planEntry(c *change.MoveChange, replicas []int32, dirOf func(admin.DirMove)
 		entry.LogDirs[slot] = dirOf(d)
 	}
 	return entry
+}
+
+// NoteMovesBack says what the moves that an undo plans would take.
+func NoteMovesBack(s *app.Session, changes []change.Change) {
+	var moves []*change.MoveChange
+	var copying, bytes int64
+	for _, c := range changes {
+		move, isMove := c.(*change.MoveChange)
+		if !isMove || move.Status != change.Planned {
+			continue
+		}
+		moves = append(moves, move)
+		if move.Bytes > 0 {
+			copying++
+			bytes += move.Bytes
+		}
+	}
+	noteHoldups(s, moves)
+	if copying > 1 {
+		s.Notef("Note: %s would copy %s, all at once. To go back in batches, run the rollback plan with --max-moves.",
+			human.Count(copying, "partition"), human.Size(bytes))
+	}
 }
 
 // NoteRunningMoves says how to follow the moves that an undo has started, and to

@@ -60,7 +60,7 @@ func (o *options) plan(ctx context.Context, s *app.Session) (*app.Write, error) 
 	}
 	age := human.Duration(max(0, time.Since(o.undo.SavedAt)).Round(time.Second))
 	s.Notef("This reverts the write of %s (%s ago), from %s", o.undo.SavedAt.UTC().Format(time.RFC3339), age, o.path)
-	cluster.NoteHoldups(s, plan.Changes)
+	cluster.NoteMovesBack(s, plan.Changes)
 	return &app.Write{
 		Plan: plan, Ask: true, Action: "Revert " + human.Count(plan.Count(change.Planned), "change"),
 		Report: func() render.Report { return report(plan.Changes, "reverted") },
