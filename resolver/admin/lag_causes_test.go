@@ -167,6 +167,11 @@ func TestAStuckConsumerIsNoHotPartition(t *testing.T) {
 
 func TestLagCausesInTheLog(t *testing.T) {
 	const unreachable = "leader-unreachable"
+	openAfterAborted := func(l *groupLab) {
+		l.abort("t", 30)
+		l.transact("payments", "t", 150)
+		l.member(200, 200, 200)
+	}
 	runLagScenes(t, map[string]lagScene{
 		"open transaction": {
 			first: "open-transaction", second: "open-transaction", mentions: "transaction payments begins at 206",
@@ -176,6 +181,17 @@ func TestLagCausesInTheLog(t *testing.T) {
 				l.member(205, 200, 200)
 			},
 		},
+		"an open transaction after an aborted one": {
+			first: "open-transaction", second: "open-transaction", mentions: "transaction payments begins at 231",
+			behind: true, scene: openAfterAborted,
+		},
+		"an open transaction after an aborted one, by offsets": {
+			second: "open-transaction", scene: openAfterAborted,
+		},
+		"a record before an open transaction": {behind: true, second: "stalled", scene: func(l *groupLab) {
+			l.transact("payments", "t", 5)
+			l.member(199, 200, 200)
+		}},
 		"an open transaction with no name": {
 			first: "open-transaction", second: "open-transaction", mentions: "--max-transaction-timeout 0s t",
 			scene: func(l *groupLab) {

@@ -236,8 +236,14 @@ func (c *lagCase) blocker(p admin.PartitionLag) admin.OpenTransaction {
 	return c.open[topicPartition{p.Topic, p.Partition}]
 }
 
+// blocked goes by the next record where that was fetched, since any number of markers and aborted
+// records may lie between a commit and the transaction.
 func (c *lagCase) blocked(p admin.PartitionLag) bool {
-	return len(c.open) > 0 && c.blocker(p).Blocks(p)
+	t, open := c.open[topicPartition{p.Topic, p.Partition}]
+	if next, fetched := c.facts.Next[p.Position()]; open && fetched && p.Lag > 0 {
+		return next == t.Offset
+	}
+	return open && t.Blocks(p)
 }
 
 func (c *lagCase) openTransaction() Finding {

@@ -98,14 +98,17 @@ func (s *LagSampler) Sample(ctx context.Context) (LagSample, error) {
 	facts.Groups, groupsErr = s.readGroups(ctx)
 	causesErr := s.readCauses(ctx, &facts)
 	reports := diagnose.Lag(facts)
-	if s.confirmStalls(ctx, &facts, reports) {
+	confirmed := s.confirmStalls(ctx, &facts, reports)
+	further, furtherErr := s.transactionsAtNextRecords(ctx, &facts)
+	if confirmed || len(further) > 0 {
+		facts.Transactions = append(facts.Transactions, further...)
 		reports = diagnose.Lag(facts)
 	}
 	if !s.forgetful {
 		s.previous = reports
 	}
 	sample := LagSample{At: facts.At, Reports: reports, query: s.query, incomplete: groupsErr != nil}
-	return sample, resolver.Join(groupsErr, causesErr)
+	return sample, resolver.Join(groupsErr, causesErr, furtherErr)
 }
 
 // readGroups leaves the later steps some time, even if a broker is silent.
@@ -175,4 +178,24 @@ func (s *LagSampler) confirmStalls(ctx context.Context, facts *diagnose.LagFacts
 	maps.Copy(next, facts.Next)
 	facts.Next = next
 	return learned
+}
+
+// transactionsAtNextRecords finds the open transactions from which only markers and aborted records
+// part a commit. It sends nothing unless a fetch has shown such a stretch.
+func (s *LagSampler) transactionsAtNextRecords(
+	ctx context.Context, facts *diagnose.LagFacts,
+) ([]admin.OpenTransaction, error) {
+	if len(facts.Next) == 0 {
+		return nil, nil
+	}
+	var skipped admin.GroupLag
+	for i := range facts.Groups {
+		for _, p := range facts.Groups[i].Partitions {
+			if next := facts.Next[p.Position()]; p.Lag > 0 && next > p.Committed+1 {
+				p.Committed = next
+				skipped.Partitions = append(skipped.Partitions, p)
+			}
+		}
+	}
+	return s.client.BlockingTransactions(ctx, []admin.GroupLag{skipped})
 }
