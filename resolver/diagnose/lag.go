@@ -28,7 +28,8 @@ type LagFacts struct {
 	Previous []LagReport
 
 	// StallAfter is how long a commit must stand still, with records waiting,
-	// to count as stalled. Zero means [DefaultStallAfter].
+	// to count as stalled. Zero means [DefaultStallAfter], or twice the default
+	// commit interval of Kafka Streams or Kafka Connect for their groups.
 	StallAfter time.Duration
 }
 
@@ -56,7 +57,8 @@ type LagReport struct {
 	// enough to be stalled, and which LagFacts.Next does not cover.
 	Unconfirmed []admin.PartitionLag `json:"-"`
 
-	history []lagPoint
+	stallAfter time.Duration
+	history    []lagPoint
 	// progress has an entry for each of the group's partitions, from the second sample on.
 	progress []partitionProgress
 }
@@ -64,7 +66,6 @@ type LagReport struct {
 // Lag diagnoses each group. The worst comes first: groups with a critical finding,
 // those whose lag is not fully known, since it may be anything, then by lag and name.
 func Lag(facts LagFacts) []LagReport {
-	facts.StallAfter = cmp.Or(facts.StallAfter, DefaultStallAfter)
 	previous := make(map[string]*LagReport, len(facts.Previous))
 	for i := range facts.Previous {
 		previous[facts.Previous[i].Group.Group] = &facts.Previous[i]
@@ -78,6 +79,7 @@ func Lag(facts LagFacts) []LagReport {
 	for i := range reports {
 		r := &reports[i]
 		r.Group = withLogs(&facts.Groups[i])
+		r.stallAfter = cmp.Or(facts.StallAfter, 2*commitInterval(r.Group))
 		r.Lag, r.Complete = r.Group.Total()
 		r.Undeliverable = undeliverable(r.Group, facts.Next)
 		if i < len(facts.Backlogs) {

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kroute/kroute/resolver/admin"
@@ -15,6 +16,17 @@ const (
 	// leastTraffic is how many offsets samples must have seen written to say anything about traffic.
 	leastTraffic = 100
 )
+
+// commitInterval is how often a healthy group of this kind commits by default.
+func commitInterval(g *admin.GroupLag) time.Duration {
+	switch {
+	case g.Type == admin.StreamsGroup || g.Protocol == "stream":
+		return 30 * time.Second // commit.interval.ms
+	case len(g.Members) > 0 && strings.HasPrefix(g.Members[0].ClientID, "connector-consumer-"):
+		return time.Minute // offset.flush.interval.ms
+	}
+	return DefaultStallAfter / 2
+}
 
 // progressOf returns what earlier samples have shown of one of the group's partitions.
 func (c *lagCase) progressOf(p admin.PartitionLag) partitionProgress {
@@ -34,7 +46,7 @@ func (c *lagCase) stalledPartitions() []admin.PartitionLag {
 	var stuck []admin.PartitionLag
 	for i, progress := range c.progress {
 		since, p := progress.waitingSince, c.Group.Partitions[i]
-		if !since.IsZero() && c.facts.At.Sub(since) >= c.facts.StallAfter && c.working(p) {
+		if !since.IsZero() && c.facts.At.Sub(since) >= c.stallAfter && c.working(p) {
 			stuck = append(stuck, p)
 		}
 	}
@@ -93,7 +105,7 @@ func (c *lagCase) unevenLag() Finding {
 		}
 	}
 	age := c.ageAt(outlier)
-	if stuck != nil || !c.working(outlier) || c.progressOf(outlier).committed || age.Min < c.facts.StallAfter {
+	if stuck != nil || !c.working(outlier) || c.progressOf(outlier).committed || age.Min < c.stallAfter {
 		return Finding{}
 	}
 	return Finding{

@@ -187,3 +187,22 @@ func TestSamplesShowWhetherAPartitionIsHot(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupThatCommitsSeldomByDefaultIsNotStalled(t *testing.T) {
+	for name, tc := range map[string]struct {
+		mark    func(*admin.GroupLag)
+		samples int // until the stall
+	}{
+		"classic Streams": {func(g *admin.GroupLag) { g.Protocol = "stream" }, 31},
+		"a streams group": {func(g *admin.GroupLag) { g.Type = admin.StreamsGroup }, 31},
+		"a Connect sink":  {func(g *admin.GroupLag) { g.Members[0].ClientID = "connector-consumer-s3-0" }, 61},
+	} {
+		g := workingGroup("g", 5, 50)
+		tc.mark(&g)
+		samples := slices.Repeat([]admin.GroupLag{g}, tc.samples)
+		before, at := everyTwoSeconds(samples[1:]...).Findings, everyTwoSeconds(samples...).Findings
+		if len(before) != 0 || len(at) != 1 {
+			t.Errorf("%s: got %v, and then %v", name, before, at)
+		}
+	}
+}

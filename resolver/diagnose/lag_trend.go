@@ -87,7 +87,7 @@ func (r *LagReport) follow(before *LagReport) {
 func (r *LagReport) confirmWaits(facts *LagFacts) {
 	for i := range r.progress {
 		p, progress := r.Group.Partitions[i], &r.progress[i]
-		if progress.waitingSince.IsZero() || facts.At.Sub(progress.waitingSince) < facts.StallAfter {
+		if progress.waitingSince.IsZero() || facts.At.Sub(progress.waitingSince) < r.stallAfter {
 			continue
 		}
 		next, checked := facts.Next[p.Position()]

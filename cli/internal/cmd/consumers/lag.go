@@ -27,7 +27,6 @@ type lagOptions struct {
 // LagCommand is apart from [Commands], so that help can show it between health and doctor.
 func LagCommand() *app.Command {
 	o := &lagOptions{interval: 2 * time.Second}
-	o.query.StallAfter = diagnose.DefaultStallAfter
 	return &app.Command{
 		Name: "lag", Category: app.OnCall, Operands: "[GROUP…]",
 		Summary: "Show how far behind each group is, worst first, and why",
@@ -61,7 +60,8 @@ func LagCommand() *app.Command {
 			app.WaitTimeout(&o.waitTimeout),
 			app.Duration(&o.interval, "interval", "the `DURATION` between samples"),
 			app.Duration(&o.query.StallAfter, "stall-after",
-				"call a commit stalled once it stands still for this `DURATION`"),
+				"call a commit stalled once it stands still for this `DURATION`; "+
+					"by default 10s, 1m for Kafka Streams and 2m for Kafka Connect"),
 		),
 		Parse: o.parseFlags,
 		Run:   o.run,
@@ -86,7 +86,7 @@ func (o *lagOptions) parseFlags(in app.Input) error {
 		return app.Usagef("--max-lag and --max-behind need --check or --wait")
 	case (in.Given("interval") || in.Given("wait-timeout")) && !o.watch && !o.wait:
 		return app.Usagef("--interval and --wait-timeout need --watch or --wait")
-	case o.query.StallAfter <= 0:
+	case in.Given("stall-after") && o.query.StallAfter <= 0:
 		return app.Usagef("--stall-after must be above zero")
 	}
 	if in.Given("max-behind") && !in.Given("max-lag") {
