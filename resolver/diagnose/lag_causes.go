@@ -283,7 +283,8 @@ func transactionName(t admin.OpenTransaction) string {
 }
 
 func (c *lagCase) noMembers() Finding {
-	if c.Lag == c.Undeliverable || c.Group.State != "Empty" {
+	committing := slices.ContainsFunc(c.history, func(p lagPoint) bool { return p.selfAssigned })
+	if c.Lag == c.Undeliverable || c.Group.State != "Empty" || committing {
 		return Finding{}
 	}
 	return Finding{

@@ -206,3 +206,24 @@ func TestAGroupThatCommitsSeldomByDefaultIsNotStalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupThatIsSeenToCommitIsNotBlamedForHavingNoMembers(t *testing.T) {
+	empty := func(committed int64) admin.GroupLag {
+		g := workingGroup("g", committed, 50)
+		g.State, g.Members, g.Partitions[0].Member = "Empty", nil, nil
+		return g
+	}
+	stopped := append([]admin.GroupLag{empty(1)}, slices.Repeat([]admin.GroupLag{empty(2)}, lagWindow+1)...)
+	for name, tc := range map[string]struct {
+		samples  []admin.GroupLag
+		findings int
+	}{
+		"it commits":                  {[]admin.GroupLag{empty(1), empty(2), empty(2)}, 0},
+		"it has stopped":              {stopped, 1},
+		"a member committed and left": {[]admin.GroupLag{workingGroup("g", 1, 50), empty(2)}, 1},
+	} {
+		if got := everyTwoSeconds(tc.samples...).Findings; len(got) != tc.findings {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

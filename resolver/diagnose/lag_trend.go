@@ -27,6 +27,8 @@ type lagPoint struct {
 	at           time.Time
 	lag, in, out int64
 	observed     time.Duration
+	// selfAssigned is set if a commit has advanced since the sample before, with no member in either.
+	selfAssigned bool
 }
 
 // partitionProgress is what the samples so far have shown of a group in one partition.
@@ -77,6 +79,7 @@ func (r *LagReport) follow(before *LagReport) {
 			progress.waitingSince, progress.endThen = then.at, old.End
 		}
 	}
+	now.selfAssigned = now.out > then.out && !before.Group.Active() && !r.Group.Active()
 	kept := before.history[max(len(before.history)+1-lagWindow, 0):]
 	r.history = append(slices.Clone(kept), now)
 	r.Trend = trendOf(r.history)
