@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/resolver/inspect"
@@ -220,5 +222,18 @@ func TestLagCausesInTheLog(t *testing.T) {
 			l.member(200, 200, 200)
 			l.must(l.MoveCoordinator("g", 1), l.HangBroker(3))
 		}},
+	})
+}
+
+func TestADeniedTopicIsNotAbandoned(t *testing.T) {
+	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+		l.topic("t", 1, 200, 200, 200)
+		l.member(200, 200, 200)
+		l.deny(kadm.NewACLs().Topics("typo"), kadm.OpAll)
+		query := inspect.LagQuery{Groups: []string{"g"}, Topics: kadm.TopicsSet{"typo": nil}}
+		sample, err := inspect.Lag(t.Context(), l.client, query)
+		if findings := sample.Reports[0].Findings; err == nil || len(findings) > 0 {
+			t.Errorf("got %v, %v", findings, err)
+		}
 	})
 }

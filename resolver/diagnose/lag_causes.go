@@ -290,7 +290,7 @@ func (c *lagCase) noMembers() Finding {
 	return Finding{
 		Cause:    CauseNoMembers,
 		Summary:  "The group has no members: its consumers are down, or they assign partitions by hand.",
-		Evidence: []string{fmt.Sprintf("the state is Empty and the lag is %d", c.Lag)},
+		Evidence: []string{"the state is Empty and the lag is " + describeLag(c.Lag, c.Complete)},
 		Next:     c.describeGroup(),
 	}
 }
@@ -307,8 +307,8 @@ func (c *lagCase) rebalancing() Finding {
 	}
 }
 
-// abandonedTopics returns the topics that no member subscribes to or holds, and
-// in which no sample has shown a new commit.
+// abandonedTopics returns the topics with commits that no member subscribes to or
+// holds, and in which no sample has shown a new commit.
 func (c *lagCase) abandonedTopics() []string {
 	if c.Group.State != "Stable" || len(c.Group.Members) == 0 {
 		return nil
@@ -332,8 +332,10 @@ func (c *lagCase) abandonedTopics() []string {
 		}
 	}
 	var abandoned []string
-	for topic := range c.Group.Topics() {
-		if !read[topic] && len(read) > 0 {
+	for topic, rows := range c.Group.Topics() {
+		// A topic that was named and is denied has a row too, which shows no commit.
+		committed := slices.ContainsFunc(rows, func(p admin.PartitionLag) bool { return p.Committed >= 0 })
+		if committed && !read[topic] && len(read) > 0 {
 			abandoned = append(abandoned, topic)
 		}
 	}
@@ -356,8 +358,8 @@ func (c *lagCase) abandonedTopic() Finding {
 		if !matters || !slices.Contains(c.abandoned, topic) {
 			continue
 		}
-		lag, _ := (&admin.GroupLag{Partitions: rows}).Total()
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: a lag of %d, and no member subscribes to it", topic, lag))
+		lag := describeLag((&admin.GroupLag{Partitions: rows}).Total())
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: a lag of %s, and no member subscribes to it", topic, lag))
 		flags = append(flags, "--topic", topic)
 	}
 	if flags == nil {

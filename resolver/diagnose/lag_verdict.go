@@ -91,7 +91,7 @@ func (r *LagReport) CaughtUp(limit LagLimit) LagVerdict {
 	uncommitted := slices.IndexFunc(rows, admin.PartitionLag.NeverCommitted)
 	switch {
 	case limit.MaxLag >= 0 && r.Lag-r.Undeliverable > limit.MaxLag:
-		return LagVerdict{No, fmt.Sprintf("%s has a lag of %d", name, r.Lag)}
+		return LagVerdict{No, fmt.Sprintf("%s has a lag of %s", name, describeLag(r.Lag, r.Complete))}
 	case limit.MaxBehind > 0 && age.Min > limit.MaxBehind:
 		return LagVerdict{No, fmt.Sprintf("%s is %s behind", name, DescribeAge(age))}
 	case uncommitted >= 0:
@@ -109,6 +109,14 @@ func (r *LagReport) CaughtUp(limit LagLimit) LagVerdict {
 		return cannotTellLag("%s is not known to be at most %s behind", name, human.Duration(limit.MaxBehind))
 	}
 	return LagVerdict{Verdict: Yes}
+}
+
+// describeLag gives "40", or "at least 40" for a lower bound.
+func describeLag(lag int64, complete bool) string {
+	if complete {
+		return fmt.Sprint(lag)
+	}
+	return fmt.Sprint("at least ", lag)
 }
 
 // RoughDuration gives a measured time to the second, or from ten minutes on to the minute.
