@@ -185,7 +185,7 @@ func (s *ageSearch) topicBacklog(name string, rows []PartitionLag) TopicBacklog 
 	for _, p := range rows {
 		age, retentionAge, exact := unknownAge(), unknownAge(), false
 		switch log := s.logs[p.PartitionLog]; {
-		case !p.Measured() || p.BeyondEnd():
+		case !p.Measured():
 		case p.Lag <= 0:
 			continue
 		case log != nil:

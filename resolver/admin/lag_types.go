@@ -22,7 +22,8 @@ type GroupLag struct {
 
 // Total sums the lag of the partitions where it is known. If complete is false
 // the sum is a lower bound: an error hid a part of the group, records wait in a
-// partition with no commit, or the broker has not counted a share group's lag.
+// partition with no commit, a commit lies beyond the end of its log, or the broker
+// has not counted a share group's lag.
 //
 // The lag of a consumer group with no partitions is not complete either, because
 // Kafka silently leaves out the commits in topics that the user may not describe.
@@ -114,8 +115,8 @@ type PartitionLag struct {
 	// share group it is the share-partition start offset.
 	Committed int64
 
-	// Lag is End - max(Committed, Start), at least 0, or -1 if unknown. It
-	// counts offsets, so transaction markers and compacted records are in it.
+	// Lag is End - max(Committed, Start), or -1 if unknown, as for a commit beyond
+	// the end. It counts offsets, so transaction markers and compacted records are in it.
 	// For a share group it is the broker's count of unfinished records.
 	Lag int64
 
@@ -131,7 +132,7 @@ func NewPartitionLag(log PartitionLog, committed int64) PartitionLag {
 }
 
 func (log *PartitionLog) lagAt(committed int64) int64 {
-	if committed < 0 || log.Err != nil || log.End < 0 {
+	if committed < 0 || log.Err != nil || committed > log.End {
 		return -1
 	}
 	return max(log.End-max(committed, log.Start), 0)
@@ -165,7 +166,8 @@ func (p PartitionLag) NeverCommitted() bool {
 	return p.Committed < 0 && p.PartitionLog != nil && p.Err == nil && p.End > p.Start
 }
 
-// BeyondEnd reports whether the commit lies past the end of the log, so that a Lag of 0 says nothing.
+// BeyondEnd reports whether the commit lies past the end of the log. Then the log is not
+// the one that the group read, and all of it may be unread.
 func (p PartitionLag) BeyondEnd() bool {
 	return p.PartitionLog != nil && p.Committed > p.End && p.End >= 0 && p.Err == nil
 }

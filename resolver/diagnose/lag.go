@@ -86,7 +86,7 @@ func Lag(facts LagFacts) []LagReport {
 			r.Backlog = &facts.Backlogs[i]
 		}
 		r.history = []lagPoint{{at: facts.At, lag: r.Lag}}
-		if !r.Complete || slices.ContainsFunc(r.Group.Partitions, admin.PartitionLag.BeyondEnd) {
+		if !r.Complete {
 			r.history[0].lag = -1
 		}
 		if before := previous[r.Group.Group]; before != nil {

@@ -353,7 +353,7 @@ func (c *lagCase) abandonedTopic() Finding {
 	var flags []string
 	for topic, rows := range c.Group.Topics() {
 		matters := slices.ContainsFunc(rows, func(p admin.PartitionLag) bool {
-			return p.Lag > 0 || p.Expired() > 0 || p.BeyondEnd() || !p.Measured()
+			return p.Lag > 0 || p.Expired() > 0 || !p.Measured()
 		})
 		if !matters || !slices.Contains(c.abandoned, topic) {
 			continue

@@ -40,7 +40,7 @@ func everyTwoSeconds(samples ...admin.GroupLag) LagReport {
 
 func TestLagPutsTheWorstFirst(t *testing.T) {
 	beyond := workingGroup("beyond", 90, 50)
-	beyond.Partitions[0].Lag = 0
+	beyond.Partitions[0].Lag = -1
 	var names []string
 	for _, r := range Lag(LagFacts{Groups: []admin.GroupLag{
 		beyond,
@@ -55,8 +55,8 @@ func TestLagPutsTheWorstFirst(t *testing.T) {
 
 func TestLagTrend(t *testing.T) {
 	g := func(pairs ...int64) admin.GroupLag { return workingGroup("g", pairs...) }
-	beyond := g(90, 50)
-	beyond.Partitions[0].Lag = 0
+	beyond := g(90, 50, 5, 5)
+	beyond.Partitions[0].Lag = -1
 	for name, tc := range map[string]struct {
 		samples []admin.GroupLag
 		want    *LagTrend

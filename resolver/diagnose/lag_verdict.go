@@ -97,14 +97,14 @@ func (r *LagReport) CaughtUp(limit LagLimit) LagVerdict {
 	case uncommitted >= 0:
 		return cannotTellLag("%s has no commit for the records in %s, so its lag is unknown",
 			name, partitionName(rows[uncommitted]))
+	case slices.ContainsFunc(rows, admin.PartitionLag.BeyondEnd):
+		return cannotTellLag("%s has a commit beyond the end of the log, so its lag is unknown", name)
 	case !r.Complete && len(rows) == 0 && r.Group.Err == nil:
 		return cannotTellLag("%s has no offsets to measure", name)
 	case !r.Complete:
 		return cannotTellLag("the lag of %s is not fully known", name)
 	case r.Group.Rebalancing() && r.Group.Consumes():
 		return cannotTellLag("%s is rebalancing, so which partitions it reads is unknown", name)
-	case slices.ContainsFunc(rows, admin.PartitionLag.BeyondEnd):
-		return cannotTellLag("%s has a commit beyond the end of the log, so its lag is unknown", name)
 	case limit.MaxBehind > 0 && age.Max > limit.MaxBehind:
 		return cannotTellLag("%s is not known to be at most %s behind", name, human.Duration(limit.MaxBehind))
 	}

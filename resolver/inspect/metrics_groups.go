@@ -66,7 +66,6 @@ func (c *MetricsCollector) groupMetrics(report diagnose.LagReport) GroupMetrics 
 		}
 		narrowed := admin.GroupLag{DescribedGroup: group.DescribedGroup, Partitions: partitions}
 		inTopic.Lag, inTopic.LagComplete = narrowed.Total()
-		inTopic.LagComplete = inTopic.LagComplete && !slices.ContainsFunc(partitions, admin.PartitionLag.BeyondEnd)
 		if !c.query.SkipPartitions {
 			inTopic.Partitions = partitions
 		}

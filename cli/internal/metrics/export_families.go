@@ -256,12 +256,7 @@ func groupPartitionFamilies(m *inspect.Metrics) []family {
 		each("kafka_consumergroup_current_offset", "The group's commit in the partition.",
 			func(p admin.PartitionLag) int64 { return p.Committed }),
 		each("kafka_consumergroup_lag", "The group's lag in the partition, in offsets.",
-			func(p admin.PartitionLag) int64 {
-				if p.BeyondEnd() {
-					return unknown // The log is not the one that the group read, so all of it may be unread.
-				}
-				return p.Lag
-			}),
+			func(p admin.PartitionLag) int64 { return p.Lag }),
 	}
 }
 
