@@ -18,6 +18,8 @@ type Condition struct {
 	Patience time.Duration
 	LogDirs  []LogDir
 	Quorum   Quorum
+	// MayLackTopics is set unless the brokers' disks have shown that no topic is hidden from the user.
+	MayLackTopics bool
 }
 
 // LogDir is one log directory of a broker.

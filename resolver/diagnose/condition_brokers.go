@@ -18,9 +18,10 @@ func (c Condition) faultFinding(f *fault) Finding {
 		finding.Cause = CauseBrokerDown
 		finding.Summary = "It is down" + f.consequence()
 		finding.Next = f.partitionsStep()
-		if f.spares() && !slices.Contains(c.Quorum.ids(), f.broker) {
+		if f.spares() && !c.MayLackTopics && !slices.Contains(c.Quorum.ids(), f.broker) {
 			finding.Severity = Warning
-			finding.Summary = "It is down, and holds no replicas. If it is gone for good, unregister it."
+			finding.Summary = "It is down, and holds no replica that this user sees. " +
+				"If it is gone for good, unregister it."
 		}
 	case faultSilent:
 		finding.Cause = CauseBrokerSilent
@@ -42,6 +43,9 @@ func (c Condition) faultFinding(f *fault) Finding {
 	}
 	if finding.Evidence == nil {
 		finding.Evidence = []string{"the controller has it registered and fenced"}
+	}
+	if c.MayLackTopics && f.kind != faultSilent {
+		finding.Evidence = append(finding.Evidence, "topics that this user does not see may be hit too")
 	}
 	return finding
 }

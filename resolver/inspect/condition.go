@@ -32,6 +32,8 @@ type conditionReader struct {
 	fenced       []int32
 	quorum       *admin.Quorum
 	quorumSilent bool
+	// mayLackTopics is set if the disks could not show that the user sees every topic.
+	mayLackTopics bool
 }
 
 // newConditionReader chooses the patience if that is 0.
@@ -170,7 +172,9 @@ func (r *conditionReader) readQuorum(ctx, patient context.Context) error {
 // readDisks takes a failed directory for a fact, and looks for hidden topics on the given brokers.
 func (r *conditionReader) readDisks(ctx context.Context, brokers []int32) error {
 	err := resolver.Ignore(r.readLogDirs(ctx), kerr.KafkaStorageError)
-	return resolver.Join(err, r.findHiddenTopics(ctx, brokers))
+	err = resolver.Join(err, r.findHiddenTopics(ctx, brokers))
+	r.mayLackTopics = resolver.Ignore(err, resolver.ErrUnsupported) != nil
+	return err
 }
 
 // shortTopics lists the topics that have a replica out of sync.
@@ -194,7 +198,9 @@ func (r *conditionReader) readPartitions(ctx context.Context, topics []string) e
 
 // condition puts together all that has been read.
 func (r *conditionReader) condition() diagnose.Condition {
-	c := diagnose.Condition{Cluster: r.cluster(), Fenced: r.fenced, Silent: r.silent, Patience: r.patience}
+	c := diagnose.Condition{
+		Cluster: r.cluster(), Fenced: r.fenced, Silent: r.silent, Patience: r.patience, MayLackTopics: r.mayLackTopics,
+	}
 	// If no broker answers, nothing can be said of the controller behind them.
 	c.Quorum.Silent = r.quorumSilent && len(r.silent) < len(r.live)
 	if r.quorum != nil {

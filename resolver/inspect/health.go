@@ -12,6 +12,7 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // HealthOptions adjusts [Health]. The zero value suits most clusters.
@@ -85,12 +86,9 @@ func Health(ctx context.Context, client *admin.Client, opts HealthOptions) (*Hea
 type healthReader struct {
 	*conditionReader
 	facts diagnose.HealthFacts
-	// hidden is set if the checks that go through the topics have missed some, or may have seen none at all.
+	// hidden is set if the checks that go through the topics have missed some, or may have.
 	hidden error
 }
-
-var errNoTopicSeen = resolver.Refusef(kerr.TopicAuthorizationFailed,
-	"this user sees no topic, and may not ask whether the brokers store any")
 
 // readAllDisks also learns from them whether the user sees every topic.
 func (r *healthReader) readAllDisks(ctx context.Context) error {
@@ -99,8 +97,9 @@ func (r *healthReader) readAllDisks(ctx context.Context) error {
 		switch {
 		case errors.Is(f.Err, kerr.TopicAuthorizationFailed):
 			r.hidden = f
-		case errors.Is(f.Err, kerr.ClusterAuthorizationFailed) && len(r.topics) == 0:
-			r.hidden = errNoTopicSeen
+		case errors.Is(f.Err, kerr.ClusterAuthorizationFailed):
+			r.hidden = resolver.Refusef(kerr.TopicAuthorizationFailed,
+				"this user sees %s, and may not ask whether the brokers store more", human.Count(len(r.topics), "topic"))
 		}
 	}
 	return resolver.Ignore(err, kerr.TopicAuthorizationFailed)

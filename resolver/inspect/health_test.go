@@ -325,6 +325,15 @@ func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 	})
 }
 
+func TestADownBrokerIsNotCalledEmptyByAUserWhoMissesTopics(t *testing.T) {
+	onHealthySite(t, nil, func(s *site) {
+		s.deny(kmsg.ACLResourceTypeTopic, "*")
+		s.must(s.StopBroker(2))
+		report, _ := s.health()
+		s.wantFindings(report.Findings, words("critical broker-down broker 2"), "does not see may be hit too")
+	})
+}
+
 func TestHealthNamesEachMissingRightOnce(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.deny(kmsg.ACLResourceTypeCluster, "kafka-cluster")
@@ -336,6 +345,8 @@ func TestHealthNamesEachMissingRightOnce(t *testing.T) {
 		const lacks = ": CLUSTER_AUTHORIZATION_FAILED: this user lacks "
 		want := []string{
 			"checking quorum, disks, moves" + lacks + "Describe on the cluster",
+			"checking partitions, transactions, retention: " +
+				"this user sees 2 topics, and may not ask whether the brokers store more",
 			"checking throttles" + lacks + "DescribeConfigs on the cluster",
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
