@@ -72,6 +72,8 @@ type LagSampler struct {
 	previous []diagnose.LagReport
 	// forgetful is set where no sample is compared with the last one, which then need not be kept.
 	forgetful bool
+	// topics drops the others before the diagnosis, so that they cause no finding and no search.
+	topics NameFilter
 }
 
 // NewLagSampler returns a sampler. It does no I/O.
@@ -119,7 +121,14 @@ func (s *LagSampler) readGroups(ctx context.Context) ([]admin.GroupLag, error) {
 	}
 	ctx, cancel := steps.Share(ctx, share)
 	defer cancel()
-	return Groups(ctx, s.client, s.query)
+	groups, err := Groups(ctx, s.client, s.query)
+	if s.topics != (NameFilter{}) {
+		dropped := func(p admin.PartitionLag) bool { return !s.topics.keeps(p.Topic) }
+		for i := range groups {
+			groups[i].Partitions = slices.DeleteFunc(groups[i].Partitions, dropped)
+		}
+	}
+	return groups, err
 }
 
 // Groups returns the groups that a query selects, sorted by name and not

@@ -87,7 +87,7 @@ type MetricsCollector struct {
 // NewMetricsCollector returns a collector. It does no I/O.
 func NewMetricsCollector(client *admin.Client, query MetricsQuery) *MetricsCollector {
 	lag := NewLagSampler(client, LagQuery{Pattern: query.Groups.Include, Behind: !query.SkipBehind})
-	lag.forgetful = true
+	lag.forgetful, lag.topics = true, query.Topics
 	return &MetricsCollector{client: client, query: query, lag: lag}
 }
 

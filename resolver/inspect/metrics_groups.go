@@ -56,9 +56,6 @@ func (c *MetricsCollector) groupMetrics(report diagnose.LagReport) GroupMetrics 
 		figures.Members = diagnose.Unknown
 	}
 	for topic, partitions := range group.Topics() {
-		if !c.query.Topics.keeps(topic) {
-			continue
-		}
 		inTopic := GroupTopicMetrics{
 			Topic:     topic,
 			Committed: sumOfCommits(partitions),

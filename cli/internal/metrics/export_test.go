@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -156,6 +157,18 @@ func TestSeriesOfAHealthyCluster(t *testing.T) {
 			`kroute_consumergroup_lag_lower_bound{consumergroup="half",topic="orders"} 4`,
 			`!kroute_consumergroup_lag_lower_bound{consumergroup="half-done"`,
 		)
+	})
+}
+
+func TestAnExcludedTopicCausesNoFinding(t *testing.T) {
+	watch(t, func(w *watched) {
+		w.topic("scratch", 0)
+		old := &kgo.Record{Topic: "scratch", Timestamp: time.Now().Add(-23 * time.Hour)}
+		w.must(w.producer.ProduceSync(w.t.Context(), old).FirstErr())
+		w.commit("late", "scratch", 0)
+		query := inspect.MetricsQuery{Topics: inspect.NameFilter{Exclude: regexp.MustCompile("scratch")}}
+		wantSeries(w.t, w.scrapeOnce(query), `kroute_health_findings{severity="warning"} 0`,
+			`!kroute_consumergroup_finding`)
 	})
 }
 
