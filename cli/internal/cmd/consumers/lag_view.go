@@ -20,6 +20,8 @@ const (
 	explainedGroups = 5
 	// shortestName is as far as a group's name is cut to fit a terminal.
 	shortestName = 12
+	// longWait is the age of an unread record from which a group with no cause is pointed out.
+	longWait = time.Minute
 )
 
 // A lagColumn is one column after the group's name.
@@ -144,7 +146,7 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 	}
 	o.drawNoVisibleOffsets(p, unmeasured)
 
-	var hints []string
+	hints := hintsAtBlanks(reports)
 	if unexplained > 0 {
 		others := human.Count(unexplained, "more group")
 		hints = append(hints, "To see the evidence for "+others+", name one or use -o json.")
@@ -156,8 +158,42 @@ func (o *lagOptions) drawExplanations(p *render.Page, s *app.Session, reports []
 		p.Gap()
 	}
 	for _, hint := range hints {
-		p.Linef(render.Faint, "%s", hint)
+		p.Paragraph(render.Faint, "", "", hint)
 	}
+}
+
+// hintsAtBlanks says what a sample could not tell, since a blank in the table reads as "nothing wrong".
+func hintsAtBlanks(reports []diagnose.LagReport) (hints []string) {
+	var maybeStuck, unreadRetention []string
+	for _, r := range reports {
+		if r.Backlog == nil {
+			continue
+		}
+		if r.Trend == nil && len(r.Findings) == 0 && r.Backlog.Age.Min >= longWait {
+			maybeStuck = append(maybeStuck, r.Group.Group)
+		}
+		for _, topic := range r.Backlog.Topics {
+			if topic.Offset >= 0 && topic.Retention < 0 {
+				unreadRetention = append(unreadRetention, topic.Topic)
+			}
+		}
+	}
+	if len(maybeStuck) > 0 {
+		hints = append(hints, "To see whether "+firstOf(maybeStuck, "group")+" is stuck or catching up, add --watch.")
+	}
+	if topics := slices.Compact(slices.Sorted(slices.Values(unreadRetention))); len(topics) > 0 {
+		hints = append(hints, "Unread records may be about to expire: the retention of "+firstOf(topics, "topic")+
+			" was not read, which takes DescribeConfigs.")
+	}
+	return hints
+}
+
+// firstOf gives "billing", or "billing (and 2 more groups)".
+func firstOf(names []string, noun string) string {
+	if len(names) == 1 {
+		return names[0]
+	}
+	return fmt.Sprintf("%s (and %s)", names[0], human.Count(len(names)-1, "more "+noun))
 }
 
 // explainFindings returns how many groups it left out. It explains no-members only once, since that

@@ -83,6 +83,17 @@ func TestIdleGroupsDoNotCrowdOutAStalledOne(t *testing.T) {
 	}
 }
 
+func TestABlankIsExplained(t *testing.T) {
+	behind := reportOf("billing", "Stable", 840, admin.Age{Min: time.Hour, Max: time.Hour})
+	current := reportOf("audit", "Stable", 3, admin.Age{Max: time.Second})
+	behind.Trend, current.Trend = nil, nil
+	behind.Backlog.Topics[0].Topic, behind.Backlog.Topics[0].Retention = "orders", -1
+	hints := hintsAtBlanks([]diagnose.LagReport{current, behind})
+	if len(hints) != 2 || !strings.Contains(hints[0], "billing is stuck") || !strings.Contains(hints[1], "of orders was") {
+		t.Errorf("got %q", hints)
+	}
+}
+
 func TestRecordsStayText(t *testing.T) {
 	rows := []recordRow{recordRowOf(&admin.Record{
 		Topic: "t", ProducerID: 7, Transaction: admin.RecordAborted,
