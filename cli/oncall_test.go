@@ -79,10 +79,31 @@ func TestAnEmptyAnswerSaysThatItCoversOnlyWhatIsVisible(t *testing.T) {
 	onSampleCluster(t, brokerlab.Config{}, func(c *sampleCluster) {
 		c.do("create-acls --deny-principal User:ANONYMOUS --operation all --topic *")
 		c.Settle()
-		for _, line := range []string{"find-hanging-transactions", "describe-topics --unavailable-partitions"} {
+		for _, line := range []string{
+			"find-hanging-transactions", "describe-topics --unavailable-partitions", "list-topics", "list-offsets",
+			"list-groups --pattern hidden",
+		} {
 			_, stdout, stderr := c.run(strings.Fields(line)...)
 			if !strings.Contains(stdout+stderr, "that this user may describe") {
 				t.Errorf("%s: %q, %q", line, stdout, stderr)
+			}
+		}
+	})
+}
+
+func TestADenialOrAnAbsenceIsPutPlainly(t *testing.T) {
+	onSampleCluster(t, brokerlab.Config{}, func(c *sampleCluster) {
+		c.do("create-acls --deny-principal User:ANONYMOUS --operation read --topic orders")
+		c.do("create-acls --deny-principal User:ANONYMOUS --operation all --topic order --group biling")
+		c.Settle()
+		for line, want := range map[string]string{
+			"read-records orders":   "this user lacks Read on the topic",
+			"read-records audit:99": "there is no such topic or partition",
+			"read-records order":    "or the name is mistyped",
+			"lag biling":            "or the name is mistyped",
+		} {
+			if _, _, stderr := c.run(strings.Fields(line)...); !strings.Contains(stderr, want) {
+				t.Errorf("%s: %q", line, stderr)
 			}
 		}
 	})

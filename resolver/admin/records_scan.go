@@ -182,6 +182,10 @@ func (c *Client) fetchRound(ctx context.Context, decoder batchDecoder, plans []f
 func (c *logCursor) advance(decoder batchDecoder, fetched *kmsg.FetchResponseTopicPartition, broker int32) {
 	before := c.Offset
 	err := kerr.ErrorForCode(fetched.ErrorCode)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		c.fail(resolver.NoBroker, &explainedError{kerr.TopicAuthorizationFailed, "this user lacks Read on the topic"})
+		return
+	}
 	if err == nil {
 		err = decoder.walk(c, fetched)
 	}

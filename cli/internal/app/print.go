@@ -43,6 +43,14 @@ func (s *Session) Refresh(report render.Report, err error) error {
 	return s.writeReport(report, err)
 }
 
+// NoteIfNone says on stderr that a listing is empty, since silence would be read as "there is none".
+// Kafka leaves out what the user may not describe.
+func (s *Session) NoteIfNone(noun string, count int, err error) {
+	if count == 0 && err == nil {
+		s.Notef("No %s that this user may describe matches.", noun)
+	}
+}
+
 // Suggest returns a command line to paste into a shell. It names the cluster
 // that this command ran against, wherever that was set.
 func (s *Session) Suggest(name string, flags []string, operands ...string) string {

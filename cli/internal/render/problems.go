@@ -33,12 +33,9 @@ func ProblemsOf(err error) []Problem {
 		}
 		p.Message = f.Err.Error()
 		p.cause = p.Message
-		//nolint:errorlint // Only the bare error is reworded, since one that is wrapped may say more.
-		absent := f.Item.Kind == resolver.KindTopic && f.Err == kerr.UnknownTopicOrPartition
-		switch {
-		case absent:
-			// Kafka's words, that this server does not host it, would send the user to look at a broker.
-			p.Message = p.Code + ": there is no such topic"
+		switch plain := plainWords(f); {
+		case plain != "":
+			p.Message = p.Code + ": " + plain
 			p.cause = p.Message
 		case p.Broker != nil && f.Item.String() != fmt.Sprint("broker ", f.Broker):
 			p.cause = fmt.Sprintf("broker %d: %s", f.Broker, p.Message)
@@ -48,6 +45,23 @@ func ProblemsOf(err error) []Problem {
 	order := func(a, b Problem) int { return cmp.Or(a.item.Compare(b.item), strings.Compare(a.cause, b.cause)) }
 	slices.SortFunc(problems, order)
 	return slices.CompactFunc(problems, func(a, b Problem) bool { return order(a, b) == 0 })
+}
+
+// plainWords replaces Kafka's words where they mislead, or returns "". That "this server does not host"
+// a topic would send the user to look at a broker. And Kafka denies a name before it looks for it.
+//
+//nolint:errorlint // Only a bare error is reworded, since one that is wrapped may say more.
+func plainWords(f *resolver.ItemError) string {
+	switch kind := f.Item.Kind; {
+	case f.Err == kerr.UnknownTopicOrPartition && kind == resolver.KindTopic:
+		return "there is no such topic"
+	case f.Err == kerr.UnknownTopicOrPartition && kind == resolver.KindPartition:
+		return "there is no such topic or partition"
+	case f.Err == kerr.TopicAuthorizationFailed && kind == resolver.KindTopic,
+		f.Err == kerr.GroupAuthorizationFailed && kind == resolver.KindGroup:
+		return "this user lacks the right, or the name is mistyped"
+	}
+	return ""
 }
 
 // Summarize gives a line for each cause, since one dead broker can fail

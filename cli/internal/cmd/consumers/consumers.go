@@ -37,17 +37,6 @@ func (g *groupSelection) parse(in app.Input) (err error) {
 	return err
 }
 
-// noteIfEmpty says why there is no row, since an empty table could be read as "no lag".
-func (g *groupSelection) noteIfEmpty(s *app.Session, groups int, err error) {
-	switch {
-	case groups > 0 || err != nil:
-	case g.query.Pattern != nil || len(g.query.Topics) > 0:
-		s.Notef("No group that this user may describe matches.")
-	default:
-		s.Notef("There is no group that this user may describe.")
-	}
-}
-
 func patternFlag(to **regexp.Regexp) cli.Flag {
 	return app.Regexp(to, "pattern", "only groups whose name holds a match of this `REGEXP`")
 }

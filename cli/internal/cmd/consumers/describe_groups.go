@@ -45,7 +45,7 @@ func describeGroupsCommand() *app.Command {
 
 func (o *describeGroupsOptions) run(ctx context.Context, s *app.Session) error {
 	groups, err := inspect.Groups(ctx, s.Client, o.query)
-	o.noteIfEmpty(s, len(groups), err)
+	s.NoteIfNone("group", len(groups), err)
 	var rows []admin.GroupLagJSON
 	if s.Format == render.JSON {
 		rows = render.MapEach(groups, (*admin.GroupLag).JSON)

@@ -106,7 +106,7 @@ func (o *lagOptions) run(ctx context.Context, s *app.Session) error {
 		return o.waitUntilCaughtUp(s, sampler)
 	}
 	sample, err := sampler.Sample(ctx)
-	o.noteIfEmpty(s, len(sample.Reports), err)
+	s.NoteIfNone("group", len(sample.Reports), err)
 	if o.check {
 		if verdict := sample.CaughtUp(o.limit); verdict.Verdict != diagnose.Yes {
 			err = resolver.Join(err, app.Verdictf("%s", verdict.Reason))

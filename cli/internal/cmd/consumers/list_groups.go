@@ -49,6 +49,7 @@ func (o *listGroupsOptions) run(ctx context.Context, s *app.Session) error {
 			})
 		}
 	}
+	s.NoteIfNone("group", len(groups), err)
 	return s.Print(render.NewReport(render.MapEach(groups, headingOf), func(p *render.Page) {
 		p.Table("GROUP", "TYPE", "PROTOCOL-TYPE", "STATE", "COORDINATOR")
 		for _, g := range groups {

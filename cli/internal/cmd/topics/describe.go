@@ -81,10 +81,7 @@ type describedPartition struct {
 
 func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
 	topics, err := inspect.DescribeTopics(ctx, s.Client, o.TopicQuery)
-	if len(topics) == 0 && err == nil {
-		// Under a filter such as --unavailable-partitions, silence would be read as "all is well".
-		s.Notef("No topic that this user may describe matches.")
-	}
+	s.NoteIfNone("topic", len(topics), err)
 	rows := render.MapEach(topics, describedTopicOf)
 	return s.Print(render.NewReport(rows, func(p *render.Page) {
 		drawTopics(p, rows)

@@ -117,6 +117,7 @@ func (r *idleRow) cells() []render.Cell {
 
 func (o *listOptions) run(ctx context.Context, s *app.Session) error {
 	topics, err := inspect.ListTopics(ctx, s.Client, o.TopicListQuery)
+	s.NoteIfNone("topic", len(topics), err)
 	rows := render.MapEach(topics, func(t *inspect.ListedTopic) listedTopic {
 		row := listedTopic{
 			Topic: t.Topic, ID: render.NonEmpty(admin.TopicIDText(t.ID)), Internal: t.IsInternal,

@@ -72,6 +72,7 @@ func (o *offsetsOptions) run(ctx context.Context, s *app.Session) error {
 		return o.runAtTime(ctx, s)
 	}
 	ranges, err := inspect.LogRanges(ctx, s.Client, o.query)
+	s.NoteIfNone("partition", len(ranges), err)
 	rows := render.MapEach(ranges, func(r *inspect.LogRange) rangeRow {
 		return rangeRow{r.Topic, r.Partition, render.Known(r.Start), render.Known(r.End)}
 	})
@@ -97,6 +98,7 @@ type timedOffsetRow struct {
 
 func (o *offsetsOptions) runAtTime(ctx context.Context, s *app.Session) error {
 	offsets, err := inspect.OffsetsAt(ctx, s.Client, o.query, *o.timestamp)
+	s.NoteIfNone("partition", len(offsets), err)
 	rows := render.MapEach(offsets, func(o *kadm.ListedOffset) timedOffsetRow {
 		return timedOffsetRow{o.Topic, o.Partition, render.Known(o.Offset), render.Known(o.Timestamp)}
 	})
