@@ -99,6 +99,7 @@ func (c *sampleCluster) request(req kmsg.Request, opts ...resolver.Option) kmsg.
 type openTransaction struct {
 	id       string
 	producer *kmsg.InitProducerIDResponse
+	age      time.Duration // of its records
 }
 
 func (c *sampleCluster) beginTransaction(id string) *openTransaction {
@@ -110,7 +111,7 @@ func (c *sampleCluster) beginTransaction(id string) *openTransaction {
 		TransactionalID: id, ProducerID: producer.ProducerID, ProducerEpoch: producer.ProducerEpoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "orders", Partitions: []int32{0}}},
 	})
-	return &openTransaction{id, producer}
+	return &openTransaction{id: id, producer: producer}
 }
 
 // produce writes ten records. It makes its own batch, because kgo's producer holds
@@ -126,6 +127,8 @@ func (c *sampleCluster) produce(topic string, partition int32, in *openTransacti
 	if in != nil {
 		req.TransactionID = &in.id
 		batch.Attributes, batch.FirstSequence = transactional, 0
+		batch.FirstTimestamp -= in.age.Milliseconds()
+		batch.MaxTimestamp = batch.FirstTimestamp
 		batch.ProducerID, batch.ProducerEpoch = in.producer.ProducerID, in.producer.ProducerEpoch
 	}
 	for i := range int32(count) {

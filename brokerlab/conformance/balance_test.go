@@ -15,7 +15,8 @@ import (
 	"github.com/kroute/kroute/brokerlab/conformance/kafka"
 )
 
-// The steps share four brokers, and the last two stop one of them each.
+// The steps share four brokers, of which 1 and 4 are in one rack. The runbooks of the docs change the cluster
+// while a producer and a consumer group are at work, and Apache's tools confirm what they did.
 func TestBalanceOnFourBrokers(t *testing.T) {
 	exporters := newExporters(t)
 	c := ownCluster(t, kafka.Config{Nodes: 4, Racks: []string{"a", "b", "c"}, JVMArgs: exporters.jvmArgs})
@@ -23,23 +24,32 @@ func TestBalanceOnFourBrokers(t *testing.T) {
 		t.Fatal(err)
 	}
 	b := balanceCluster{Cluster: c, adm: newKadm(t, c.Addrs()), minISR: map[string]int{}}
-	orders := b.topic(t, 2, []int32{1, 2, 3}, []int32{2, 3, 4}, []int32{3, 1, 2}, []int32{4, 2, 3})
-	b.topic(t, 2, []int32{1, 2}, []int32{2, 3}, []int32{3, 4}, []int32{4, 2})
-	b.topic(t, 1, []int32{1}, []int32{2}, []int32{3}, []int32{4})
-	produceRecords(t, c.Addrs(), orders, 800, 600, 400, 200)
+	b.topic(t, "clicks", 2, []int32{1, 2, 3}, []int32{2, 3, 4}, []int32{3, 1, 2}, []int32{4, 2, 3})
+	b.topic(t, "orders", 1, []int32{1}, []int32{2}, []int32{4})
+	b.topic(t, "payments", 1, []int32{1, 4})
+	produceRecords(t, c.Addrs(), "clicks", 800, 600, 400, 200)
 	for i := range 24 {
 		b.groups = append(b.groups, fmt.Sprint("group-", i))
 		var offsets kadm.Offsets
-		offsets.AddOffset(orders, 0, 1, -1)
+		offsets.AddOffset("clicks", 0, 1, -1)
 		eventually(t, "a commit", func() error { return b.adm.CommitAllOffsets(t.Context(), b.groups[i], offsets) })
 	}
 	b.awaitHealthy(t)
 
-	_ = t.Run("latency", func(t *testing.T) { exporters.check(t, c, orders) }) &&
-		t.Run("placement", b.placement) &&
-		t.Run("drain", b.drain) &&
-		t.Run("check-stop", b.checkStop) &&
-		t.Run("unregister", b.unregister)
+	t.Run("latency", func(t *testing.T) { exporters.check(t, c, "clicks") })
+	load := startLiveLoad(t, c, "clicks", "orders", "payments")
+	b.groups = append(b.groups, liveGroup)
+	step := func(name string, run func(*testing.T)) bool {
+		return t.Run(name, func(t *testing.T) {
+			run(t)
+			load.awaitProgress(t)
+		})
+	}
+	_ = step("placement", b.placement) &&
+		step("restart", b.restart) &&
+		step("decommission", b.decommission) &&
+		t.Run("no write failed", load.stop) &&
+		t.Run("check-stop", b.checkStop)
 }
 
 type balanceCluster struct {
@@ -50,8 +60,7 @@ type balanceCluster struct {
 }
 
 // topic places the replicas itself, so that every step has something to find.
-func (b balanceCluster) topic(t *testing.T, minISR int, assignment ...[]int32) string {
-	name := uniqueName("balance")
+func (b balanceCluster) topic(t *testing.T, name string, minISR int, assignment ...[]int32) {
 	topic := kmsg.CreateTopicsRequestTopic{
 		Topic: name, NumPartitions: -1, ReplicationFactor: -1,
 		Configs: []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new(fmt.Sprint(minISR))}},
@@ -71,7 +80,6 @@ func (b balanceCluster) topic(t *testing.T, minISR int, assignment ...[]int32) s
 		t.Fatal(err)
 	}
 	b.minISR[name] = minISR
-	return name
 }
 
 func (b balanceCluster) kroute(t *testing.T, args ...string) krouteRun {
@@ -100,53 +108,6 @@ func (b balanceCluster) awaitHealthy(t *testing.T) (all map[string]kadm.Partitio
 		return err
 	})
 	return all
-}
-
-func (b balanceCluster) drain(t *testing.T) {
-	run := b.kroute(t, "plan-balance", "--drain", "3", "--sample", "0")
-	if run.Exit != 1 || !strings.Contains(run.Stderr, "too few racks") {
-		t.Errorf("draining the only broker of a rack: %+v", run)
-	}
-	t.Run("cordon", b.cordon)
-	before := b.awaitHealthy(t)
-	var plan krouteRun
-	eventually(t, "a plan from whole facts", func() error {
-		if plan = b.kroute(t, "plan-balance", "--drain", "4", "--sample", "200ms"); plan.Exit != 0 {
-			return errors.New(plan.Stderr)
-		}
-		return nil
-	})
-	t.Log("\n" + plan.Stderr)
-	file := planFile(t, plan.Stdout)
-	if run := b.kroute(t, "reassign-partitions", "--reassignment-json-file", file, "--yes", "--wait"); run.Exit != 0 {
-		t.Fatalf("%+v", run)
-	}
-	racks := func(replicas []int32) int {
-		seen := map[int32]bool{}
-		for _, id := range replicas {
-			seen[(id-1)%3] = true
-		}
-		return len(seen)
-	}
-	eventually(t, "broker 4 to be empty", func() error {
-		after, err := b.partitions(t)
-		for name, was := range before {
-			now := after[name].Replicas
-			if slices.Contains(now, 4) || len(now) != len(was.Replicas) || racks(now) < racks(was.Replicas) {
-				return fmt.Errorf("%s went from %v to %v", name, was.Replicas, now)
-			}
-		}
-		return err
-	})
-	eventually(t, "describe-balance to show that", func() error {
-		run := b.kroute(t, "describe-balance", "--sample", "0", "-o", "json")
-		loads := decodeReport[struct{ Broker, Replicas, Bytes, Groups int }](t, run).Results
-		if run.Exit != 0 || len(loads) != 4 || loads[3].Replicas != 0 || loads[0].Bytes == 0 ||
-			loads[0].Groups+loads[1].Groups+loads[2].Groups != len(b.groups) {
-			return fmt.Errorf("%+v", run)
-		}
-		return nil
-	})
 }
 
 type stopPrediction struct {
@@ -180,10 +141,9 @@ func (b balanceCluster) predict(t *testing.T, brokers ...string) (prediction sto
 }
 
 func (b balanceCluster) checkStop(t *testing.T) {
+	b.topic(t, "pairs", 2, []int32{1, 2}, []int32{2, 3}, []int32{3, 1})
+	b.topic(t, "singles", 1, []int32{1}, []int32{2}, []int32{3})
 	b.awaitHealthy(t)
-	if p := b.predict(t, "4"); !*p.Safe {
-		t.Errorf("the drained broker is not safe to stop: %+v", p)
-	}
 	losesQuorum := slices.Contains(b.predict(t, "1", "2").Findings, struct{ Cause string }{"would-lose-quorum"})
 	if losesQuorum == b.ZooKeeper() {
 		t.Errorf("stopping two voters of three loses the quorum: %t", losesQuorum)
@@ -230,6 +190,12 @@ func (b balanceCluster) checkStop(t *testing.T) {
 		return err
 	})
 	t.Logf("predicted and seen: %v", predicted)
+	wantRefusalSeen(t, b.Addrs(), "pairs", 1)
+
+	b.until(t, 3, "broker 3", "describe-log-dirs")
+	if !b.ZooKeeper() {
+		b.until(t, 1, "broker 3 still holds", "unregister-broker", "3", "--yes")
+	}
 }
 
 // coordinators asks a new client, which has nothing cached, through a broker that stays up.

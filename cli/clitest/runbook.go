@@ -7,25 +7,55 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
 	"testing"
 )
 
-// A RollingRestart runs the script of that name as it stands in the docs.
-type RollingRestart struct {
+// Runbooks runs the shell blocks of docs/runbooks.md as they stand.
+type Runbooks struct {
 	// Page is the path of docs/runbooks.md, and Binary that of kroute.
 	Page, Binary string
 	Bootstrap    string
-	// Restart does the work of the script's restart-node.
-	Restart func(node int32) error
+	// Home holds the files that the blocks write, and the undo files.
+	Home string
 }
 
-// restartNode hands its node to the test through one pipe, and waits for the answer on another.
-const restartNode = "#!/bin/sh\necho \"$1\" >&3\nread -r answer <&4\ntest \"$answer\" = restarted\n"
+// Steps does the work of the commands that the page leaves to its reader, such as restart-node.
+type Steps map[string]func(argument string) error
 
-// Run returns the script's output, and an error unless it exits with 0.
-func (r RollingRestart) Run(t *testing.T, nodes ...string) (string, error) {
+// stepScript hands its name and argument to the test through one pipe, and waits for the answer on another.
+const stepScript = `#!/bin/sh
+echo "${0##*/} $1" >&3
+read -r answer <&4
+test "$answer" = done
+`
+
+// krouteScript stands in for the person who answers a write's question.
+const krouteScript = `#!/bin/sh
+case $("$BINARY" help "$1") in *"-y, --yes"*) set -- "$@" --yes ;; esac
+exec "$BINARY" "$@"
+`
+
+// Blocks returns the shell blocks under each heading.
+func (r Runbooks) Blocks(t *testing.T) map[string][]string {
+	t.Helper()
+	page, err := os.ReadFile(r.Page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := map[string][]string{}
+	for section := range strings.SplitSeq(string(page), "\n## ") {
+		heading, _, _ := strings.Cut(section, "\n")
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+			blocks[heading] = append(blocks[heading], block[1])
+		}
+	}
+	return blocks
+}
+
+// Run runs a block up to the first command that fails, and returns its output.
+func (r Runbooks) Run(t *testing.T, block string, steps Steps, args ...string) (string, error) {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -33,17 +63,11 @@ func (r RollingRestart) Run(t *testing.T, nodes ...string) (string, error) {
 			t.Fatal(err)
 		}
 	}
-	page, err := os.ReadFile(r.Page)
-	must(err)
-	_, section, _ := strings.Cut(string(page), "\n## A rolling restart\n")
-	_, block, _ := strings.Cut(section, "```sh\n")
-	script, _, found := strings.Cut(block, "```")
-	if !found {
-		t.Fatalf("%s has no script for a rolling restart", r.Page)
+	path := t.TempDir()
+	must(os.WriteFile(filepath.Join(path, "kroute"), []byte(krouteScript), 0o700))
+	for name := range steps {
+		must(os.WriteFile(filepath.Join(path, name), []byte(stepScript), 0o700))
 	}
-	dir := t.TempDir()
-	must(os.WriteFile(filepath.Join(dir, "restart-node"), []byte(restartNode), 0o700))
-	must(os.Symlink(r.Binary, filepath.Join(dir, "kroute")))
 	requests, requestsEnd, err := os.Pipe()
 	must(err)
 	defer requests.Close()
@@ -52,19 +76,22 @@ func (r RollingRestart) Run(t *testing.T, nodes ...string) (string, error) {
 	defer answers.Close()
 
 	var output bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", script, "rolling-restart"}, nodes...)...)
-	cmd.Env = []string{"PATH=" + dir, "HOME=" + dir, "KROUTE_BOOTSTRAP_SERVER=" + r.Bootstrap}
+	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-exc", block, "runbook"}, args...)...)
+	cmd.Dir = r.Home
+	cmd.Env = []string{
+		"PATH=" + path, "HOME=" + r.Home, "BINARY=" + r.Binary, "KROUTE_BOOTSTRAP_SERVER=" + r.Bootstrap,
+		"GORACE=atexit_sleep_ms=0",
+	}
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.ExtraFiles = []*os.File{requestsEnd, answersEnd}
 	must(cmd.Start())
 	must(requestsEnd.Close())
 	must(answersEnd.Close())
 	for lines := bufio.NewScanner(requests); lines.Scan(); {
-		node, err := strconv.ParseInt(lines.Text(), 10, 32)
-		must(err)
-		answer := "restarted"
-		if err := r.Restart(int32(node)); err != nil {
-			t.Logf("restarting node %d: %v", node, err)
+		name, argument, _ := strings.Cut(lines.Text(), " ")
+		answer := "done"
+		if err := steps[name](argument); err != nil {
+			t.Logf("%s: %v", lines.Text(), err)
 			answer = "failed"
 		}
 		_, err = fmt.Fprintln(answers, answer)
