@@ -247,7 +247,9 @@ func (c *sampleCluster) runAndAsk(w writeCase, atPrompt func()) (stdout, stderr 
 		return all
 	}
 	var out, errs strings.Builder
-	asking.Run(c.ctx, strings.Fields(w.line+" -o json -b "+c.seeds), app.Streams{In: stdin, Out: &out, Err: &errs})
+	args := strings.Fields(w.line + " -o json -b " + c.seeds)
+	asking.Run(c.ctx, args, app.Streams{In: stdin, Out: &out, Err: &errs})
+	c.checkSpelling(args, out.String())
 	return out.String(), errs.String()
 }
 

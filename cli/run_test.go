@@ -18,6 +18,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/labtest"
+	"github.com/kroute/kroute/cli/clitest"
 	"github.com/kroute/kroute/cli/internal/app"
 )
 
@@ -63,7 +64,15 @@ func (b *bench) run(args ...string) (code int, stdout, stderr string) {
 		dial = b.Dial
 	}
 	code = app.Program{Commands: commands, Dial: dial}.Run(b.ctx, append([]string{"-b", b.seeds}, args...), streams)
+	b.checkSpelling(args, out.String())
 	return code, out.String(), errs.String()
+}
+
+// checkSpelling sees the JSON of every read and every write, since their tables cover the list of commands.
+func (b *bench) checkSpelling(args []string, stdout string) {
+	if err := clitest.CheckSpelling(stdout); err != nil {
+		b.t.Errorf("%q: %v", args, err)
+	}
 }
 
 // want runs a line and checks its exit code and the status of each result, as

@@ -68,7 +68,8 @@ func startRunbookLab(t *testing.T) *sampleCluster {
 	lab := labtest.Start(t, brokerlab.Config{
 		KRaft: true, Brokers: 4, Controllers: 3, Racks: []string{"a", "b", "c", "a"},
 		Settings: map[string]string{
-			"super.users": "User:ANONYMOUS", "offsets.topic.num.partitions": "3",
+			"super.users": "User:ANONYMOUS", "allow.everyone.if.no.acl.found": "false",
+			"offsets.topic.num.partitions":         "3",
 			"transaction.state.log.num.partitions": "3", "transaction.partition.verification.enable": "false",
 		},
 	})

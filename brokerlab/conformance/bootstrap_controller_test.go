@@ -116,12 +116,12 @@ func activeController(t *testing.T, c *kafka.Cluster) (active int32) {
 		Roles       []string
 		Controller  bool
 		DirectoryID string `json:"directory_id"`
-		LastFetch   string `json:"last_fetch"`
+		LastFetch   int64  `json:"last_fetch_timestamp"`
 	}](t, run).Results {
 		if slices.Contains(node.Roles, "voter") && node.DirectoryID != "" {
 			voters++
 		}
-		if node.Controller && node.LastFetch != "" {
+		if node.Controller && node.LastFetch > 0 {
 			active = node.Broker
 		}
 	}

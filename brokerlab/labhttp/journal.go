@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/internal/metrics"
@@ -12,22 +11,22 @@ import (
 
 // JournalEntry is one request of a client, without its body.
 type JournalEntry struct {
-	Seq       uint64    `json:"seq"`
-	Time      time.Time `json:"time"`
-	Broker    int32     `json:"broker"`
-	Request   string    `json:"request"`
-	Version   int16     `json:"version"`
-	ClientID  string    `json:"client_id"`
-	Principal string    `json:"principal"`
-	Injected  bool      `json:"injected"`
-	// Answered is false while the request is inside the broker. The fields after it are empty until then.
+	Seq       uint64 `json:"seq"`
+	Timestamp int64  `json:"timestamp"` // in Unix milliseconds
+	Broker    int32  `json:"broker"`
+	Request   string `json:"request"`
+	Version   int16  `json:"version"`
+	ClientID  string `json:"client_id"`
+	Principal string `json:"principal"`
+	Injected  bool   `json:"injected"`
+	// Answered is false while the request is inside the broker. The fields after it are null until then.
 	Answered bool `json:"answered"`
 	// Code is the name of the first error in the response, or NONE.
-	Code string `json:"code,omitempty"`
+	Code *string `json:"code"`
 	// Item and Owner are set in a misroute, as in [Misroute].
-	Item    string  `json:"item,omitempty"`
-	Owner   int32   `json:"owner,omitempty"`
-	TotalMs float64 `json:"total_ms"`
+	Item         *string  `json:"item"`
+	Owner        *int32   `json:"owner"`
+	TotalSeconds *float64 `json:"total_seconds"`
 }
 
 // serveJournal answers with the entries after the one that the query names, oldest first.
@@ -48,12 +47,18 @@ func (s *Server) serveJournal(w http.ResponseWriter, r *http.Request) {
 
 func journalEntry(e brokerlab.Entry) JournalEntry {
 	entry := JournalEntry{
-		Seq: e.Seq, Time: e.Time, Broker: e.Broker, Request: e.Key.Name(), Version: e.Version,
+		Seq: e.Seq, Timestamp: e.Time.UnixMilli(), Broker: e.Broker, Request: e.Key.Name(), Version: e.Version,
 		ClientID: e.ClientID, Principal: e.Principal, Injected: e.Injected, Answered: e.Answered,
-		Item: e.Item, Owner: e.Owner, TotalMs: 1000 * e.Stages.Total.Seconds(),
 	}
 	if e.Answered {
-		entry.Code = metrics.ErrorName(e.Code)
+		entry.Code = new(metrics.ErrorName(e.Code))
+		entry.TotalSeconds = new(e.Stages.Total.Seconds())
+	}
+	if e.Item != "" {
+		entry.Item = &e.Item
+	}
+	if e.Item != "" && e.Owner >= 0 {
+		entry.Owner = &e.Owner
 	}
 	return entry
 }

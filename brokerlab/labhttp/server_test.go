@@ -222,9 +222,9 @@ func TestAnInjectedFaultShowsInTheStateAndTheJournal(t *testing.T) {
 	}
 	var got []string
 	for _, e := range entries {
-		got = append(got, fmt.Sprintf("%s %s %t %q", e.Request, e.Code, e.Injected, e.Item))
+		got = append(got, fmt.Sprintf("%s %s %t %q", e.Request, *e.Code, e.Injected, *cmp.Or(e.Item, new("none"))))
 	}
-	want := []string{`Heartbeat NOT_COORDINATOR false "group other"`, `Heartbeat NOT_LEADER_OR_FOLLOWER true ""`}
+	want := []string{`Heartbeat NOT_COORDINATOR false "group other"`, `Heartbeat NOT_LEADER_OR_FOLLOWER true "none"`}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

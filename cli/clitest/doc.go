@@ -10,7 +10,7 @@
 // Conditions: [lab], [kafka], [zookeeper], and [kafka:4.2] for that release or later.
 //
 // Running kroute. After a write, the script goes on only when every broker has
-// learned the cluster's metadata.
+// learned the cluster's metadata. All JSON must pass [CheckSpelling].
 //
 //	[!] kroute ARGS…                     it must succeed, or fail
 //	exits CODE kroute ARGS…              it must exit with CODE

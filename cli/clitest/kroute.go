@@ -23,6 +23,7 @@ func run(ts *testscript.TestScript, args ...string) int {
 		args = append([]string{"--timeout=" + patience.String()}, args...)
 	}
 	err := ts.Exec("kroute", args...)
+	ts.Check(CheckSpelling(ts.ReadFile("stdout")))
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()
 	}

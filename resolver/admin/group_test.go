@@ -39,10 +39,12 @@ func TestLagAsJSON(t *testing.T) {
 	const want = `{"group":"g","type":null,"protocol_type":null,"state":"Stable","coordinator":2,"protocol":null,` +
 		`"lag":4,"lag_complete":false,` +
 		`"members":[{"id":"m","instance_id":null,"client_id":"","host":"","assigned":[]}],"partitions":[` +
-		`{"topic":"t","partition":0,"committed":7,"start":0,"end":10,"lag":3,"expired":0,"member":"m"},` +
+		`{"topic":"t","partition":0,"committed":7,"start":0,"end":10,"lag":3,"expired":0,"member":"m",` +
+		`"error":null},` +
 		`{"topic":"u","partition":0,"committed":7,"start":null,"end":null,"lag":null,"expired":null,"member":null,` +
 		`"error":"down"},` +
-		`{"topic":"","partition":0,"committed":0,"start":null,"end":null,"lag":1,"expired":null,"member":null}]}`
+		`{"topic":"","partition":0,"committed":0,"start":null,"end":null,"lag":1,"expired":null,"member":null,` +
+		`"error":null}],"error":null}`
 	if got, err := json.Marshal(g); err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}

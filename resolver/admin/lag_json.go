@@ -18,7 +18,7 @@ type GroupLagJSON struct {
 	LagComplete  bool               `json:"lag_complete"`
 	Members      []MemberJSON       `json:"members"`
 	Partitions   []PartitionLagJSON `json:"partitions"`
-	Error        string             `json:"error,omitempty"`
+	Error        *string            `json:"error"`
 }
 
 // PartitionLagJSON is the JSON form of a position. The member is its id.
@@ -31,7 +31,7 @@ type PartitionLagJSON struct {
 	Lag       *int64  `json:"lag"`
 	Expired   *int64  `json:"expired"`
 	Member    *string `json:"member"`
-	Error     string  `json:"error,omitempty"`
+	Error     *string `json:"error"`
 }
 
 // MemberJSON is the JSON form of a member, to embed in a caller's own.
@@ -111,11 +111,11 @@ func nullIfEmpty[S ~string](s S) *S {
 	return &s
 }
 
-func errorText(err error) string {
+func errorText(err error) *string {
 	if err == nil {
-		return ""
+		return nil
 	}
-	return err.Error()
+	return new(err.Error())
 }
 
 // BacklogJSON is the JSON form of the times in a [Backlog] or a [TopicBacklog], to

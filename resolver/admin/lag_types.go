@@ -199,12 +199,12 @@ func (p Position) item() resolver.Item { return resolver.PartitionItem(p.Topic, 
 // OpenTransaction is an unfinished transaction that holds back a partition's
 // last stable offset, past which no read_committed consumer can read.
 type OpenTransaction struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"` // the transaction's first offset in the partition
+	Topic     string
+	Partition int32
+	Offset    int64 // the transaction's first offset in the partition
 
-	ProducerID      int64  `json:"producer_id"`      // -1 if the leader would not say
-	TransactionalID string `json:"transactional_id"` // empty if no coordinator names it
+	ProducerID      int64  // -1 if the leader would not say
+	TransactionalID string // empty if no coordinator names it
 }
 
 // Blocks reports whether a group has read all that the transaction lets it.

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -12,13 +13,31 @@ const lagWindow = 16
 
 // LagTrend is how a group's lag has moved over the last few samples.
 type LagTrend struct {
-	In   float64 `json:"rate_in"`  // offsets written per second
-	Out  float64 `json:"rate_out"` // offsets committed per second
-	Lags []int64 `json:"lags"`     // oldest first; -1 where the lag was not fully known
+	In, Out float64 // offsets written and committed per second
+	Lags    []int64 // oldest first; -1 where the lag was not fully known
 
 	// CatchUp is the time to reach zero lag at these rates, or -1 if the
 	// group is not gaining or its lag is not fully known.
-	CatchUp time.Duration `json:"catch_up_nanoseconds"`
+	CatchUp time.Duration
+}
+
+// MarshalJSON gives the keys of "kroute lag -o json", with null for what is not known.
+func (t LagTrend) MarshalJSON() ([]byte, error) {
+	trend := struct {
+		In      float64  `json:"rate_in"`
+		Out     float64  `json:"rate_out"`
+		Lags    []*int64 `json:"lags"`
+		CatchUp *float64 `json:"catch_up_seconds"`
+	}{In: t.In, Out: t.Out, Lags: make([]*int64, len(t.Lags))}
+	for i, lag := range t.Lags {
+		if lag >= 0 {
+			trend.Lags[i] = &lag
+		}
+	}
+	if t.CatchUp >= 0 {
+		trend.CatchUp = new(t.CatchUp.Seconds())
+	}
+	return json.Marshal(trend)
 }
 
 // lagPoint is a sample, with the offsets written and committed since the first,

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -49,8 +48,8 @@ type clusterNode struct {
 	Controller  *bool  `json:"controller"`
 	MetadataLag *int64 `json:"metadata_lag"`
 	// LastFetch and DirectoryID are null for a node that is not in the quorum, and where Kafka does not say.
-	LastFetch   *time.Time `json:"last_fetch"`
-	DirectoryID *string    `json:"directory_id"`
+	LastFetch   *int64  `json:"last_fetch_timestamp"`
+	DirectoryID *string `json:"directory_id"`
 }
 
 func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
@@ -80,11 +79,7 @@ func printVoters(p *render.Page, nodes []clusterNode) {
 	}
 	p.Table("VOTER", "LAST FETCH", "DIRECTORY")
 	for _, n := range voters {
-		fetched := render.Unknown()
-		if n.LastFetch != nil {
-			fetched = render.Text(n.LastFetch.Format(time.RFC3339))
-		}
-		p.Row(render.Number(n.Broker), fetched, render.OptionalText(n.DirectoryID))
+		p.Row(render.Number(n.Broker), render.Instant(n.LastFetch), render.OptionalText(n.DirectoryID))
 	}
 }
 
@@ -95,7 +90,7 @@ func (n *clusterNode) addReplica(r admin.QuorumReplica, logEnd int64) {
 		n.MetadataLag = cmp.Or(n.MetadataLag, new(logEnd-r.LogEndOffset))
 	}
 	if r.LastFetch > 0 {
-		n.LastFetch = cmp.Or(n.LastFetch, new(time.UnixMilli(r.LastFetch).UTC()))
+		n.LastFetch = cmp.Or(n.LastFetch, &r.LastFetch)
 	}
 	n.DirectoryID = cmp.Or(n.DirectoryID, directoryText(r.DirectoryID))
 }

@@ -18,7 +18,7 @@ type lagRow struct {
 	Lag         *int64    `json:"lag"`
 	LagComplete bool      `json:"lag_complete"`
 	admin.BacklogJSON
-	Topics   []admin.TopicBacklog `json:"topics,omitempty"`
+	Topics   []admin.TopicBacklog `json:"topics"`
 	Cause    *diagnose.Cause      `json:"cause"`
 	Findings []diagnose.Finding   `json:"findings"`
 	RateIn   *float64             `json:"rate_in"`
@@ -61,7 +61,7 @@ func (o *lagOptions) rowOf(r *diagnose.LagReport, at time.Time) lagRow {
 		row.MemberCount = new(len(r.Group.Members))
 	}
 	if r.Backlog != nil {
-		row.BacklogJSON, row.Topics = r.Backlog.JSON(), r.Backlog.Topics
+		row.BacklogJSON, row.Topics = r.Backlog.JSON(), render.OrEmpty(r.Backlog.Topics)
 	}
 	if len(r.Findings) > 0 {
 		row.Cause = &r.Findings[0].Cause

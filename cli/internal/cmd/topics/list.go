@@ -87,7 +87,7 @@ type idleRow struct {
 
 type activityRow struct {
 	// LastWrite is the newest record's time, in Unix milliseconds.
-	LastWrite *int64 `json:"last_write"`
+	LastWrite *int64 `json:"last_write_timestamp"`
 	// Readers is null if none was found and some group could not be read.
 	Readers []string `json:"readers"`
 }
