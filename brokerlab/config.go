@@ -44,8 +44,10 @@ type Config struct {
 	// Controllers is the number of dedicated controllers, at most 9, with ids from
 	// [FirstController]. They listen on free ports, and need KRaft.
 	Controllers int
-	// Features sets the levels at which features start, by Kafka's names. By default each
-	// is at its highest, but eligible.leader.replicas.version is 0 without KRaft.
+	// Features sets the levels at which features start, by Kafka's names. The others are as in a
+	// cluster formatted at the metadata.version given, or else that of Release or of Kafka 4.4.
+	// But eligible.leader.replicas.version is 0 without KRaft, and transaction.version is at
+	// most 1 if MaxVersions takes away the requests of version 2.
 	Features map[string]int16
 	// Racks are dealt to the brokers in turn.
 	Racks []string
@@ -163,16 +165,6 @@ func (c Config) securityProtocol() string {
 		protocol = "SASL_" + protocol
 	}
 	return protocol
-}
-
-// features returns the levels that differ from a new controller's.
-func (c Config) features() map[string]int16 {
-	levels := map[string]int16{}
-	if c.KRaft && (c.Release == "" || atLeast(c.Release, "4.1")) {
-		levels[metadata.ELRVersion] = 1
-	}
-	maps.Copy(levels, c.Features)
-	return levels
 }
 
 // settingsOf returns a fresh copy of one broker's static settings, or with

@@ -31,19 +31,7 @@ func (b *broker) wireCoordinators() {
 	transactions := b.startTransactions(static, groupPartitions)
 	groups := b.startGroups(static, groupPartitions)
 
-	verify := func(id string, p coordinator.Producer, topic string, partition int32, done func(int16)) {
-		if b.image().BrokerConfig(b.id, b.settings).Bool("transaction.partition.verification.enable") {
-			transactions.Verify(id, p, topic, partition, done)
-		} else {
-			done(0)
-		}
-	}
-	groups.VerifyTransaction = func(id string, p coordinator.Producer, partition int32, done func(int16)) {
-		verify(id, p, metadata.OffsetsTopic, partition, done)
-	}
-	b.data.VerifyTransaction = func(id string, producerID int64, epoch int16, to replica.ID, done func(int16)) {
-		verify(id, coordinator.Producer{ID: producerID, Epoch: epoch}, to.Topic, to.Partition, done)
-	}
+	groups.CheckClaim, b.data.CheckClaim = transactions.CheckClaim, transactions.CheckClaim
 	b.data.OffsetsMarker = func(partition int32, m record.Marker, done func(int16)) {
 		groups.Runtime.ScheduleMarker(partition, coordinator.Marker{
 			Producer:         coordinator.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch},
@@ -75,6 +63,7 @@ func (b *broker) wireCoordinators() {
 }
 
 func (b *broker) startGroups(static metadata.Config, partitions func() int32) *group.Service {
+	migration := static.String("group.consumer.migration.policy")
 	cfg := group.Config{
 		InitialRebalanceDelay:  static.Duration("group.initial.rebalance.delay.ms"),
 		MinSessionTimeout:      static.Duration("group.min.session.timeout.ms"),
@@ -82,6 +71,9 @@ func (b *broker) startGroups(static metadata.Config, partitions func() int32) *g
 		MaxClassicMembers:      int(static.Int("group.max.size")),
 		MaxConsumerMembers:     int(static.Int("group.consumer.max.size")),
 		Assignors:              static.List("group.consumer.assignors"),
+		Upgrades:               migration == "bidirectional" || migration == "upgrade",
+		Downgrades:             migration == "bidirectional" || migration == "downgrade",
+		Image:                  b.image,
 		MaxMetadataBytes:       int(static.Int("offset.metadata.max.bytes")),
 		Retention:              static.Duration("offsets.retention.minutes"),
 		RetentionCheckInterval: static.Duration("offsets.retention.check.interval.ms"),
@@ -114,6 +106,11 @@ func (b *broker) startTransactions(static metadata.Config, groupPartitions func(
 		TimeoutCheckInterval: static.Duration("transaction.abort.timed.out.transaction.cleanup.interval.ms"),
 		Expiration:           static.Duration("transactional.id.expiration.ms"),
 		ExpiryCheckInterval:  static.Duration("transaction.remove.expired.transaction.cleanup.interval.ms"),
+		AddBackoff:           static.Duration("add.partitions.to.txn.retry.backoff.ms"),
+		AddPatience:          static.Duration("add.partitions.to.txn.retry.backoff.max.ms"),
+		Verifies: func() bool {
+			return b.image().BrokerConfig(b.id, b.settings).Bool("transaction.partition.verification.enable")
+		},
 	}, txn.Broker{
 		Authorize:           b.authorize,
 		Image:               b.image,

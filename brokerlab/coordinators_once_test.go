@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/record"
 )
 
@@ -27,6 +28,8 @@ type copier struct {
 	cl       *kgo.Client
 	random   *rand.Rand
 	producer record.Producer
+	// version2 has it speak transactions version 2: it adds no partitions, and each end raises its epoch.
+	version2 bool
 }
 
 const copierID = "etl"
@@ -93,10 +96,10 @@ func (c *copier) copy(offset int64) bool {
 	c.producer.Sequence += int32(len(records))
 	linger := func() bool { time.Sleep(time.Duration(c.random.Int64N(int64(time.Second)))); return true }
 
-	return succeeds(c, c.cl, &kmsg.AddPartitionsToTxnRequest{
+	return (c.version2 || succeeds(c, c.cl, &kmsg.AddPartitionsToTxnRequest{
 		TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "out", Partitions: []int32{0}}},
-	}, func(r *kmsg.AddPartitionsToTxnResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode }) &&
+	}, func(r *kmsg.AddPartitionsToTxnResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode })) &&
 
 		succeeds(c, leader, &kmsg.ProduceRequest{
 			TransactionID: new(copierID), Acks: -1, TimeoutMillis: 10_000,
@@ -105,10 +108,10 @@ func (c *copier) copy(offset int64) bool {
 			}},
 		}, func(r *kmsg.ProduceResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode }) && linger() &&
 
-		succeeds(c, c.cl, &kmsg.AddOffsetsToTxnRequest{
+		(c.version2 || succeeds(c, c.cl, &kmsg.AddOffsetsToTxnRequest{
 			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Group: "g",
 		},
-			func(r *kmsg.AddOffsetsToTxnResponse) int16 { return r.ErrorCode }) &&
+			func(r *kmsg.AddOffsetsToTxnResponse) int16 { return r.ErrorCode })) &&
 
 		succeeds(c, c.cl, &kmsg.TxnOffsetCommitRequest{
 			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Group: "g", Generation: -1,
@@ -120,8 +123,15 @@ func (c *copier) copy(offset int64) bool {
 
 		succeeds(c, c.cl, &kmsg.EndTxnRequest{
 			TransactionalID: copierID, ProducerID: id, ProducerEpoch: epoch, Commit: c.random.IntN(5) > 0,
-		},
-			func(r *kmsg.EndTxnResponse) int16 { return r.ErrorCode })
+		}, func(r *kmsg.EndTxnResponse) int16 {
+			if c.version2 && r.ErrorCode == 0 {
+				if r.ProducerEpoch != epoch+1 {
+					c.t.Errorf("the end of epoch %d gave epoch %d", epoch, r.ProducerEpoch)
+				}
+				c.producer.Epoch, c.producer.Sequence = r.ProducerEpoch, 0
+			}
+			return r.ErrorCode
+		})
 }
 
 // values reads out/0 to its end.
@@ -135,8 +145,17 @@ func (l groupLab) values(isolation kgo.IsolationLevel) (values []string) {
 }
 
 func TestTransactionsDeliverExactlyOnce(t *testing.T) {
+	t.Run("version 1", func(t *testing.T) { testExactlyOnce(t, 1, kversion.V3_0_0()) })
+	versions := kversion.V3_0_0()
+	versions.SetMaxKeyVersion(kmsg.Produce.Int16(), api.ProduceV2)
+	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), api.TxnOffsetCommitV2)
+	versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), api.EndTxnV2)
+	t.Run("version 2", func(t *testing.T) { testExactlyOnce(t, 2, versions) })
+}
+
+func testExactlyOnce(t *testing.T, level int16, versions *kversion.Versions) {
 	for seed := range uint64(3) {
-		inGroupLab(t, func(l groupLab) {
+		inGroupLabWith(t, map[string]int16{"transaction.version": level}, func(l groupLab) {
 			var want []string
 			producer := l.client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
 			for i := range 100 {
@@ -150,7 +169,7 @@ func TestTransactionsDeliverExactlyOnce(t *testing.T) {
 			defer running.Wait()
 			defer stop()
 			c := &copier{
-				groupLab: l, ctx: ctx, cl: l.client(kgo.MaxVersions(kversion.V3_0_0())),
+				groupLab: l, ctx: ctx, cl: l.client(kgo.MaxVersions(versions)), version2: level == 2,
 				random: rand.New(rand.NewPCG(seed, 1)),
 			}
 			running.Go(func() {

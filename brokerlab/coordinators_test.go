@@ -28,9 +28,11 @@ type groupLab struct {
 	t *testing.T
 }
 
-func inGroupLab(t *testing.T, test func(groupLab)) {
+func inGroupLab(t *testing.T, test func(groupLab)) { inGroupLabWith(t, nil, test) }
+
+func inGroupLabWith(t *testing.T, features map[string]int16, test func(groupLab)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := groupLab{labtest.Start(t, brokerlab.Config{InMemory: true, Settings: map[string]string{
+		l := groupLab{labtest.Start(t, brokerlab.Config{InMemory: true, Features: features, Settings: map[string]string{
 			"offsets.topic.num.partitions": "3", "transaction.state.log.num.partitions": "3",
 		}}), t}
 		l.must(l.CreateTopic("in", 2, 3, nil))

@@ -15,6 +15,7 @@ func accessScenarios() []parityScenario {
 	return []parityScenario{
 		{name: "acls stored", play: playStoredACLs},
 		{name: "acls enforced", play: playEnforcedACLs},
+		{name: "acls for a range of hosts", since: [2]int{4, 4}, play: playHostRanges},
 		{name: "user without rights", play: playWithoutRights},
 		{name: "quotas", play: playQuotas},
 		{name: "scram users", play: playScramUsers},
@@ -82,6 +83,22 @@ func playStoredACLs(s *side) {
 	s.compare("delete some", 1, deleteACLsRequest(user, kmsg.ACLOperationRead, kmsg.ACLOperationAlter), fields...)
 	s.await(1, describeACLsRequest(nil, kmsg.ACLResourcePatternTypeAny, user), not(showing("READ", "Operation")))
 	s.compare("delete the rest", 1, deleteACLsRequest(user, kmsg.ACLOperationAny), fields...)
+}
+
+func playHostRanges(s *side) {
+	topic, _ := s.topic("ranged", nil, []int32{1})
+	rule := func(host string, op kmsg.ACLOperation) kmsg.CreateACLsRequestCreation {
+		acl := topicACL(topic, parityGuest, op, allow)
+		acl.Host = host
+		return acl
+	}
+	for _, host := range []string{"10.0.0.0/33", "db/8", "", "10.1.2.3/8", "2001:db8::/32"} {
+		s.compare("host "+host, 1, aclsRequest(rule(host, kmsg.ACLOperationWrite)))
+	}
+	s.must(1, aclsRequest(rule("127.0.0.0/8", kmsg.ACLOperationRead)))
+	describe := metadataRequest(topic)
+	describe.IncludeTopicAuthorizedOperations = true
+	s.note("%s", outline(s.as(parityGuest).await(1, describe, errorFree), "AuthorizedOperations"))
 }
 
 func playEnforcedACLs(s *side) {

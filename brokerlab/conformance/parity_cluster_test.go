@@ -144,7 +144,24 @@ func playFeatures(s *side) {
 		check(s, "unknown feature", "no.such.version", 1, upgrade)
 		check(s, "unknown upgrade type", "group.version", 1, 0)
 		check(s, "metadata.version back", "metadata.version", 7, downgrade)
+		check(s, "transactions version 1", "transaction.version", 1, downgrade)
+		check(s, "transactions version 3", "transaction.version", 3, upgrade)
 	}
+	if !s.since(4, 4) {
+		return
+	}
+	check(s, "metadata.version one back", "metadata.version", 32, downgrade)
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "parity", "1"
+	resp := s.must(1, req).(*kmsg.ApiVersionsResponse)
+	// The lab has no streams groups and a fixed quorum. Share groups have scenarios of their own.
+	others := []string{"kraft.version", "share.version", "streams.version"}
+	resp.SupportedFeatures = slices.DeleteFunc(resp.SupportedFeatures,
+		func(f kmsg.ApiVersionsResponseSupportedFeature) bool { return slices.Contains(others, f.Name) })
+	resp.FinalizedFeatures = slices.DeleteFunc(resp.FinalizedFeatures,
+		func(f kmsg.ApiVersionsResponseFinalizedFeature) bool { return slices.Contains(others, f.Name) })
+	resp.ApiKeys = nil
+	s.note("levels: %s", outline(resp, "Name", "MinVersion", "MaxVersion", "MaxVersionLevel"))
 }
 
 // playWrongController sees NOT_CONTROLLER with ZooKeeper, and forwarding with KRaft.

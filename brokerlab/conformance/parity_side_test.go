@@ -34,13 +34,18 @@ type side struct {
 type parityRecord struct {
 	mu    sync.Mutex
 	notes []string
-	asked map[kmsg.Key]bool
+	asked map[apiVersion]bool
+}
+
+type apiVersion struct {
+	key     kmsg.Key
+	version int16
 }
 
 func newSide(
 	t *testing.T, kind string, c parityCluster, suffix string, versions map[kmsg.Key]int16, since func(int, int) bool,
 ) *side {
-	return &side{t, kind, c, suffix, since, versions, parityAdmin, -1, &parityRecord{asked: map[kmsg.Key]bool{}}}
+	return &side{t, kind, c, suffix, since, versions, parityAdmin, -1, &parityRecord{asked: map[apiVersion]bool{}}}
 }
 
 // as returns the side as another user sees it.
@@ -71,10 +76,10 @@ func (s *side) note(format string, args ...any) {
 func (s *side) stamp(req kmsg.Request) {
 	s.record.mu.Lock()
 	defer s.record.mu.Unlock()
-	s.record.asked[kmsg.Key(req.Key())] = true
 	if req.SetVersion(s.version); s.version < 0 {
 		req.SetVersion(s.versions[kmsg.Key(req.Key())])
 	}
+	s.record.asked[apiVersion{kmsg.Key(req.Key()), req.GetVersion()}] = true
 }
 
 // send returns a broker's response. It is safe for concurrent use.

@@ -90,8 +90,11 @@ func startParityLab(t *testing.T, since func(major, minor int) bool) parityClust
 	settings := paritySettings()
 	settings["log.dirs"] = "/data-a,/data-b"
 	features := map[string]int16{}
-	if !since(4, 1) {
-		features["eligible.leader.replicas.version"] = 0
+	switch {
+	case !since(4, 0):
+		features["metadata.version"] = 21
+	case !since(4, 1):
+		features["metadata.version"] = 25
 	}
 	lab := labtest.Start(t, brokerlab.Config{
 		Brokers: 3, KRaft: since(4, 0), Features: features, Racks: parityRacks(), Settings: settings,
@@ -151,6 +154,9 @@ func TestLabAnswersAsKafkaDoes(t *testing.T) {
 	versions, theirs := newestVersions(t, lab), newestVersions(t, apache)
 	for key, version := range versions {
 		versions[key] = min(version, theirs[key])
+		if release.Version == kafka.DefaultVersion && version != theirs[key] {
+			t.Errorf("the lab serves %s up to version %d, and Kafka up to %d", key.Name(), version, theirs[key])
+		}
 	}
 	eachScenario(t, func(t *testing.T, sc parityScenario, suffix string) {
 		if !release.AtLeast(sc.since[0], sc.since[1]) {
@@ -184,13 +190,13 @@ func TestEveryLabAPIHasAScenario(t *testing.T) {
 	eachScenario(t, func(t *testing.T, sc parityScenario, suffix string) {
 		s := newSide(t, "lab", lab, suffix, versions, newest)
 		sc.play(s)
-		for key := range s.record.asked {
-			asked.Store(key, true)
+		for sent := range s.record.asked {
+			asked.Store(sent, true)
 		}
 	})
 	for _, key := range slices.Sorted(maps.Keys(versions)) {
-		if _, ok := asked.Load(key); !ok {
-			t.Errorf("the lab advertises %s, and no scenario sends it", key.Name())
+		if _, ok := asked.Load(apiVersion{key, versions[key]}); !ok {
+			t.Errorf("the lab advertises %s up to version %d, and no scenario sends that", key.Name(), versions[key])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -77,17 +78,24 @@ func (p parityProducer) describe() *kmsg.DescribeTransactionsRequest {
 // noteTransaction waits for a state, and notes the description.
 func (s *side) noteTransaction(p parityProducer, state string) {
 	s.t.Helper()
-	s.note("%s", outline(s.await(p.broker, p.describe(), showing(state, "State")),
-		"State", "TimeoutMillis", "ProducerEpoch", "Topic", "Partitions"))
+	resp := s.await(p.broker, p.describe(), showing(state, "State")).(*kmsg.DescribeTransactionsResponse)
+	for _, t := range resp.TransactionStates[0].Topics {
+		slices.Sort(t.Partitions)
+	}
+	s.note("%s", outline(resp, "State", "TimeoutMillis", "ProducerEpoch", "Topic", "Partitions"))
 }
 
 // verified sends a write until the leader has had a verdict from the coordinator.
 func (s *side) verified(label string, broker int32, req kmsg.Request) {
 	s.t.Helper()
 	s.note("%s: %s", label, outline(s.await(broker, req, func(resp kmsg.Response) bool {
-		return !kerr.IsRetriable(firstKafkaError(resp))
+		err := firstKafkaError(resp)
+		return !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions)
 	})))
 }
+
+// v1 returns the side at the last version of EndTxn and TxnOffsetCommit under transactions version 1.
+func (s *side) v1() *side { return s.at(4) }
 
 func playTransaction(s *side) {
 	topic, id := s.topic("t", nil, []int32{1}, []int32{2})
@@ -101,7 +109,7 @@ func playTransaction(s *side) {
 		s.note("%s: %s", label, outline(resp, "UnknownStateFilters", "TransactionState"))
 	}
 	s.noteTransaction(p, "Empty")
-	s.compare("end before a start", p.broker, p.end(true))
+	s.v1().compare("end before a start", p.broker, p.end(true))
 	s.at(3).compare("add an unknown partition", p.broker, p.add(topic, 0, 7), "Partition")
 	s.at(3).compare("add", p.broker, p.add(topic, 0), "Partition")
 	s.compare("verify", p.broker, p.add(topic, 0, 1), "Partition")
@@ -127,15 +135,15 @@ func playTransaction(s *side) {
 	s.at(9).verified("produce", 1, p.produce(topic, 0, 0))
 	s.at(9).verified("produce outside the transaction", 2, p.produce(topic, 1, 0))
 	s.noteFetch("open", 1, committed)
-	s.compare("commit", p.broker, p.end(true))
+	s.v1().compare("commit", p.broker, p.end(true))
 	s.noteTransaction(p, "CompleteCommit")
-	s.compare("commit again", p.broker, p.end(true))
-	s.compare("abort after the commit", p.broker, p.end(false))
+	s.v1().compare("commit again", p.broker, p.end(true))
+	s.v1().compare("abort after the commit", p.broker, p.end(false))
 	s.noteFetch("committed", 1, committed)
 
 	s.at(3).must(p.broker, p.add(topic, 0))
 	s.at(9).verified("produce again", 1, p.produce(topic, 0, 1))
-	s.compare("abort", p.broker, p.end(false))
+	s.v1().compare("abort", p.broker, p.end(false))
 	s.noteTransaction(p, "CompleteAbort")
 	s.noteFetch("aborted", 1, committed)
 }
@@ -150,7 +158,7 @@ func playFencedProducer(s *side) {
 	s.note("same producer id: %t, later epoch: %t", p.producer == old.producer, p.epoch > old.epoch)
 	s.at(3).compare("old add", old.broker, old.add(topic, 0))
 	s.at(1).compare("old add, version 1", old.broker, old.add(topic, 0))
-	s.compare("old end", old.broker, old.end(true))
+	s.v1().compare("old end", old.broker, old.end(true))
 	s.at(9).verified("old produce", 1, old.produce(topic, 0, 0))
 
 	bump := initProducerRequest(p.id)
@@ -164,7 +172,7 @@ func playFencedProducer(s *side) {
 	bump.ProducerEpoch = -1
 	s.compare("an id with no epoch", p.broker, bump)
 	p.producer++
-	s.compare("another producer id", p.broker, p.end(true))
+	s.v1().compare("another producer id", p.broker, p.end(true))
 	patient := initProducerRequest(p.id)
 	patient.TransactionTimeoutMillis = 900_001
 	s.compare("long timeout", p.broker, patient)
@@ -189,10 +197,10 @@ func playTransactionalOffsets(s *side) {
 		state  string
 	}{{false, "CompleteAbort"}, {true, "CompleteCommit"}} {
 		s.compare("add offsets", p.broker, p.addOffsets(group))
-		s.verified("commit", broker, p.commitOffsets(group, topic))
+		s.v1().verified("commit", broker, p.commitOffsets(group, topic))
 		s.named().compare("pending", broker, groupFetch(group, topic, 0), "Offset")
 		s.named().compare("pending, asked for as stable", broker, stable, "Offset")
-		s.must(p.broker, p.end(end.commit))
+		s.v1().must(p.broker, p.end(end.commit))
 		s.noteTransaction(p, end.state)
 		s.note("ended: %s", outline(s.named().await(broker, stable, errorFree), "Offset"))
 	}
@@ -207,6 +215,6 @@ func playWrongTransactionCoordinator(s *side) {
 		s.compare(kmsg.NameForKey(req.Key()), anotherBroker(p.broker), req)
 	}
 	s.must(p.broker, p.addOffsets(group))
-	s.compare("commit offsets", anotherBroker(broker), p.commitOffsets(group, topic))
-	s.must(p.broker, p.end(false))
+	s.v1().compare("commit offsets", anotherBroker(broker), p.commitOffsets(group, topic))
+	s.v1().must(p.broker, p.end(false))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
@@ -29,7 +30,7 @@ func (c *cluster) rules() []admin.ACL {
 }
 
 func TestARuleThatWouldNeverMatchIsRefusedWithWhatWasMeant(t *testing.T) {
-	onCluster(t, func(c *cluster) {
+	onClusterWith(t, brokerlab.Config{Features: map[string]int16{admin.MetadataVersion: 25}}, func(c *cluster) {
 		for want, edit := range map[string]func(*admin.ACL){
 			"use * with the literal type": func(r *admin.ACL) {
 				r.Name, r.Pattern = "*", kmsg.ACLResourcePatternTypePrefixed

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,9 +21,26 @@ func (e *Edit) CreateACL(a metadata.ACL) error {
 	if problem := aclProblem(a); problem != "" {
 		return metadata.Refuse(kerr.InvalidRequest, "%s", problem)
 	}
+	if err := e.checkHostRange(a.Host); err != nil {
+		return err
+	}
 	if e.ownACLs(); !e.acls[a] {
 		e.next.ACLs, e.acls[a], e.changed = append(e.next.ACLs, a), true, true
 		e.records++
+	}
+	return nil
+}
+
+func (e *Edit) checkHostRange(host string) error {
+	if !strings.Contains(host, "/") {
+		return nil
+	}
+	if e.next.Features[metadata.MetadataVersion] < metadata.MetadataForRange {
+		return metadata.Refuse(kerr.UnsupportedVersion, "a range of hosts needs %s %d or later",
+			metadata.MetadataVersion, metadata.MetadataForRange)
+	}
+	if _, err := netip.ParsePrefix(host); err != nil {
+		return metadata.Refuse(kerr.InvalidRequest, "%q is not a range of hosts such as 10.0.0.0/8", host)
 	}
 	return nil
 }
@@ -49,6 +67,8 @@ func aclProblem(a metadata.ACL) string {
 		return "an ACL either allows or denies"
 	case a.Name == "":
 		return "the resource's name is empty"
+	case a.Host == "":
+		return "the host is empty"
 	case a.Kind == kmsg.ACLResourceTypeCluster && a.Name != api.ClusterResource:
 		return "the cluster resource is named " + api.ClusterResource
 	case !strings.Contains(a.Principal, ":"):

@@ -31,10 +31,7 @@ type subscriber struct{ deliver func(*metadata.Image) }
 // New returns the controller of an empty cluster, with every feature but ELR at
 // its highest level. The settings must have passed [metadata.CheckStatic].
 func New(statics metadata.Settings) *Controller {
-	features := map[string]int16{}
-	for _, f := range metadata.SupportedFeatures() {
-		features[f.Name] = f.Max
-	}
+	features := metadata.FeaturesAt(metadata.NewestMetadata)
 	delete(features, metadata.ELRVersion)
 	return &Controller{statics: maps.Clone(statics), image: &metadata.Image{
 		ClusterID:  metadata.FormatID(newID()),

@@ -218,7 +218,7 @@ func TestEditsLeaveOlderImagesAlone(t *testing.T) {
 			return errors.Join(
 				e.CreateACL(metadata.ACL{
 					Kind: kmsg.ACLResourceTypeTopic, Name: "t", Pattern: kmsg.ACLResourcePatternTypeLiteral,
-					Principal: "User:" + user, Operation: kmsg.ACLOperationRead,
+					Principal: "User:" + user, Host: "*", Operation: kmsg.ACLOperationRead,
 					Permission: kmsg.ACLPermissionTypeAllow,
 				}),
 				e.AlterQuotas(metadata.QuotaEntity{User: metadata.QuotaName{Present: true, Name: user}},

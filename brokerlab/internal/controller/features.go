@@ -16,17 +16,14 @@ type FeatureUpdate struct {
 	Downgrade bool
 }
 
-// Format sets the levels of features in a new cluster, where any supported level will do.
+// Format sets the levels of all features in a new cluster, where any supported level will do.
 func (c *Controller) Format(levels map[string]int16) (err error) {
 	var updates []FeatureUpdate
 	for _, name := range slices.Sorted(maps.Keys(levels)) {
 		updates = append(updates, FeatureUpdate{Name: name, Level: levels[name]})
 	}
 	c.Commit(func(e *Edit) {
-		e.next.Features = maps.Clone(e.next.Features)
-		for _, u := range updates {
-			delete(e.next.Features, u.Name)
-		}
+		e.next.Features = map[string]int16{}
 		if err = e.UpdateFeatures(updates); err == nil {
 			e.changed = true
 		}
@@ -45,6 +42,10 @@ func (e *Edit) UpdateFeatures(updates []FeatureUpdate) error {
 		if features[u.Name] = u.Level; u.Level == 0 {
 			delete(features, u.Name)
 		}
+	}
+	if features[metadata.ELRVersion] > 0 && features[metadata.MetadataVersion] < metadata.MetadataForELR {
+		return metadata.Refuse(kerr.InvalidUpdateVersion, "%s needs %s %d or later",
+			metadata.ELRVersion, metadata.MetadataVersion, metadata.MetadataForELR)
 	}
 	if !maps.Equal(features, e.next.Features) {
 		e.next.Features, e.next.FeaturesEpoch, e.changed = features, e.base.Offset+1, true
@@ -68,8 +69,14 @@ func featureProblem(u FeatureUpdate, current int16) string {
 		return "that is a downgrade, and the request does not allow one"
 	case u.Level > current && u.Downgrade:
 		return "that is an upgrade, and the request asks for a downgrade"
-	case u.Level < current && u.Name == metadata.MetadataVersion:
+	case u.Name == metadata.MetadataVersion && metadataChanged(u.Level, current):
 		return "a downgrade could lose metadata"
 	}
 	return ""
+}
+
+// metadataChanged reports whether a level of metadata.version after low, up to high, stores something new.
+func metadataChanged(low, high int16) bool {
+	changes := []int16{8, 11, 13, 14, 15, 17, 23, 30, 32, 33}
+	return slices.ContainsFunc(changes, func(level int16) bool { return low < level && level <= high })
 }

@@ -24,9 +24,9 @@ type Handlers struct {
 	// OffsetsMarker writes the markers of the offsets topic, whose
 	// logs belong to the group coordinator.
 	OffsetsMarker func(partition int32, m record.Marker, done func(code int16))
-	// VerifyTransaction asks a transaction's coordinator whether the
-	// partition is part of it, before its first batch is appended there.
-	VerifyTransaction func(transactionalID string, producerID int64, epoch int16, id replica.ID, done func(code int16))
+	// CheckClaim asks a transaction's coordinator about partitions, before
+	// the transaction's first batch is appended there.
+	CheckClaim api.ClaimChecker
 }
 
 // Register adds the handlers to mux.
@@ -39,7 +39,7 @@ func (h *Handlers) Register(mux *api.Mux) {
 	api.Handle(mux, 2, 4, h.offsetForLeaderEpoch)
 	api.Handle(mux, 0, 2, h.deleteRecords)
 	api.Handle(mux, 0, 0, h.describeProducers)
-	api.Handle(mux, 1, 1, h.writeTxnMarkers)
+	api.Handle(mux, 1, 2, h.writeTxnMarkers)
 	api.Handle(mux, 1, 5, h.describeLogDirs)
 	api.Handle(mux, 1, 2, h.alterReplicaLogDirs)
 }

@@ -2,7 +2,6 @@ package dataplane
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -117,46 +116,44 @@ func (p *production) admit(w *write, data []byte, now int64) (code int16) {
 		!p.h.Authorize(p.request.Session, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, *id) {
 		return kerr.TransactionalIDAuthorizationFailed.Code
 	}
-	w.guard = w.partition.GuardTransaction(batch)
+	w.guard = w.partition.GuardTransaction(batch, p.request.InTransactionV2())
 	return 0
 }
 
-// verify asks the coordinator about each batch that opens a transaction, and then appends.
+// verify asks the coordinator about the batches that open a transaction, and then appends.
 func (p *production) verify() {
-	if !slices.ContainsFunc(p.writes, func(w write) bool { return w.guard != nil }) {
+	var claim api.Claim
+	var opening []*write
+	for i := range p.writes {
+		w := &p.writes[i]
+		if w.guard == nil {
+			continue
+		}
+		if opening == nil {
+			claim.TransactionalID = *p.body.TransactionID
+			claim.ProducerID, claim.ProducerEpoch = w.batch.ProducerID(), w.batch.ProducerEpoch()
+		}
+		if w.batch.ProducerID() != claim.ProducerID || w.batch.ProducerEpoch() != claim.ProducerEpoch {
+			w.out.ErrorCode = kerr.InvalidProducerIDMapping.Code
+			continue
+		}
+		opening = append(opening, w)
+		claim.Partitions = append(claim.Partitions,
+			api.Item{Kind: api.PartitionItem, Name: w.topic.meta.Name, Number: w.out.Partition})
+	}
+	if opening == nil {
 		p.append()
 		return
 	}
-	var pending atomic.Int32
-	answered := func() {
-		if pending.Add(-1) == 0 {
-			network.Continue(p.request, p.append)
+	p.h.CheckClaim(p.request, claim, func(codes []int16) {
+		for i, w := range opening {
+			w.out.ErrorCode = codes[i]
+			if codes[i] == kerr.CoordinatorLoadInProgress.Code {
+				w.out.ErrorCode = kerr.NotEnoughReplicas.Code // every producer retries this one
+			}
 		}
-	}
-	pending.Store(1)
-	for i := range p.writes {
-		if w := &p.writes[i]; w.guard != nil {
-			pending.Add(1)
-			producer, epoch := w.batch.ProducerID(), w.batch.ProducerEpoch()
-			p.h.VerifyTransaction(*p.body.TransactionID, producer, epoch, w.partition.ID(), func(code int16) {
-				w.out.ErrorCode = verificationCode(code)
-				answered()
-			})
-		}
-	}
-	answered()
-}
-
-// verificationCode turns a coordinator's answer into one that producers expect.
-func verificationCode(code int16) int16 {
-	switch code {
-	case kerr.ProducerFenced.Code:
-		return kerr.InvalidProducerEpoch.Code
-	case kerr.ConcurrentTransactions.Code, kerr.NetworkException.Code, kerr.NotCoordinator.Code,
-		kerr.CoordinatorLoadInProgress.Code, kerr.CoordinatorNotAvailable.Code:
-		return kerr.NotEnoughReplicas.Code
-	}
-	return code
+		network.Continue(p.request, p.append)
+	})
 }
 
 func (p *production) append() {

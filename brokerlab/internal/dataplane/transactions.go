@@ -43,7 +43,7 @@ func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersReq
 			})
 			for i, partition := range named.Partitions {
 				pending.Add(1)
-				h.writeMarker(t, partition, marker, func(code int16) {
+				h.writeMarker(t, partition, marker, in.TransactionVersion >= 2, func(code int16) {
 					outs[i].Partition, outs[i].ErrorCode = partition, code
 					written()
 				})
@@ -55,7 +55,8 @@ func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersReq
 }
 
 // writeMarker appends a marker with acks=all, and calls done when that has ended.
-func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, done func(code int16)) {
+// A bumped marker has the epoch after its transaction's.
+func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, bumped bool, done func(code int16)) {
 	p, code := t.replica(partition)
 	if code != 0 {
 		done(code)
@@ -67,11 +68,16 @@ func (h *Handlers) writeMarker(t topic, partition int32, marker record.Marker, d
 		return
 	}
 	if t.meta.Name == metadata.OffsetsTopic {
-		h.OffsetsMarker(partition, marker, done)
+		if bumped && p.InTransaction(marker.ProducerID, marker.ProducerEpoch) {
+			done(kerr.InvalidProducerEpoch.Code)
+		} else {
+			h.OffsetsMarker(partition, marker, done)
+		}
 		return
 	}
 	var wait replicaWait
-	if wait.at, code = p.Append(marker.Batch(time.Now().UnixMilli()), replica.AppendOptions{AcksAll: true}); code != 0 {
+	options := replica.AppendOptions{AcksAll: true, BumpedMarker: bumped}
+	if wait.at, code = p.Append(marker.Batch(time.Now().UnixMilli()), options); code != 0 {
 		t.redirect(partition, code)
 		done(code)
 		return

@@ -77,6 +77,15 @@ func (s *Service) describeGroups(r *api.Request, req *kmsg.DescribeGroupsRequest
 
 func (s *Service) consumerGroupDescribe(r *api.Request, req *kmsg.ConsumerGroupDescribeRequest) {
 	groups, topics := make([]kmsg.ConsumerGroupDescribeResponseGroup, len(req.Groups)), &s.Image().Topics
+	if !s.servesConsumerGroups() {
+		for i, id := range req.Groups {
+			groups[i] = kmsg.ConsumerGroupDescribeResponseGroup{
+				Group: id, ErrorCode: kerr.UnsupportedVersion.Code, AuthorizedOperations: operationsNotAsked,
+			}
+		}
+		r.Reply(&kmsg.ConsumerGroupDescribeResponse{Groups: groups})
+		return
+	}
 	hidden := func(t kmsg.AssignmentTopicPartition) bool { return !s.mayTopic(r, kmsg.ACLOperationDescribe, t.Topic) }
 	s.readBatch(r, batch{
 		size: len(groups), id: func(i int) string { return req.Groups[i] }, action: kmsg.ACLOperationDescribe,
@@ -116,7 +125,9 @@ func (s *Service) deleteGroups(r *api.Request, req *kmsg.DeleteGroupsRequest) {
 	}
 	s.writeBatch(r, batch{
 		size: len(groups), id: func(i int) string { return groups[i].Group }, action: kmsg.ACLOperationDelete,
-		fail: func(i int, err error) { groups[i].ErrorCode = codeFor(r, req.Groups[i], err) },
+		fail: func(i int, err error) {
+			groups[i].ErrorCode, groups[i].ErrorMessage = codeFor(r, groups[i].Group, err), messageOf(err)
+		},
 		done: func() { r.Reply(&kmsg.DeleteGroupsResponse{Groups: groups}) },
 	}, func(sh *Shard, i int) ([]Record, error) { return sh.deleteGroup(groups[i].Group) })
 }

@@ -26,6 +26,13 @@ func (s *Service) checkTopic(r *api.Request, topics *metadata.Topics, name strin
 	return topicCheck{Topic: topics.ByName(name)}
 }
 
+func (s *Service) checkTopicID(r *api.Request, topics *metadata.Topics, id metadata.TopicID) topicCheck {
+	if t := topics.ByID(id); t != nil {
+		return s.checkTopic(r, topics, t.Name)
+	}
+	return topicCheck{code: kerr.UnknownTopicID.Code}
+}
+
 func (t topicCheck) codeOf(index int32) int16 {
 	if t.code == 0 && t.Partition(index) == nil {
 		return kerr.UnknownTopicOrPartition.Code
@@ -75,15 +82,13 @@ func (s *Service) offsetCommit(r *api.Request, req *kmsg.OffsetCommitRequest) {
 	topics, allowed := &s.Image().Topics, s.mayGroup(r, kmsg.ACLOperationRead, req.Group)
 	for i, t := range req.Topics {
 		var check topicCheck
-		switch info := topics.ByID(t.TopicID); {
+		switch {
 		case !allowed:
 			check.code = kerr.GroupAuthorizationFailed.Code
 		case r.Version < 10:
 			check = s.checkTopic(r, topics, t.Topic)
-		case info != nil:
-			check = s.checkTopic(r, topics, info.Name)
 		default:
-			check.code = kerr.UnknownTopicID.Code
+			check = s.checkTopicID(r, topics, t.TopicID)
 		}
 		out := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: out}
@@ -115,10 +120,17 @@ func (s *Service) txnOffsetCommit(r *api.Request, req *kmsg.TxnOffsetCommitReque
 	resp := &kmsg.TxnOffsetCommitResponse{Topics: make([]kmsg.TxnOffsetCommitResponseTopic, len(req.Topics))}
 	topics, refused := &s.Image().Topics, s.checkTxnCommit(r, req)
 	for i, t := range req.Topics {
-		check := s.checkTopic(r, topics, t.Topic)
-		check.code = cmp.Or(coordinator.ErrorCode(refused), check.code)
+		var check topicCheck
+		switch {
+		case refused != nil:
+			check.code = coordinator.ErrorCode(refused)
+		case r.Version < 6:
+			check = s.checkTopic(r, topics, t.Topic)
+		default:
+			check = s.checkTopicID(r, topics, t.TopicID)
+		}
 		out := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
-		resp.Topics[i] = kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, Partitions: out}
+		resp.Topics[i] = kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: out}
 		for j, p := range t.Partitions {
 			out[j].Partition = p.Partition
 			value := offset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata)}
@@ -160,13 +172,18 @@ func (s *Service) commitInTransaction(
 	producer := coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 	// The marker may overtake the verdict, so the shard keeps watch meanwhile.
 	coordinator.ScheduleReadOperation(s.Runtime, partition, func(sh *Shard, _ view) (*guard, error) {
-		return sh.guardFor(producer.ID), nil
+		return sh.guardFor(producer, r.InTransactionV2()), nil
 	}).Then(func(g *guard, err error) {
 		if err != nil {
 			finish(codeFor(r, req.Group, err))
 			return
 		}
-		s.VerifyTransaction(req.TransactionalID, producer, partition, func(verdict int16) {
+		claim := api.Claim{
+			TransactionalID: req.TransactionalID, ProducerID: producer.ID, ProducerEpoch: producer.Epoch,
+			Partitions: []api.Item{{Kind: api.PartitionItem, Name: metadata.OffsetsTopic, Number: partition}},
+		}
+		s.CheckClaim(r, claim, func(codes []int16) {
+			verdict := codes[0]
 			write := func(sh *Shard) (result[int16], error) {
 				err := sh.release(g)
 				if verdict != 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/internal/api"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 func (s *Service) joinGroup(r *api.Request, req *kmsg.JoinGroupRequest) {
@@ -24,7 +25,7 @@ func (s *Service) joinGroup(r *api.Request, req *kmsg.JoinGroupRequest) {
 			})
 		}
 	}
-	j := joining{req, clientOf(r), reply}
+	j := joining{req, clientOf(r), reply, s.visibleTo(r)}
 	writeGroup(s, r, kmsg.ACLOperationRead, req.Group, func(sh *Shard) (write, struct{}, error) {
 		if err := s.Config.checkJoin(j); err != nil {
 			return write{}, struct{}{}, err
@@ -96,6 +97,13 @@ func (s *Service) leaveGroup(r *api.Request, req *kmsg.LeaveGroupRequest) {
 	})
 }
 
+// visibleTo returns a test of whether the sender of r may know of a topic.
+func (s *Service) visibleTo(r *api.Request) func(topic string) bool {
+	return func(topic string) bool { return s.mayTopic(r, kmsg.ACLOperationDescribe, topic) }
+}
+
+func (s *Service) servesConsumerGroups() bool { return s.Image().Features[metadata.GroupVersion] > 0 }
+
 func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroupHeartbeatRequest) {
 	reply := func(resp *kmsg.ConsumerGroupHeartbeatResponse, err error) {
 		if err != nil {
@@ -105,9 +113,11 @@ func (s *Service) consumerGroupHeartbeat(r *api.Request, req *kmsg.ConsumerGroup
 		}
 		r.Reply(resp)
 	}
-	visible := func(topic string) bool { return s.mayTopic(r, kmsg.ACLOperationDescribe, topic) }
+	visible := s.visibleTo(r)
 	err := s.Config.checkBeat(req, r.Version)
-	if !s.mayGroup(r, kmsg.ACLOperationRead, req.Group) {
+	if !s.servesConsumerGroups() {
+		err = kerr.UnsupportedVersion
+	} else if !s.mayGroup(r, kmsg.ACLOperationRead, req.Group) {
 		err = kerr.GroupAuthorizationFailed
 	} else if slices.ContainsFunc(req.SubscribedTopicNames, func(topic string) bool { return !visible(topic) }) {
 		err = kerr.TopicAuthorizationFailed

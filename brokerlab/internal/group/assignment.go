@@ -73,6 +73,33 @@ type progress struct {
 	epoch, previousEpoch int32
 	state                memberState
 	assigned, revoking   assignment
+	// since is the epoch at which the member got each of those partitions.
+	since map[partition]int32
+}
+
+// held returns the partitions that the member owns or has yet to give up.
+func (p progress) held() assignment { return slices.Concat(p.assigned, p.revoking).sorted() }
+
+// datedAfter returns p with its since filled in, given the member's position before.
+func (p progress) datedAfter(before progress) progress {
+	p.since = map[partition]int32{}
+	for _, held := range p.held() {
+		epoch, had := before.since[held]
+		if !had {
+			epoch = p.epoch
+		}
+		p.since[held] = epoch
+	}
+	return p
+}
+
+// heldAll reports whether the member has had each partition of a commit since an epoch. Then
+// nobody else has read them meanwhile, and a commit that a new epoch overtook is safe (KIP-1251).
+func (p progress) heldAll(offsets []offsetRecord, epoch int32) bool {
+	return !slices.ContainsFunc(offsets, func(r offsetRecord) bool {
+		since, held := p.since[partition{r.value.topicID, r.partition}]
+		return !held || since > epoch
+	})
 }
 
 func (p progress) equal(q progress) bool {

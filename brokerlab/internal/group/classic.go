@@ -1,7 +1,6 @@
 package group
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -258,12 +257,6 @@ func (m *classicMember) metadata(protocol string) []byte {
 		return m.protocols[i].Metadata
 	}
 	return nil
-}
-
-func (m *classicMember) offers(protocols []kmsg.JoinGroupRequestProtocol) bool {
-	return slices.EqualFunc(m.protocols, protocols, func(a, b kmsg.JoinGroupRequestProtocol) bool {
-		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
-	})
 }
 
 func (m *classicMember) answerJoin(resp *kmsg.JoinGroupResponse) {

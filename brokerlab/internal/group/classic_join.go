@@ -14,12 +14,16 @@ const newMemberTimeout = 5 * time.Minute
 // A joining is a JoinGroup request with the way to answer it.
 type joining struct {
 	*kmsg.JoinGroupRequest
-	client client
-	reply  func(*kmsg.JoinGroupResponse)
+	client  client
+	reply   func(*kmsg.JoinGroupResponse)
+	visible func(topic string) bool
 }
 
 // join handles JoinGroup. Unless it fails, it answers through j, maybe much later.
 func (s *Shard) join(j joining) (write, error) {
+	if c, ok := groupAs[*consumerGroup](s, latest, j.Group); ok && !c.isEmpty() {
+		return c.join(j)
+	}
 	g := s.group(latest, j.Group)
 	var other kind // the group of another protocol that has the id
 	if _, classic := groupAs[*classicGroup](s, latest, j.Group); g != nil && !classic {
@@ -34,11 +38,13 @@ func (s *Shard) join(j joining) (write, error) {
 		return write{}, kerr.InconsistentGroupProtocol
 	}
 	g = s.ensure(j.Group)
+	if other != nil {
+		g.classic = nil // an upgrade may have left one
+	}
 	c := s.classicOf(g)
 	if g.stored.Get(latest) != nil || c.state != empty {
 		return c.join(j)
 	}
-	clear(c.invited) // their timers did nothing while it was a consumer group
 	// The id is new to this protocol. Its record goes before the other
 	// protocol's tombstones, so that the id is never unused.
 	founding := write{Records: []Record{c.record(currentAssignment)}, OnOutcome: func(err error) {
@@ -120,7 +126,7 @@ func (c *classicGroup) rejoin(j joining) (write, error) {
 	}
 	// A member that changes nothing has lost its answer. But the leader of a
 	// stable group rejoins because the topics have changed.
-	if m.offers(j.Protocols) && (c.state == completing || c.state == stable && m.id != c.leader) {
+	if sameProtocols(m.protocols, j.Protocols) && (c.state == completing || c.state == stable && m.id != c.leader) {
 		j.reply(c.joined(m))
 		return write{}, nil
 	}

@@ -24,6 +24,9 @@ func (s *Shard) classicMember(
 // sync handles SyncGroup. Unless it fails, it answers through reply, once the
 // leader's assignment is committed.
 func (s *Shard) sync(req *kmsg.SyncGroupRequest, reply func(*kmsg.SyncGroupResponse)) (write, error) {
+	if c, ok := groupAs[*consumerGroup](s, latest, req.Group); ok {
+		return c.sync(req, reply)
+	}
 	c, m, err := s.classicMember(req.Group, req.Generation, req.MemberID, req.InstanceID)
 	switch {
 	case err != nil:
@@ -99,6 +102,9 @@ func (c *classicGroup) evictUnsynced() write {
 
 // heartbeat handles the classic Heartbeat, and returns its error code.
 func (s *Shard) heartbeat(req *kmsg.HeartbeatRequest) (int16, error) {
+	if c, ok := groupAs[*consumerGroup](s, latest, req.Group); ok {
+		return c.heartbeat(req)
+	}
 	c, m, err := s.classicMember(req.Group, req.Generation, req.MemberID, req.InstanceID)
 	if err != nil {
 		return 0, err

@@ -1,6 +1,10 @@
 package group
 
-import "time"
+import (
+	"time"
+
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
+)
 
 // Config holds the broker settings that groups obey.
 type Config struct {
@@ -13,6 +17,10 @@ type Config struct {
 	// Assignors are those that members may ask for. The first is the default.
 	Assignors          []string
 	MaxConsumerMembers int
+	// Upgrades and Downgrades say whether a group with members may become a consumer group, or a classic one.
+	Upgrades, Downgrades bool
+	// Image gives the names of topics, which classic members use in place of ids.
+	Image func() *metadata.Image
 
 	MaxMetadataBytes       int
 	Retention              time.Duration

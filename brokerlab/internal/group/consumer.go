@@ -52,6 +52,7 @@ type subscription struct {
 	topics                 []string // sorted
 	regex, assignor        string
 	rebalanceTimeoutMillis int32
+	classic                classicTerms
 }
 
 // sameInterest reports whether both ask for the same assignment.
@@ -61,11 +62,10 @@ func (a subscription) sameInterest(b subscription) bool {
 
 func (a subscription) equal(b subscription) bool {
 	return a.sameInterest(b) && a.instanceID == b.instanceID && a.rack == b.rack && a.clientID == b.clientID &&
-		a.clientHost == b.clientHost && a.rebalanceTimeoutMillis == b.rebalanceTimeoutMillis
+		a.clientHost == b.clientHost && a.rebalanceTimeoutMillis == b.rebalanceTimeoutMillis && a.classic.equal(b.classic)
 }
 
-func newConsumerGroup(s *Shard, id string) *consumerGroup {
-	t := s.host.Timeline()
+func newConsumerGroup(s *Shard, id string, t *coordinator.Timeline) *consumerGroup {
 	return &consumerGroup{
 		shard:       s,
 		id:          id,
@@ -142,13 +142,22 @@ func memberTombstones(key memberKey) []Record {
 	return []Record{progressRecord{memberKey: key}, targetRecord{memberKey: key}, subscriptionRecord{memberKey: key}}
 }
 
-// remove takes members out and raises the group epoch.
+// remove takes members out and raises the group epoch. If only classic members stay, they
+// rebalance as a classic group.
 func (c *consumerGroup) remove(ids ...string) (w write) {
 	if len(ids) == 0 {
 		return w
 	}
+	staying := maps.Collect(c.members.All(latest))
 	for _, id := range ids {
+		delete(staying, id)
+		c.shard.stopAwaiting(memberKey{c.id, id})
 		w.Records = append(w.Records, memberTombstones(memberKey{c.id, id})...)
+	}
+	if c.mayDowngrade(staying) {
+		classic, w := c.downgrade(staying, c.heldBy)
+		classic.membersChanged() // nobody has rejoined, so it has nothing to store
+		return w
 	}
 	next := *c.epoch.Get(latest)
 	next.epoch++
@@ -157,19 +166,22 @@ func (c *consumerGroup) remove(ids ...string) (w write) {
 }
 
 // watchMember restarts a member's session.
-func (s *Shard) watchMember(key memberKey) {
+func (s *Shard) watchMember(key memberKey, m subscription) {
 	_, session := s.cfg.ConsumerTimes(key.group)
+	if m.isClassic() {
+		session = millis(m.classic.sessionTimeoutMillis)
+	}
 	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-session", ID: key.group, Member: key.member}, session,
 		func() write { return s.evictIf(key, func(progress) bool { return true }) })
 }
 
 // watchRevocation evicts a member that does not give partitions up in time.
-func (s *Shard) watchRevocation(key memberKey, p progress, timeoutMillis int32) {
-	if p.state != unrevoked {
+func (s *Shard) watchRevocation(key memberKey, p progress, m subscription) {
+	if p.state != unrevoked || m.isClassic() {
 		return
 	}
 	s.host.Schedule(coordinator.TimerKey{Kind: "consumer-revocation", ID: key.group, Member: key.member},
-		millis(timeoutMillis),
+		millis(m.rebalanceTimeoutMillis),
 		func() write { return s.evictIf(key, p.equal) })
 }
 

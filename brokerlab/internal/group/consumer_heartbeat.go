@@ -64,34 +64,39 @@ func (cfg Config) checkBeat(req *kmsg.ConsumerGroupHeartbeatRequest, version int
 func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatResponse, error) {
 	g := s.group(latest, b.Group)
 	c, found := groupAs[*consumerGroup](s, latest, b.Group)
-	if !found && (b.MemberEpoch != joinEpoch || g != nil && !s.kindOf(latest, g).givesWay()) {
-		return write{}, nil, s.notFound(latest, b.Group, consumerKind)
-	}
-	if b.MemberEpoch < joinEpoch {
-		w, err := c.leaveByBeat(b)
+	classic, isClassic := groupAs[*classicGroup](s, latest, b.Group)
+	upgrading := isClassic && !classic.isEmpty()
+	var w write
+	var err error
+	switch {
+	case found && b.MemberEpoch < joinEpoch:
+		w, err = c.leaveByBeat(b)
 		return w, &kmsg.ConsumerGroupHeartbeatResponse{MemberID: &b.MemberID, MemberEpoch: b.MemberEpoch}, err
+	case found:
+	case b.MemberEpoch == joinEpoch && upgrading:
+		c, w, err = classic.upgrade(b)
+	case b.MemberEpoch == joinEpoch && (g == nil || s.kindOf(latest, g).givesWay()):
+		c = s.ensureConsumer(b.Group)
+	default:
+		err = s.notFound(latest, b.Group, consumerKind)
 	}
-	st := step{beat: b, consumerGroup: s.ensureConsumer(b.Group), owned: holdingOf(b.Topics)}
-	if err := st.admit(s.cfg.MaxConsumerMembers); err != nil {
+	if err != nil {
 		return write{}, nil, err
 	}
+	st := step{beat: b, consumerGroup: c, owned: holdingOf(b.Topics)}
+	if err := st.admit(); err != nil {
+		return write{}, nil, err
+	}
+	if upgrading {
+		classic.handOver(c)
+	}
+	s.stopAwaiting(st.key) // it may have been a classic member
 	member, regroup := st.subscribe()
-	targetEpoch, target := st.retarget(s.cfg.Assignors, member, regroup)
-
-	before, _ := st.progress.Get(latest, st.formerID)
-	after := before
-	if b.MemberEpoch == joinEpoch {
-		after = progress{previousEpoch: before.previousEpoch, assigned: before.assigned}
-	}
-	after = after.reconcile(targetEpoch, target, st.owned, func() assignment { return st.heldExceptBy(st.formerID) })
-	if st.formerID != st.key.member || !after.equal(before) {
-		st.records = append(st.records, progressRecord{st.key, &after})
-		s.watchRevocation(st.key, after, member.rebalanceTimeoutMillis)
-	}
+	before, after := st.advance(member, regroup, b.MemberEpoch == joinEpoch)
+	w.Records = append(w.Records, st.records...)
 	if g != nil && g.stored.Get(latest) != nil {
-		st.records = append(st.records, classicRecord{group: g.id})
+		w.Records = append(w.Records, classicRecord{group: g.id})
 	}
-	s.watchMember(st.key)
 
 	interval, _ := s.cfg.ConsumerTimes(b.Group)
 	resp := &kmsg.ConsumerGroupHeartbeatResponse{
@@ -104,7 +109,7 @@ func (s *Shard) consumerHeartbeat(b beat) (write, *kmsg.ConsumerGroupHeartbeatRe
 	if complete || !slices.Equal(before.assigned, after.assigned) {
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{Topics: after.assigned.byTopic()}
 	}
-	return write{Records: st.records}, resp, nil
+	return w, resp, nil
 }
 
 func (c *consumerGroup) leaveByBeat(b beat) (write, error) {
@@ -117,6 +122,7 @@ func (c *consumerGroup) leaveByBeat(b beat) (write, error) {
 	}
 	p, _ := c.progress.Get(latest, id)
 	away := progress{epoch: staticLeaveEpoch, previousEpoch: p.epoch, state: p.state, assigned: p.assigned}
+	away = away.datedAfter(p)
 	return write{Records: []Record{progressRecord{memberKey{c.id, id}, &away}}}, nil
 }
 
@@ -125,6 +131,7 @@ type step struct {
 	beat
 	*consumerGroup
 	owned holding
+	terms classicTerms
 	key   memberKey
 	// formerID is the id under which the group knows the sender: its own, that
 	// of the static member it replaces, or "" if it is new.
@@ -133,7 +140,7 @@ type step struct {
 }
 
 // admit works out who the sender is, and checks its epoch.
-func (st *step) admit(maxMembers int) (err error) {
+func (st *step) admit() (err error) {
 	st.key = memberKey{st.Group, cmp.Or(st.MemberID, st.client.nonce)}
 	if st.MemberEpoch != joinEpoch {
 		if st.formerID, err = st.identify(st.MemberID, st.InstanceID); err != nil {
@@ -154,17 +161,47 @@ func (st *step) admit(maxMembers int) (err error) {
 		st.formerID = st.key.member
 	}
 	if holder != "" && holder != st.key.member {
-		if p, _ := st.progress.Get(latest, holder); p.epoch != staticLeaveEpoch || st.formerID != "" {
+		m, _ := st.members.Get(latest, holder)
+		p, _ := st.progress.Get(latest, holder)
+		// A classic member has no way to say that it has left for a while.
+		if p.epoch != staticLeaveEpoch && !m.isClassic() || st.formerID != "" {
 			return metadata.Refuse(kerr.UnreleasedInstanceID, "Instance %s still belongs to member %s.",
 				*st.InstanceID, holder)
 		}
-		st.formerID = holder
-		st.records = memberTombstones(memberKey{st.Group, holder})
+		st.replace(holder)
 	}
-	if st.formerID == "" && st.members.Len(latest) >= maxMembers {
-		return metadata.Refuse(kerr.GroupMaxSizeReached, "The group is full at %d members.", maxMembers)
+	return st.checkRoom()
+}
+
+// replace has the sender take over from the former member of its instance.
+func (st *step) replace(holder string) {
+	st.formerID = holder
+	st.records = memberTombstones(memberKey{st.id, holder})
+}
+
+func (st *step) checkRoom() error {
+	if limit := st.shard.cfg.MaxConsumerMembers; st.formerID == "" && st.members.Len(latest) >= limit {
+		return metadata.Refuse(kerr.GroupMaxSizeReached, "The group is full at %d members.", limit)
 	}
 	return nil
+}
+
+// advance moves the sender one step towards its target, and restarts its session. A sender that
+// starts afresh has no epoch.
+func (st *step) advance(sender subscription, regroup, afresh bool) (before, after progress) {
+	targetEpoch, target := st.retarget(sender, regroup)
+	before, _ = st.progress.Get(latest, st.formerID)
+	after = before
+	if afresh {
+		after = progress{previousEpoch: before.previousEpoch, assigned: before.assigned}
+	}
+	after = after.reconcile(targetEpoch, target, st.owned, func() assignment { return st.heldExceptBy(st.formerID) })
+	if st.formerID != st.key.member || !after.equal(before) {
+		st.records = append(st.records, progressRecord{st.key, new(after.datedAfter(before))})
+		st.shard.watchRevocation(st.key, after, sender)
+	}
+	st.shard.watchMember(st.key, sender)
+	return before, after
 }
 
 // subscribe applies the fields that the heartbeat sets, and reports whether the
@@ -172,7 +209,7 @@ func (st *step) admit(maxMembers int) (err error) {
 func (st *step) subscribe() (m subscription, regroup bool) {
 	before, known := st.members.Get(latest, st.formerID)
 	m = before
-	m.clientID, m.clientHost = st.client.id, st.client.host
+	m.clientID, m.clientHost, m.classic = st.client.id, st.client.host, st.terms
 	m.instanceID, m.rack = cmp.Or(text(st.InstanceID), m.instanceID), cmp.Or(text(st.RackID), m.rack)
 	m.assignor = cmp.Or(text(st.ServerAssignor), m.assignor)
 	if st.SubscribedTopicNames != nil {
@@ -192,7 +229,7 @@ func (st *step) subscribe() (m subscription, regroup bool) {
 
 // retarget raises the group epoch if members or topics have changed, brings the
 // target assignment up to that epoch, and returns the sender's part of it.
-func (st *step) retarget(assignors []string, sender subscription, regroup bool) (int32, assignment) {
+func (st *step) retarget(sender subscription, regroup bool) (int32, assignment) {
 	current := *cmp.Or(st.epoch.Get(latest), new(groupEpoch))
 	target, _ := st.targets.Get(latest, st.formerID)
 	if st.formerID != "" && st.formerID != st.key.member {
@@ -221,7 +258,7 @@ func (st *step) retarget(assignors []string, sender subscription, regroup bool) 
 			c.previous = target
 		}
 	}
-	targets := assign(electAssignor(assignors, members), candidates)
+	targets := assign(electAssignor(st.shard.cfg.Assignors, members), candidates)
 	for _, c := range candidates {
 		if next := targets[c.id]; !slices.Equal(next, c.previous) {
 			st.records = append(st.records, targetRecord{memberKey{st.Group, c.id}, &next})

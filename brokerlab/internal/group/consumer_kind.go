@@ -25,8 +25,8 @@ func (c *consumerGroup) givesWay() bool { return c.isEmpty() }
 func (c *consumerGroup) resume() {
 	for id, p := range c.progress.All(latest) {
 		m, _ := c.members.Get(latest, id)
-		c.shard.watchMember(memberKey{c.id, id})
-		c.shard.watchRevocation(memberKey{c.id, id}, p, m.rebalanceTimeoutMillis)
+		c.shard.watchMember(memberKey{c.id, id}, m)
+		c.shard.watchRevocation(memberKey{c.id, id}, p, m)
 	}
 }
 
@@ -51,15 +51,16 @@ func (c *consumerGroup) checkCommit(commit *commit) error {
 	if commit.needsNoMember(c) {
 		return nil
 	}
+	m, _ := c.members.Get(latest, commit.member)
 	p, ok := c.progress.Get(latest, commit.member)
 	switch {
 	case !ok:
 		return kerr.UnknownMemberID
-	case !commit.transactional && commit.version < 9:
+	case !commit.transactional && !commit.knowsMemberEpochs() && !m.isClassic():
 		return kerr.UnsupportedVersion
-	case commit.generation == p.epoch:
+	case commit.generation == p.epoch, commit.generation < p.epoch && p.heldAll(commit.offsets, commit.generation):
 		return nil
-	case commit.transactional:
+	case !commit.knowsMemberEpochs() || m.isClassic():
 		return kerr.IllegalGeneration
 	}
 	return kerr.StaleMemberEpoch
@@ -73,10 +74,13 @@ func (c *consumerGroup) checkFetch(v view, req *kmsg.OffsetFetchRequestGroup) er
 	if !ok {
 		return kerr.UnknownMemberID
 	}
-	if p.epoch != req.MemberEpoch {
-		return kerr.StaleMemberEpoch
+	if p.epoch == req.MemberEpoch {
+		return nil
 	}
-	return nil
+	if m, _ := c.members.Get(v, text(req.MemberID)); m.isClassic() {
+		return kerr.IllegalGeneration
+	}
+	return kerr.StaleMemberEpoch
 }
 
 func (c *consumerGroup) checkOffsetDelete() error { return nil }

@@ -77,7 +77,9 @@ func TestConsumerReconciliation(t *testing.T) {
 		r.wantGroups("g consumer Stable")
 
 		r.commit("a", 2, "orders", 1, nil)
-		r.commit("a", 1, "orders", 2, kerr.StaleMemberEpoch)
+		r.commit("a", 1, "orders", 2, nil) // it has had partition 0 since then
+		r.commit("a", 0, "orders", 2, kerr.StaleMemberEpoch)
+		r.commit("b", 1, "orders", 2, kerr.StaleMemberEpoch)
 		r.commit("", -1, "orders", 2, kerr.UnknownMemberID)
 
 		a.next.MemberEpoch = 1 // it missed the last answer
@@ -166,15 +168,14 @@ func TestConsumerRefusals(t *testing.T) {
 	})
 }
 
-func TestGroupChangesProtocolOnlyWhileEmpty(t *testing.T) {
+func TestAnEmptyGroupChangesProtocol(t *testing.T) {
 	inRig(t, func(r *rig) {
 		a, _ := r.stablePair("", "")
 		r.commit(a.id, 1, "orders", 7, nil)
 		c := r.consumer("c", "orders")
-		c.send(kerr.GroupIDNotFound)
+		c.send(kerr.GroupIDNotFound) // the pair's assignments are not in the consumer protocol
 		coordtest.Elapse(session)
 		c.beat("1 orders[0 1 2 3]")
-		r.arrive("a", "range").joined(kerr.InconsistentGroupProtocol)
 		coordtest.Elapse(session)
 		r.stablePair("", "")
 		r.Failover(r.log.Compact)

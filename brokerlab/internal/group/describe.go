@@ -56,10 +56,18 @@ func (s *Shard) describeConsumer(v view, topics *metadata.Topics, d *kmsg.Consum
 			MemberID: id, InstanceID: nullable(m.instanceID), RackID: nullable(m.rack), MemberEpoch: p.epoch,
 			ClientID: m.clientID, ClientHost: m.clientHost, SubscribedTopics: m.topics, SubscribedTopicRegex: &m.regex,
 			Assignment: p.assigned.named(topics), TargetAssignment: target.named(topics),
-			MemberType: 1, // speaks the consumer protocol
+			MemberType: m.memberType(),
 		})
 	}
 	return nil
+}
+
+func (a subscription) memberType() int8 {
+	const classic, consumer = 0, 1
+	if a.isClassic() {
+		return classic
+	}
+	return consumer
 }
 
 // named leaves out the topics that no longer exist.

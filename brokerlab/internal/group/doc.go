@@ -10,5 +10,6 @@
 // A [Service] is the side that faces requests. It checks ACLs and topics, and
 // turns each request into one event for each shard that the request touches.
 //
-// A group has one protocol at a time. It can change protocol while it is empty.
+// A group has one protocol at a time, but a consumer group also serves classic
+// members. So a group can change protocol one member at a time, in either direction.
 package group

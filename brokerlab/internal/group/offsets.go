@@ -46,12 +46,17 @@ func (s *Shard) checkCommit(c *commit) error {
 	switch {
 	case g == nil && c.generation < 0:
 		return nil
-	case g == nil && c.version >= 9 && !c.transactional:
+	case g == nil && c.knowsMemberEpochs():
 		return kerr.GroupIDNotFound
 	case g == nil:
 		return kerr.IllegalGeneration
 	}
 	return s.kindOf(latest, g).checkCommit(c)
+}
+
+// knowsMemberEpochs reports whether the request's version has the error codes of KIP-848.
+func (c *commit) knowsMemberEpochs() bool {
+	return c.version >= 9 || c.transactional && c.version >= 6
 }
 
 // needsNoMember reports whether the commit may come from outside the group: any

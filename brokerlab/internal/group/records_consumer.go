@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
 )
@@ -26,9 +27,13 @@ func (k memberKey) appendTo(dst []byte, kind int16) []byte {
 const (
 	valueVersion = 0
 	noTags       = 0
-	// topicsHashTag is the tagged field of the group epoch record that holds the hash.
-	topicsHashTag = 0
+	// onlyTag numbers the one tagged field of a structure that has any.
+	onlyTag = 0
 )
+
+func appendOnlyTag(dst, field []byte) []byte {
+	return append(kbin.AppendUvarint(append(dst, 1, onlyTag), uint32(len(field))), field...)
+}
 
 type groupEpochRecord struct {
 	group string
@@ -44,8 +49,7 @@ func (r groupEpochRecord) appendValue(dst []byte) []byte {
 		return dst
 	}
 	dst = kbin.AppendInt32(kbin.AppendInt16(dst, valueVersion), r.value.epoch)
-	dst = append(dst, 1, topicsHashTag, 8) // one tagged field of eight bytes
-	return kbin.AppendInt64(dst, r.value.topicsHash)
+	return appendOnlyTag(dst, kbin.AppendInt64(nil, r.value.topicsHash))
 }
 
 func (r groupEpochRecord) replay(s *Shard, _ coordinator.Origin) {
@@ -112,7 +116,36 @@ func (r subscriptionRecord) appendValue(dst []byte) []byte {
 	}
 	dst = kbin.AppendCompactString(dst, v.regex)
 	dst = kbin.AppendInt32(dst, v.rebalanceTimeoutMillis)
-	return append(kbin.AppendCompactNullableString(dst, nullable(v.assignor)), noTags)
+	dst = kbin.AppendCompactNullableString(dst, nullable(v.assignor))
+	if !v.isClassic() {
+		return append(dst, noTags)
+	}
+	return appendOnlyTag(dst, appendClassicTerms(nil, v.classic))
+}
+
+// notNull stands before a nullable structure.
+const notNull = 1
+
+func appendClassicTerms(dst []byte, terms classicTerms) []byte {
+	dst = kbin.AppendInt32(append(dst, notNull), terms.sessionTimeoutMillis)
+	dst = kbin.AppendCompactArrayLen(dst, len(terms.protocols))
+	for _, p := range terms.protocols {
+		dst = append(kbin.AppendCompactBytes(kbin.AppendCompactString(dst, p.Name), p.Metadata), noTags)
+	}
+	return append(dst, noTags)
+}
+
+func readClassicTerms(b *kbin.Reader) (terms classicTerms) {
+	if b.Int8() != notNull {
+		return terms
+	}
+	terms.sessionTimeoutMillis = b.Int32()
+	for range b.CompactArrayLen() {
+		terms.protocols = append(terms.protocols,
+			kmsg.JoinGroupRequestProtocol{Name: b.CompactString(), Metadata: b.CompactBytes()})
+		readTags(b)
+	}
+	return terms
 }
 
 func readSubscription(b *kbin.Reader) *subscription {
@@ -126,6 +159,7 @@ func readSubscription(b *kbin.Reader) *subscription {
 	v.regex = text(b.CompactNullableString())
 	v.rebalanceTimeoutMillis = b.Int32()
 	v.assignor = text(b.CompactNullableString())
+	v.classic = readClassicTerms(&kbin.Reader{Src: readTags(b)[onlyTag]})
 	return v
 }
 
@@ -169,7 +203,7 @@ func (r progressRecord) appendValue(dst []byte) []byte {
 	}
 	dst = kbin.AppendInt32(kbin.AppendInt32(kbin.AppendInt16(dst, valueVersion), v.epoch), v.previousEpoch)
 	dst = kbin.AppendInt8(dst, int8(v.state))
-	return append(appendAssignment(appendAssignment(dst, v.assigned), v.revoking), noTags)
+	return append(appendDated(appendDated(dst, v.assigned, v.since), v.revoking, v.since), noTags)
 }
 
 func (r progressRecord) replay(s *Shard, _ coordinator.Origin) {
@@ -178,7 +212,10 @@ func (r progressRecord) replay(s *Shard, _ coordinator.Origin) {
 	})
 }
 
-func appendAssignment(dst []byte, a assignment) []byte {
+func appendAssignment(dst []byte, a assignment) []byte { return appendDated(dst, a, nil) }
+
+// appendDated also writes the epoch at which each partition was assigned, unless since is nil.
+func appendDated(dst []byte, a assignment, since map[partition]int32) []byte {
 	topics := a.byTopic()
 	dst = kbin.AppendCompactArrayLen(dst, len(topics))
 	for _, t := range topics {
@@ -186,19 +223,35 @@ func appendAssignment(dst []byte, a assignment) []byte {
 		for _, p := range t.Partitions {
 			dst = kbin.AppendInt32(dst, p)
 		}
-		dst = append(dst, noTags)
+		if since == nil {
+			dst = append(dst, noTags)
+			continue
+		}
+		epochs := kbin.AppendCompactArrayLen(nil, len(t.Partitions))
+		for _, p := range t.Partitions {
+			epochs = kbin.AppendInt32(epochs, since[partition{t.TopicID, p}])
+		}
+		dst = appendOnlyTag(dst, epochs)
 	}
 	return dst
 }
 
-func readAssignment(b *kbin.Reader) assignment {
+func readAssignment(b *kbin.Reader) assignment { return readDated(b, nil) }
+
+// readDated puts the partitions' epochs into since, unless that is nil.
+func readDated(b *kbin.Reader, since map[partition]int32) assignment {
 	var a assignment
 	for range b.CompactArrayLen() {
-		topic := b.Uuid()
+		topic, first := b.Uuid(), len(a)
 		for range b.CompactArrayLen() {
 			a = append(a, partition{topic, b.Int32()})
 		}
-		readTags(b)
+		epochs := kbin.Reader{Src: readTags(b)[onlyTag]}
+		if since != nil && int(epochs.CompactArrayLen()) == len(a)-first {
+			for _, p := range a[first:] {
+				since[p] = epochs.Int32()
+			}
+		}
 	}
 	return a.sorted()
 }
@@ -223,7 +276,7 @@ func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, err
 		r := groupEpochRecord{group: k.String()}
 		if present {
 			r.value = &groupEpoch{epoch: v.Int32()}
-			r.value.topicsHash = (&kbin.Reader{Src: readTags(v)[topicsHashTag]}).Int64()
+			r.value.topicsHash = (&kbin.Reader{Src: readTags(v)[onlyTag]}).Int64()
 		}
 		record = r
 	case targetEpochType:
@@ -247,9 +300,10 @@ func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, err
 	case progressType:
 		r := progressRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
+			since := map[partition]int32{}
 			r.value = &progress{
 				epoch: v.Int32(), previousEpoch: v.Int32(), state: memberState(v.Int8()),
-				assigned: readAssignment(v), revoking: readAssignment(v),
+				assigned: readDated(v, since), revoking: readDated(v, since), since: since,
 			}
 		}
 		record = r

@@ -118,10 +118,13 @@ func (c *crowd) beat(key memberKey, topic string) {
 func (c *crowd) joinOrSync(key memberKey) {
 	if call := c.joins[key]; call != nil && !call.Parked() && call.Response().ErrorCode == 0 {
 		joined := call.Response()
+		given := kmsg.ConsumerMemberAssignment{
+			Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "orders", Partitions: []int32{c.Int32N(2)}}},
+		}
 		c.send(&kmsg.SyncGroupRequest{
 			Group: key.group, MemberID: joined.MemberID, Generation: joined.Generation,
 			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{
-				MemberID: joined.MemberID, MemberAssignment: []byte{byte(c.Int())},
+				MemberID: joined.MemberID, MemberAssignment: given.AppendTo(nil),
 			}},
 		})
 		delete(c.joins, key)

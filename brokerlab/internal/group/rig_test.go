@@ -43,7 +43,7 @@ func inRig(t *testing.T, test func(*rig)) {
 
 func newRig(t *testing.T, log *coordtest.Log) *rig {
 	r := &rig{t: t, log: log, verdict: func(done func(int16)) { done(0) }}
-	r.image.Store(new(metadata.Image))
+	r.image.Store(&metadata.Image{Features: metadata.FeaturesAt(metadata.NewestMetadata)})
 	r.setTopic("orders", 4)
 	r.setTopic("refunds", 4)
 	cfg := Config{
@@ -51,6 +51,7 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 		MaxSessionTimeout: time.Hour, MaxClassicMembers: 3,
 		ConsumerTimes: func(string) (_, _ time.Duration) { return time.Second, session },
 		Assignors:     []string{uniformAssignor, rangeAssignor}, MaxConsumerMembers: 3,
+		Upgrades: true, Downgrades: true, Image: r.image.Load,
 		MaxMetadataBytes: 10, Retention: retention, RetentionCheckInterval: retentionCheck,
 	}
 	loader := coordinator.NewLoader(coordinator.LoaderConfig[Record]{
@@ -59,7 +60,9 @@ func newRig(t *testing.T, log *coordtest.Log) *rig {
 	t.Cleanup(loader.Close)
 	r.Service = &Service{
 		Config: cfg, Authorize: coordtest.AllowAll, Image: r.image.Load, Partitions: func() int32 { return 1 },
-		VerifyTransaction: func(_ string, _ coordinator.Producer, _ int32, done func(int16)) { r.verdict(done) },
+		CheckClaim: func(_ *api.Request, _ api.Claim, done func([]int16)) {
+			r.verdict(func(code int16) { done([]int16{code}) })
+		},
 		Runtime: coordinator.New(coordinator.Config[*Shard, Record]{
 			NewShard: func(_ int32, host coordinator.Host[Record]) *Shard { return NewShard(cfg, host) },
 			Codec:    Codec{}, Writer: log, Loader: loader,

@@ -32,9 +32,9 @@ type Service struct {
 	Image     func() *metadata.Image
 	// Partitions returns the partition count of the offsets log.
 	Partitions func() int32
-	// VerifyTransaction asks a transaction's coordinator whether the
+	// CheckClaim asks a transaction's coordinator whether the
 	// transaction is open and holds a partition of the offsets log.
-	VerifyTransaction func(id string, producer coordinator.Producer, partition int32, done func(code int16))
+	CheckClaim api.ClaimChecker
 }
 
 // Register adds the group APIs to mux.
@@ -42,7 +42,7 @@ func (s *Service) Register(mux *api.Mux) {
 	api.Handle(mux, 2, 10, s.offsetCommit)
 	api.Handle(mux, 1, 10, s.offsetFetch)
 	api.Handle(mux, 0, 0, s.offsetDelete)
-	api.Handle(mux, 0, 4, s.txnOffsetCommit)
+	api.Handle(mux, 0, 6, s.txnOffsetCommit)
 	api.Handle(mux, 0, 9, s.joinGroup)
 	api.Handle(mux, 0, 5, s.syncGroup)
 	api.Handle(mux, 0, 4, s.heartbeat)
@@ -51,7 +51,7 @@ func (s *Service) Register(mux *api.Mux) {
 	api.Handle(mux, 0, 5, s.listGroups)
 	api.Handle(mux, 0, 6, s.describeGroups)
 	api.Handle(mux, 0, 1, s.consumerGroupDescribe)
-	api.Handle(mux, 0, 2, s.deleteGroups)
+	api.Handle(mux, 0, 3, s.deleteGroups)
 }
 
 // TopicsDeleted removes the offsets of deleted topics from every active shard.

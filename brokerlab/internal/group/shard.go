@@ -22,6 +22,8 @@ type Shard struct {
 	// transactions lists the groups in which each producer has pending offsets.
 	transactions *coordinator.Map[transactionKey, struct{}]
 	guards       map[*guard]struct{}
+	// awaited holds the classic members of consumer groups that owe a JoinGroup or a SyncGroup.
+	awaited map[memberKey]bool
 	// idle says that the shard is loaded and has no expiry check scheduled.
 	idle bool
 }
@@ -49,7 +51,7 @@ type transactionKey struct {
 // NewShard returns a shard with no groups.
 func NewShard(cfg Config, host coordinator.Host[Record]) *Shard {
 	return &Shard{
-		cfg: cfg, host: host, guards: map[*guard]struct{}{},
+		cfg: cfg, host: host, guards: map[*guard]struct{}{}, awaited: map[memberKey]bool{},
 		groups:       coordinator.NewMap[string, *group](host.Timeline()),
 		transactions: coordinator.NewMap[transactionKey, struct{}](host.Timeline()),
 	}
@@ -65,7 +67,7 @@ func (s *Shard) Replay(at coordinator.Origin, record Record) error {
 // loses to one that was written after it.
 func (s *Shard) ReplayMarker(marker coordinator.Marker) error {
 	for g := range s.guards {
-		g.ended = g.ended || g.producer == marker.Producer.ID
+		g.ended = g.ended || g.producer == marker.Producer.ID && marker.Producer.Epoch >= g.endEpoch
 	}
 	for txn := range s.transactions.All(latest) {
 		if txn.producer != marker.Producer.ID {
@@ -135,7 +137,7 @@ func (s *Shard) ensure(id string) *group {
 func (s *Shard) ensureConsumer(id string) *consumerGroup {
 	g := s.ensure(id)
 	if g.consumer == nil {
-		g.consumer = newConsumerGroup(s, id)
+		g.consumer = newConsumerGroup(s, id, s.host.Timeline())
 	}
 	return g.consumer
 }
@@ -151,11 +153,15 @@ func (s *Shard) dropIfBare(g *group) {
 // A guard notices a transaction that ends while its coordinator is being asked about it.
 type guard struct {
 	producer int64
+	endEpoch int16 // a marker below it belongs to an earlier transaction
 	ended    bool
 }
 
-func (s *Shard) guardFor(producer int64) *guard {
-	g := &guard{producer: producer}
+func (s *Shard) guardFor(producer coordinator.Producer, version2 bool) *guard {
+	g := &guard{producer: producer.ID}
+	if version2 {
+		g.endEpoch = producer.Epoch + 1
+	}
 	s.guards[g] = struct{}{}
 	return g
 }

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -34,10 +35,20 @@ func (a ACL) covers(name string) bool {
 	return a.Name == name || a.Name == anyName
 }
 
+// coversHost reports whether the rule's host is this address, a range that holds it, or any.
+func (a ACL) coversHost(host string) bool {
+	if a.Host == host || a.Host == anyHost {
+		return true
+	}
+	hosts, err := netip.ParsePrefix(a.Host)
+	addr, _ := netip.ParseAddr(host) // no range holds the zero address
+	return err == nil && hosts.Contains(addr)
+}
+
 // applies reports whether the rule decides this access. Allowing an operation
 // also allows describing its object; denying one implies nothing.
 func (a ACL) applies(who Client, op kmsg.ACLOperation) bool {
-	if a.Principal != who.Principal && a.Principal != anyPrincipal || a.Host != who.Host && a.Host != anyHost {
+	if a.Principal != who.Principal && a.Principal != anyPrincipal || !a.coversHost(who.Host) {
 		return false
 	}
 	if a.Operation == op || a.Operation == kmsg.ACLOperationAll {

@@ -17,6 +17,9 @@ type AppendOptions struct {
 	// Guard, if set, refuses the batch if its transaction ended after
 	// [Partition.GuardTransaction] returned the guard.
 	Guard *Guard
+	// BumpedMarker says that the batch is a marker with the epoch after its transaction's. If a
+	// transaction is open at that epoch, the marker is a late repeat, and must not end it.
+	BumpedMarker bool
 }
 
 // Write is where a batch went.
@@ -30,7 +33,10 @@ type Write struct {
 
 // Guard remembers a producer's last write while its coordinator is asked
 // whether the partition belongs to its transaction.
-type Guard struct{ lastOffset int64 }
+type Guard struct {
+	lastOffset int64
+	version2   bool // of transactions
+}
 
 // Policy returns what the topic demands of produced batches.
 func (p *Partition) Policy() (*record.Policy, int16) {
@@ -43,7 +49,7 @@ func (p *Partition) Policy() (*record.Policy, int16) {
 
 // GuardTransaction returns nil if b continues a transaction that is open here,
 // and otherwise the guard to append b with, once the coordinator has agreed.
-func (p *Partition) GuardTransaction(b record.Batch) *Guard {
+func (p *Partition) GuardTransaction(b record.Batch, version2 bool) *Guard {
 	if p.lockLeader(-1) != 0 {
 		return nil
 	}
@@ -52,7 +58,17 @@ func (p *Partition) GuardTransaction(b record.Batch) *Guard {
 	if _, repeated := p.log.Duplicate(b); open || repeated {
 		return nil
 	}
-	return &Guard{last}
+	return &Guard{last, version2}
+}
+
+// InTransaction reports whether a producer has a transaction open here at this epoch.
+func (p *Partition) InTransaction(producerID int64, epoch int16) bool {
+	if p.lockLeader(-1) != 0 {
+		return false
+	}
+	defer p.mu.Unlock()
+	open, _ := p.log.Transaction(producerID, epoch)
+	return open
 }
 
 // Append adds a well-formed batch to the leader's log. A batch that repeats a
@@ -98,10 +114,8 @@ func (p *Partition) refusal(b record.Batch, opt AppendOptions) int16 {
 	if code := p.log.CheckProducer(b); code != 0 {
 		return code
 	}
-	if opt.Guard != nil {
-		if open, last := p.log.Transaction(b.ProducerID(), b.ProducerEpoch()); !open && last != opt.Guard.lastOffset {
-			return kerr.InvalidTxnState.Code
-		}
+	if code := p.transactionRefusal(b, opt); code != 0 {
+		return code
 	}
 	size := int64(len(b))
 	switch {
@@ -111,6 +125,26 @@ func (p *Partition) refusal(b record.Batch, opt AppendOptions) int16 {
 		return kerr.MessageTooLarge.Code
 	case opt.Client && size*int64(len(p.state.Replicas)) > p.manager.cfg.Disk.Space.Free():
 		return kerr.KafkaStorageError.Code
+	}
+	return 0
+}
+
+func (p *Partition) transactionRefusal(b record.Batch, opt AppendOptions) int16 {
+	if opt.Guard == nil && !opt.BumpedMarker {
+		return 0
+	}
+	switch open, last := p.log.Transaction(b.ProducerID(), b.ProducerEpoch()); {
+	case opt.BumpedMarker:
+		if open {
+			return kerr.InvalidProducerEpoch.Code
+		}
+	case opt.Guard.version2:
+		// The last transaction's marker may have come meanwhile. This one's would have raised the epoch.
+		if last < 0 && b.FirstSequence() != 0 {
+			return kerr.OutOfOrderSequenceNumber.Code
+		}
+	case !open && last != opt.Guard.lastOffset:
+		return kerr.InvalidTxnState.Code
 	}
 	return 0
 }

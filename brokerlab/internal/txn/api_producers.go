@@ -40,7 +40,7 @@ func (s *Service) initProducerID(r *api.Request, req *kmsg.InitProducerIDRequest
 		reply(has, kerr.InvalidTransactionTimeout)
 	default:
 		scheduleWrite(s, r.Key.Name(), s.partitionOf(*id), func(sh *Shard) (write, coordinator.Producer, error) {
-			return sh.initProducer(*id, req.TransactionTimeoutMillis, has, s.newProducerID)
+			return sh.initProducer(*id, req.TransactionTimeoutMillis, has)
 		}).Then(reply)
 	}
 }
@@ -174,13 +174,25 @@ func (s *Service) addOffsetsToTxn(r *api.Request, req *kmsg.AddOffsetsToTxnReque
 }
 
 func (s *Service) endTxn(r *api.Request, req *kmsg.EndTxnRequest) {
-	reply := func(code int16) { r.Reply(&kmsg.EndTxnResponse{ErrorCode: code}) }
-	if !s.mayTransaction(r, kmsg.ACLOperationWrite, req.TransactionalID) {
-		reply(kerr.TransactionalIDAuthorizationFailed.Code)
-		return
+	id, producer := req.TransactionalID, coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
+	reply := func(next coordinator.Producer, err error) {
+		if err != nil {
+			next = coordinator.NoProducer()
+		}
+		r.Reply(&kmsg.EndTxnResponse{ErrorCode: codeFor(r, id, err), ProducerID: next.ID, ProducerEpoch: next.Epoch})
 	}
-	s.change(r, req.TransactionalID, func(sh *Shard) (write, error) {
-		return sh.end(req.TransactionalID,
-			coordinator.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, req.Commit)
-	}, reply)
+	switch {
+	case !s.mayTransaction(r, kmsg.ACLOperationWrite, id):
+		reply(producer, kerr.TransactionalIDAuthorizationFailed)
+	case !storable(id):
+		reply(producer, kerr.InvalidRequest)
+	default:
+		scheduleWrite(s, r.Key.Name(), s.partitionOf(id), func(sh *Shard) (write, coordinator.Producer, error) {
+			if r.InTransactionV2() {
+				return sh.endV2(id, producer, req.Commit)
+			}
+			w, err := sh.endV1(id, producer, req.Commit)
+			return w, producer, err
+		}).Then(reply)
+	}
 }

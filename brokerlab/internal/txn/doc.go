@@ -11,6 +11,8 @@
 // the leader of each partition, and has Complete written. A shard that loads a
 // Prepare state sends its courier again.
 //
-// A [Service] is the side that faces requests. It speaks transaction version 1:
-// clients add their partitions themselves, and leaders verify that they did.
+// A [Service] is the side that faces requests. A request's version says which
+// protocol it follows. Under transactions version 1, clients add their partitions
+// themselves, and leaders verify that they did. Under version 2, leaders add them,
+// and each end raises the producer's epoch.
 package txn

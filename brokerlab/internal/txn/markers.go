@@ -78,7 +78,8 @@ func (c *courier) complete(r Record) error {
 func (c *courier) send(txn *transaction, epoch int32, partitions []topicPartition) (left []topicPartition) {
 	marker := kmsg.WriteTxnMarkersRequestMarker{
 		ProducerID: txn.ProducerID, ProducerEpoch: txn.ProducerEpoch, CoordinatorEpoch: epoch,
-		Committed: txn.State == kmsg.TransactionStatePrepareCommit,
+		Committed:          txn.State == kmsg.TransactionStatePrepareCommit,
+		TransactionVersion: int8(txn.ClientTransactionVersion),
 	}
 	image, byLeader := c.service.Image(), map[int32][]topicPartition{}
 	for _, tp := range partitions {
@@ -115,7 +116,7 @@ func (c *courier) sendTo(
 	ctx, cancel := context.WithTimeout(c.ctx, peerTimeout)
 	defer cancel()
 	raw, err := c.service.Request(ctx, leader, &kmsg.WriteTxnMarkersRequest{
-		Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{marker},
+		Version: 2, Markers: []kmsg.WriteTxnMarkersRequestMarker{marker},
 	})
 	resp, ok := raw.(*kmsg.WriteTxnMarkersResponse)
 	if err != nil || !ok {

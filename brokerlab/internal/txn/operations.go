@@ -23,19 +23,11 @@ func producerOf(t *transaction) coordinator.Producer {
 	return coordinator.Producer{ID: t.ProducerID, Epoch: t.ProducerEpoch}
 }
 
-// fenced returns the abort of an ongoing transaction, at an epoch that shuts its producer out.
-func fenced(t *transaction) *transaction {
-	next := *t
-	next.State, next.ProducerEpoch = kmsg.TransactionStatePrepareAbort, t.ProducerEpoch+1
-	next.bumpedFrom = nil
-	return &next
-}
-
 // initProducer gives an id's next epoch to the caller, who may say which one it
 // has now. If a transaction is ongoing, it aborts that instead and grants
 // NoProducer: the caller must ask again.
 func (s *Shard) initProducer(
-	id string, timeoutMillis int32, has coordinator.Producer, newID func() int64,
+	id string, timeoutMillis int32, has coordinator.Producer,
 ) (write, coordinator.Producer, error) {
 	none := coordinator.NoProducer()
 	t, inFlight := s.get(id)
@@ -46,20 +38,20 @@ func (s *Shard) initProducer(
 	case inFlight:
 		return write{}, none, kerr.ConcurrentTransactions
 	case t == nil:
-		next.ProducerID = newID()
+		next.ProducerID = s.newProducerID()
 	case has != none && has.ID != t.ProducerID && !repeated:
 		return write{}, none, kerr.ProducerFenced
 	case prepared(t):
 		return write{}, none, kerr.ConcurrentTransactions
 	case t.State == kmsg.TransactionStateOngoing:
-		return s.step(Record{id, fenced(t)}), none, nil
+		return s.step(Record{id, s.fenced(t)}), none, nil
 	case has != none && has != producerOf(t):
-		if !repeated || t.State != kmsg.TransactionStateEmpty {
+		if !repeated {
 			return write{}, none, kerr.ProducerFenced
 		}
 		next.ProducerID, next.ProducerEpoch = t.ProducerID, t.ProducerEpoch
 	case t.ProducerEpoch >= lastEpoch:
-		next.ProducerID = newID()
+		next.ProducerID = s.newProducerID()
 	default:
 		next.ProducerID, next.ProducerEpoch = t.ProducerID, t.ProducerEpoch+1
 	}
@@ -147,29 +139,6 @@ func (s *Shard) verify(view coordinator.View, id string, p coordinator.Producer)
 		return nil, kerr.ConcurrentTransactions
 	}
 	return t, nil
-}
-
-// end prepares a commit or an abort. Asking again for the same outcome is harmless.
-func (s *Shard) end(id string, p coordinator.Producer, commit bool) (write, error) {
-	t, err := s.owned(id, p)
-	if err != nil {
-		return write{}, err
-	}
-	prepare, complete := kmsg.TransactionStatePrepareAbort, kmsg.TransactionStateCompleteAbort
-	if commit {
-		prepare, complete = kmsg.TransactionStatePrepareCommit, kmsg.TransactionStateCompleteCommit
-	}
-	switch {
-	case t.State == prepare:
-		return write{}, kerr.ConcurrentTransactions
-	case t.State == complete:
-		return write{}, nil
-	case t.State != kmsg.TransactionStateOngoing:
-		return write{}, kerr.InvalidTxnState
-	}
-	next := *t
-	next.State = prepare
-	return s.step(Record{id, &next}), nil
 }
 
 // list returns every id's state. The states are shared and must not be changed.

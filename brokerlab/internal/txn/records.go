@@ -17,7 +17,11 @@ type transaction struct {
 	bumpedFrom *coordinator.Producer
 }
 
-func newTransaction() transaction { return transaction{TxnMetadataValue: kmsg.NewTxnMetadataValue()} }
+func newTransaction() transaction {
+	value := kmsg.NewTxnMetadataValue()
+	value.Version = 1 // the first with the tagged fields of transactions version 2
+	return transaction{TxnMetadataValue: value}
+}
 
 // A Record is one entry of __transaction_state. One with no value is a tombstone.
 type Record struct {

@@ -48,9 +48,7 @@ type Service struct {
 func NewService(cfg Config, broker Broker, rt coordinator.Config[*Shard, Record]) *Service {
 	s := &Service{Broker: broker, cfg: cfg}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	rt.NewShard = func(partition int32, host coordinator.Host[Record]) *Shard {
-		return newShard(cfg, host, &courier{service: s, partition: partition})
-	}
+	rt.NewShard = s.newShard
 	s.Runtime = coordinator.New(rt)
 	return s
 }
@@ -80,7 +78,7 @@ func (s *Service) Register(mux *api.Mux) {
 	api.Handle(mux, 0, 5, s.initProducerID)
 	api.Handle(mux, 0, 5, s.addPartitionsToTxn)
 	api.Handle(mux, 0, 4, s.addOffsetsToTxn)
-	api.Handle(mux, 0, 4, s.endTxn)
+	api.Handle(mux, 0, 5, s.endTxn)
 	api.Handle(mux, 0, 0, s.describeTransactions)
 	api.Handle(mux, 0, 2, s.listTransactions)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
+	"github.com/kroute/kroute/brokerlab/internal/metadata"
 )
 
 const latest = coordinator.Latest
@@ -19,6 +20,11 @@ type Config struct {
 	TimeoutCheckInterval time.Duration
 	Expiration           time.Duration // of an id that is not used
 	ExpiryCheckInterval  time.Duration
+
+	// Verifies reports whether leaders check the writes of transactions version 1.
+	Verifies func() bool
+	// A leader that cannot add a partition yet tries again each AddBackoff, for AddPatience.
+	AddBackoff, AddPatience time.Duration
 }
 
 // A Shard holds the transactional ids of one partition.
@@ -28,12 +34,17 @@ type Shard struct {
 	courier  *courier
 	ids      *coordinator.Map[string, *transaction]
 	sweeping map[string]bool // by kind of timer
+
+	newProducerID func() int64
+	level         func() int16 // of transaction.version
 }
 
-func newShard(cfg Config, host coordinator.Host[Record], c *courier) *Shard {
+func (s *Service) newShard(partition int32, host coordinator.Host[Record]) *Shard {
 	return &Shard{
-		cfg: cfg, host: host, courier: c, ids: coordinator.NewMap[string, *transaction](host.Timeline()),
-		sweeping: map[string]bool{},
+		cfg: s.cfg, host: host, courier: &courier{service: s, partition: partition},
+		ids: coordinator.NewMap[string, *transaction](host.Timeline()), sweeping: map[string]bool{},
+		newProducerID: s.newProducerID,
+		level:         func() int16 { return s.Image().Features[metadata.TransactionVersion] },
 	}
 }
 
@@ -113,12 +124,7 @@ func (s *Shard) complete(r Record) write {
 	if t, _ := s.get(r.id); t != r.value {
 		return write{}
 	}
-	next := *r.value
-	next.State, next.Topics = kmsg.TransactionStateCompleteAbort, nil
-	if r.value.State == kmsg.TransactionStatePrepareCommit {
-		next.State = kmsg.TransactionStateCompleteCommit
-	}
-	return s.step(Record{r.id, &next})
+	return s.step(Record{r.id, completed(r.value)})
 }
 
 // watch starts the sweeps that t needs. Each runs only while some id needs it.
@@ -150,7 +156,7 @@ func (s *Shard) abortOverdue() write {
 	for id := range s.ids.All(latest) {
 		t, inFlight := s.get(id)
 		if !inFlight && t.State == kmsg.TransactionStateOngoing && s.now() > t.StartTimestamp+int64(t.TimeoutMillis) {
-			records = append(records, Record{id, fenced(t)})
+			records = append(records, Record{id, s.fenced(t)})
 		}
 	}
 	return s.step(records...)

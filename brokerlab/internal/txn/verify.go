@@ -2,58 +2,97 @@ package txn
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kroute/kroute/brokerlab/coordinator"
+	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/pause"
 )
 
-// Verify asks an id's coordinator whether producer's open transaction holds a
-// partition. done gets 0, INVALID_TXN_STATE if it does not, the producer's
-// own error, or COORDINATOR_LOAD_IN_PROGRESS if the question should be asked again.
-func (s *Service) Verify(
-	id string, producer coordinator.Producer, topic string, partition int32, done func(code int16),
-) {
+// The first versions that know TRANSACTION_ABORTABLE.
+const produceAbortable, commitAbortable = 11, 4
+
+// CheckClaim is an [api.ClaimChecker]. It has the coordinator add the partitions under
+// transactions version 2, and otherwise only verify that the client has added them. A
+// partition gets COORDINATOR_LOAD_IN_PROGRESS if the question should be asked again.
+func (s *Service) CheckClaim(r *api.Request, claim api.Claim, done func(codes []int16)) {
+	adds := r.InTransactionV2()
+	if !adds && !s.cfg.Verifies() {
+		done(make([]int16, len(claim.Partitions)))
+		return
+	}
+	// The last transaction may still be ending, and records are costly to send again.
+	giveUp := time.Now()
+	if adds && r.Key == kmsg.Produce {
+		giveUp = giveUp.Add(s.cfg.AddPatience)
+	}
 	started := s.spawn(func() {
-		switch code := s.askCoordinator(id, producer, topic, partition); code {
-		case kerr.TransactionAbortable.Code:
-			done(kerr.InvalidTxnState.Code)
-		case kerr.ProducerFenced.Code:
-			done(kerr.InvalidProducerEpoch.Code)
-		case kerr.ConcurrentTransactions.Code, kerr.NotCoordinator.Code,
-			kerr.CoordinatorNotAvailable.Code, kerr.UnknownTopicOrPartition.Code:
-			done(kerr.CoordinatorLoadInProgress.Code)
-		default:
-			done(code)
+		codes := s.askCoordinator(claim, adds)
+		for slices.Contains(codes, kerr.ConcurrentTransactions.Code) && time.Now().Before(giveUp) &&
+			pause.Sleep(s.cfg.AddBackoff, s.ctx.Done()) {
+			codes = s.askCoordinator(claim, adds)
 		}
+		for i, code := range codes {
+			codes[i] = writerCode(r, code)
+		}
+		done(codes)
 	})
 	if !started {
-		done(kerr.CoordinatorLoadInProgress.Code)
+		done(slices.Repeat([]int16{kerr.CoordinatorLoadInProgress.Code}, len(claim.Partitions)))
 	}
 }
 
-func (s *Service) askCoordinator(id string, producer coordinator.Producer, topic string, partition int32) int16 {
-	p := s.Image().Partition(metadata.TransactionsTopic, s.partitionOf(id))
+// writerCode turns the coordinator's code into one that the sender of r knows.
+func writerCode(r *api.Request, code int16) int16 {
+	switch code {
+	case kerr.TransactionAbortable.Code:
+		if r.Version < commitAbortable || r.Key == kmsg.Produce && r.Version < produceAbortable {
+			return kerr.InvalidTxnState.Code
+		}
+	case kerr.ProducerFenced.Code:
+		return kerr.InvalidProducerEpoch.Code
+	case kerr.ConcurrentTransactions.Code:
+		if !r.InTransactionV2() {
+			return kerr.CoordinatorLoadInProgress.Code
+		}
+	case kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code,
+		kerr.UnknownTopicOrPartition.Code, kerr.OperationNotAttempted.Code:
+		return kerr.CoordinatorLoadInProgress.Code
+	}
+	return code
+}
+
+// askCoordinator names all the partitions in one request, since a transaction takes one step at a time.
+func (s *Service) askCoordinator(claim api.Claim, add bool) []int16 {
+	codes := slices.Repeat([]int16{kerr.CoordinatorNotAvailable.Code}, len(claim.Partitions))
+	p := s.Image().Partition(metadata.TransactionsTopic, s.partitionOf(claim.TransactionalID))
 	if p == nil || p.Leader < 0 {
-		return kerr.CoordinatorNotAvailable.Code
+		return codes
+	}
+	asked := kmsg.AddPartitionsToTxnRequestTransaction{
+		TransactionalID: claim.TransactionalID, ProducerID: claim.ProducerID, ProducerEpoch: claim.ProducerEpoch,
+		VerifyOnly: !add,
+	}
+	for _, item := range claim.Partitions {
+		asked.Topics = append(asked.Topics, kmsg.AddPartitionsToTxnRequestTransactionTopic{
+			Topic: item.Name, Partitions: []int32{item.Number},
+		})
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, peerTimeout)
 	defer cancel()
-	raw, err := s.Request(ctx, p.Leader,
-		&kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{{
-			TransactionalID: id, ProducerID: producer.ID, ProducerEpoch: producer.Epoch, VerifyOnly: true,
-			Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: topic, Partitions: []int32{partition}}},
-		}}})
+	raw, err := s.Request(ctx, p.Leader, &kmsg.AddPartitionsToTxnRequest{
+		Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{asked},
+	})
 	if resp, ok := raw.(*kmsg.AddPartitionsToTxnResponse); err == nil && ok {
-		for _, txn := range resp.Transactions {
-			for _, t := range txn.Topics {
-				for _, p := range t.Partitions {
-					return p.ErrorCode
-				}
+		for _, answered := range resp.Transactions {
+			for i, t := range answered.Topics { // in the order of the request
+				codes[i] = t.Partitions[0].ErrorCode
 			}
 		}
 	}
-	return kerr.CoordinatorNotAvailable.Code
+	return codes
 }
