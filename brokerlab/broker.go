@@ -17,6 +17,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/metrics"
 	"github.com/kroute/kroute/brokerlab/internal/network"
 	"github.com/kroute/kroute/brokerlab/internal/replica"
+	"github.com/kroute/kroute/brokerlab/internal/share"
 	"github.com/kroute/kroute/brokerlab/internal/txn"
 )
 
@@ -44,6 +45,7 @@ type broker struct {
 
 	transactions *txn.Service
 	groups       *group.Service
+	shares       *share.Manager
 	coordinators map[string]shardRuntime // by internal topic
 
 	requests   *metrics.Requests
@@ -109,6 +111,9 @@ func (b *broker) serve(clients net.Listener) {
 }
 
 func (b *broker) close() {
+	if b.shares != nil {
+		b.shares.Close() // first, or the closing connections would store the release of their records
+	}
 	b.server.Close()
 	b.peerListener.Close()
 	b.updates.close()

@@ -15,7 +15,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/txn"
 )
 
-// A shardRuntime is a coordinator runtime of either kind.
+// A shardRuntime is a coordinator runtime of any kind.
 type shardRuntime interface {
 	Load(partition, epoch int32)
 	Unload(partition, epoch int32)
@@ -24,12 +24,14 @@ type shardRuntime interface {
 }
 
 // wireCoordinators makes the broker the coordinator for the partitions of the
-// two internal topics that it leads.
+// three internal topics that it leads.
 func (b *broker) wireCoordinators() {
 	static := metadata.StaticConfig(b.settings)
 	groupPartitions := b.partitionCount(metadata.OffsetsTopic, static.Int("offsets.topic.num.partitions"))
 	transactions := b.startTransactions(static, groupPartitions)
 	groups := b.startGroups(static, groupPartitions)
+	shares := b.startShareCoordinator(static)
+	groups.ShareState = b.serveShareConsumers()
 
 	groups.CheckClaim, b.data.CheckClaim = transactions.CheckClaim, transactions.CheckClaim
 	b.data.OffsetsMarker = func(partition int32, m record.Marker, done func(int16)) {
@@ -42,6 +44,7 @@ func (b *broker) wireCoordinators() {
 	b.groups, b.transactions = groups, transactions
 	b.coordinators = map[string]shardRuntime{
 		metadata.OffsetsTopic: groups.Runtime, metadata.TransactionsTopic: transactions.Runtime,
+		metadata.ShareStateTopic: shares.Runtime,
 	}
 	b.replicas.OnRole(b.followRole)
 	b.onImage(func(before, after *metadata.Image) {
@@ -53,13 +56,15 @@ func (b *broker) wireCoordinators() {
 		}
 		if len(deleted) > 0 {
 			groups.TopicsDeleted(deleted)
+			shares.TopicsDeleted(deleted)
 		}
 	})
 	groups.Register(b.mux)
 	transactions.Register(b.mux)
-	api.Handle(b.mux, 0, 5, b.findCoordinator)
+	shares.Register(b.mux)
+	api.Handle(b.mux, 0, 6, b.findCoordinator)
 	b.collectors = append(b.collectors, newCoordinatorCollector("group", groups.Runtime),
-		newCoordinatorCollector("transaction", transactions.Runtime))
+		newCoordinatorCollector("transaction", transactions.Runtime), newCoordinatorCollector("share", shares.Runtime))
 }
 
 func (b *broker) startGroups(static metadata.Config, partitions func() int32) *group.Service {
@@ -80,6 +85,11 @@ func (b *broker) startGroups(static metadata.Config, partitions func() int32) *g
 		ConsumerTimes: func(id string) (heartbeat, session time.Duration) {
 			c := static.Group(b.image(), id)
 			return c.Duration("consumer.heartbeat.interval.ms"), c.Duration("consumer.session.timeout.ms")
+		},
+		MaxShareMembers: int(static.Int("group.share.max.size")),
+		ShareTimes: func(id string) (heartbeat, session time.Duration) {
+			c := static.Group(b.image(), id)
+			return c.Duration("share.heartbeat.interval.ms"), c.Duration("share.session.timeout.ms")
 		},
 	}
 	log := stateLog{b.replicas, metadata.OffsetsTopic}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/sharestate"
 )
 
 // loadPatience bounds how long a control waits for coordinators to load. A load
@@ -39,6 +40,33 @@ func (l *Lab) MoveTransactionCoordinator(id string, to int32) error {
 	return l.moveCoordinator(metadata.TransactionsTopic, id, to)
 }
 
+// ShareCoordinator is [Lab.Coordinator] for the state of a share group in one partition.
+// The group's members are with its ordinary coordinator.
+func (l *Lab) ShareCoordinator(group, topic string, partition int32) (int32, error) {
+	key, err := l.shareKey(group, topic, partition)
+	if err != nil {
+		return metadata.NoBroker, err
+	}
+	return l.coordinatorOf(metadata.ShareStateTopic, key)
+}
+
+// MoveShareCoordinator is [Lab.MoveCoordinator] for the state of a share group in one partition.
+func (l *Lab) MoveShareCoordinator(group, topic string, partition, to int32) error {
+	key, err := l.shareKey(group, topic, partition)
+	if err != nil {
+		return err
+	}
+	return l.moveCoordinator(metadata.ShareStateTopic, key, to)
+}
+
+func (l *Lab) shareKey(group, topic string, partition int32) (string, error) {
+	t := l.ctl.Image().Topics.ByName(topic)
+	if t.Partition(partition) == nil {
+		return "", fmt.Errorf("partition %s/%d: %w", topic, partition, kerr.UnknownTopicOrPartition)
+	}
+	return sharestate.Key{Group: group, Topic: t.ID, Partition: partition}.String(), nil
+}
+
 // HoldLoad stops new coordinators before they read their logs, so that they
 // answer COORDINATOR_LOAD_IN_PROGRESS until release is called.
 func (l *Lab) HoldLoad() (release func()) {
@@ -51,7 +79,7 @@ func (l *Lab) HoldLoad() (release func()) {
 func (l *Lab) SlowLoads(d time.Duration) { l.loadDelay.Set(d) }
 
 // A CoordinatorShard is one partition of an internal topic, on the broker that
-// holds its groups or transactions.
+// holds its groups, transactions or share state.
 type CoordinatorShard struct {
 	Broker int32
 	Topic  string
@@ -63,7 +91,7 @@ type CoordinatorShard struct {
 func (l *Lab) CoordinatorShards() []CoordinatorShard {
 	var shards []CoordinatorShard
 	for _, b := range l.running() {
-		for _, topic := range []string{metadata.OffsetsTopic, metadata.TransactionsTopic} {
+		for _, topic := range []string{metadata.OffsetsTopic, metadata.TransactionsTopic, metadata.ShareStateTopic} {
 			for _, status := range b.coordinators[topic].Stats().Shards {
 				shards = append(shards, CoordinatorShard{b.id, topic, status})
 			}

@@ -10,12 +10,14 @@ import (
 	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/controller"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/sharestate"
 )
 
 // The key types of FindCoordinator.
 const (
 	groupKey       = 0
 	transactionKey = 1
+	shareKey       = 2 // from version 6
 )
 
 // findCoordinator names the leaders in this broker's own metadata, whether or
@@ -25,12 +27,7 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 	if r.Version < 4 {
 		keys = []string{req.CoordinatorKey}
 	}
-	name, resource, denied := metadata.OffsetsTopic, kmsg.ACLResourceTypeGroup, kerr.GroupAuthorizationFailed
-	if req.CoordinatorType == transactionKey {
-		name = metadata.TransactionsTopic
-		resource = kmsg.ACLResourceTypeTransactionalId
-		denied = kerr.TransactionalIDAuthorizationFailed
-	}
+	name, check := b.keysOf(r, req.CoordinatorType)
 	image, missing := b.image(), false
 	topic := image.Topics.ByName(name)
 	found := make([]kmsg.FindCoordinatorResponseCoordinator, len(keys))
@@ -38,11 +35,9 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 		found[i] = kmsg.FindCoordinatorResponseCoordinator{
 			Key: key, NodeID: -1, Port: -1, ErrorCode: kerr.CoordinatorNotAvailable.Code,
 		}
-		switch {
-		case req.CoordinatorType != groupKey && req.CoordinatorType != transactionKey:
-			found[i].ErrorCode = kerr.InvalidRequest.Code
-		case !b.authorize(r.Session, kmsg.ACLOperationDescribe, resource, key):
-			found[i].ErrorCode = denied.Code
+		switch err := check(key); {
+		case err != nil:
+			found[i].ErrorCode = err.Code
 		case topic == nil:
 			missing = true
 		default:
@@ -54,9 +49,7 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 		}
 	}
 	if missing {
-		if err := b.lab.createInternalTopic(name); err != nil {
-			b.log.Error("cannot create a coordinator's topic", "topic", name, "err", err)
-		}
+		b.createCoordinatorTopic(name)
 	}
 	resp := &kmsg.FindCoordinatorResponse{Coordinators: found}
 	if r.Version < 4 {
@@ -66,6 +59,42 @@ func (b *broker) findCoordinator(r *api.Request, req *kmsg.FindCoordinatorReques
 		resp.Port = found[0].Port
 	}
 	r.Reply(resp)
+}
+
+// keysOf returns the internal topic for a type of key, and a check of whether the client may look a key up.
+func (b *broker) keysOf(r *api.Request, keyType int8) (topic string, check func(key string) *kerr.Error) {
+	needs := func(resource kmsg.ACLResourceType, denied *kerr.Error) func(string) *kerr.Error {
+		return func(key string) *kerr.Error {
+			if !b.authorize(r.Session, kmsg.ACLOperationDescribe, resource, key) {
+				return denied
+			}
+			return nil
+		}
+	}
+	switch {
+	case keyType == groupKey:
+		return metadata.OffsetsTopic, needs(kmsg.ACLResourceTypeGroup, kerr.GroupAuthorizationFailed)
+	case keyType == transactionKey:
+		return metadata.TransactionsTopic,
+			needs(kmsg.ACLResourceTypeTransactionalId, kerr.TransactionalIDAuthorizationFailed)
+	case keyType != shareKey || r.Version < 6:
+		return "", func(string) *kerr.Error { return kerr.InvalidRequest }
+	}
+	return metadata.ShareStateTopic, func(key string) *kerr.Error {
+		if !b.authorize(r.Session, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, api.ClusterResource) {
+			return kerr.ClusterAuthorizationFailed
+		}
+		if _, ok := sharestate.ParseKey(key); !ok {
+			return kerr.InvalidRequest
+		}
+		return nil
+	}
+}
+
+func (b *broker) createCoordinatorTopic(name string) {
+	if err := b.lab.createInternalTopic(name); err != nil {
+		b.log.Error("cannot create a coordinator's topic", "topic", name, "err", err)
+	}
 }
 
 func partitionOf(topic *metadata.Topic, id string) int32 {

@@ -3,6 +3,7 @@ package brokerlab
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -54,7 +55,7 @@ func (l *Lab) Commits(ctx context.Context, group string) (map[string]map[int32]i
 	return commits, nil
 }
 
-// AwaitMembers waits until a group of either protocol has count members, and has
+// AwaitMembers waits until a group of any kind has count members, and has
 // finished rebalancing. With zero it waits until all have left a group that exists.
 func (l *Lab) AwaitMembers(ctx context.Context, group string, count int) error {
 	return await(ctx, func() error {
@@ -79,6 +80,13 @@ func (l *Lab) groupState(ctx context.Context, group string) (state string, membe
 	if g := consumer.Groups[0]; g.ErrorCode != kerr.GroupIDNotFound.Code {
 		return g.State, len(g.Members), kerr.ErrorForCode(g.ErrorCode)
 	}
+	share, err := describeShareGroup(ctx, l, group)
+	if err != nil {
+		return "", 0, err
+	}
+	if share != nil {
+		return share.GroupState, len(share.Members), nil
+	}
 	classic, err := askCoordinator[*kmsg.DescribeGroupsResponse](ctx, l, group,
 		&kmsg.DescribeGroupsRequest{Version: 6, Groups: groups})
 	if err != nil {
@@ -88,8 +96,44 @@ func (l *Lab) groupState(ctx context.Context, group string) (state string, membe
 	return g.State, len(g.Members), kerr.ErrorForCode(g.ErrorCode)
 }
 
+// describeShareGroup returns nil if the id is not that of a share group.
+func describeShareGroup(ctx context.Context, l *Lab, group string) (*kmsg.ShareGroupDescribeResponseGroup, error) {
+	resp, err := askCoordinator[*kmsg.ShareGroupDescribeResponse](ctx, l, group,
+		&kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{group}})
+	if err == nil {
+		err = kerr.ErrorForCode(resp.Groups[0].ErrorCode)
+	}
+	switch {
+	case errors.Is(err, kerr.GroupIDNotFound), errors.Is(err, kerr.UnsupportedVersion):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return &resp.Groups[0], nil
+}
+
+// shareLags returns a share group's lag in each partition of a topic in which it is known.
+func (l *Lab) shareLags(ctx context.Context, group, topic string) (map[int32]int64, error) {
+	resp, err := askCoordinator[*kmsg.DescribeShareGroupOffsetsResponse](ctx, l, group,
+		&kmsg.DescribeShareGroupOffsetsRequest{
+			Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: group}},
+		})
+	if err != nil {
+		return nil, err
+	}
+	lags := map[int32]int64{}
+	for _, t := range resp.Groups[0].Topics {
+		for _, p := range t.Partitions {
+			if t.Topic == topic && p.ErrorCode == 0 && p.Lag >= 0 {
+				lags[p.Partition] = p.Lag
+			}
+		}
+	}
+	return lags, kerr.ErrorForCode(resp.Groups[0].ErrorCode)
+}
+
 // AwaitConsumed waits until a group has committed past the last record that
-// [Lab.Records] finds in each partition of a topic.
+// [Lab.Records] finds in each partition of a topic. A share group must have no lag there.
 func (l *Lab) AwaitConsumed(ctx context.Context, group, topic string) error {
 	return await(ctx, func() error {
 		t := l.ctl.Image().Topics.ByName(topic)
@@ -100,12 +144,23 @@ func (l *Lab) AwaitConsumed(ctx context.Context, group, topic string) error {
 		if err != nil {
 			return err
 		}
+		var lags map[int32]int64
+		share, err := describeShareGroup(ctx, l, group)
+		if share != nil {
+			lags, err = l.shareLags(ctx, group, topic)
+		}
+		if err != nil {
+			return fmt.Errorf("describing group %q: %w", group, err)
+		}
 		for partition := range int32(len(t.Partitions)) {
 			end, err := l.committedEnd(topic, partition)
 			if err != nil {
 				return fmt.Errorf("reading %s/%d: %w", topic, partition, err)
 			}
-			if at := commits[topic][partition]; at < end {
+			if lag, known := lags[partition]; share != nil && end > 0 && (!known || lag > 0) {
+				return fmt.Errorf("share group %q is not done with every record of %s/%d", group, topic, partition)
+			}
+			if at := commits[topic][partition]; share == nil && at < end {
 				return fmt.Errorf("group %q is at offset %d of %d in %s/%d", group, at, end, topic, partition)
 			}
 		}

@@ -21,6 +21,8 @@ func (l *Lab) ownerOf(item api.Item) (words string, owner int32) {
 		return "group " + item.Name, coordinator(metadata.OffsetsTopic)
 	case api.TransactionItem:
 		return "transactional id " + item.Name, coordinator(metadata.TransactionsTopic)
+	case api.ShareStateItem:
+		return "share partition " + item.Name, coordinator(metadata.ShareStateTopic)
 	case api.BrokerItem:
 		return fmt.Sprint("the configs of broker ", item.Number), item.Number
 	case api.ControllerItem:

@@ -27,8 +27,7 @@ const franzGoTests = `UnknownGroupOffsetFetchPinned Ping
 	PauseIssue489 PauseIssueOct2023 Pooling GroupSimple HookPollStart Client_Produce Client_ProduceLargeMessages
 	GroupETL TxnEtl ShareGroup ShareGroupETL ShareGroupAckOnClose ShareGroupOffsetsAdmin`
 
-// TestFranzGoPassesOnTheLab runs franz-go's own tests from the module cache.
-// Only those that need share groups may skip.
+// TestFranzGoPassesOnTheLab runs franz-go's own tests from the module cache. None may skip.
 func TestFranzGoPassesOnTheLab(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
@@ -69,7 +68,7 @@ func TestFranzGoPassesOnTheLab(t *testing.T) {
 		}
 	}
 	for name, outcome := range outcomes {
-		if outcome == "fail" || outcome == "skip" && !strings.Contains(name, "Share") {
+		if outcome != "pass" {
 			t.Errorf("%s %s:\n%.4000s", outcome, name, printed[name])
 		}
 	}

@@ -37,6 +37,7 @@ func parityScenarios() []parityScenario {
 		accessScenarios(),
 		dataScenarios(),
 		coordinatorScenarios(),
+		shareScenarios(),
 		tokenScenarios(),
 		controllerScenarios(),
 		diskScenarios(),
@@ -53,7 +54,7 @@ const (
 
 // paritySettings are given to both clusters.
 func paritySettings() map[string]string {
-	return map[string]string{
+	settings := map[string]string{
 		"allow.everyone.if.no.acl.found":   "false",
 		"auto.leader.rebalance.enable":     "false",
 		"broker.session.timeout.ms":        "60000",
@@ -74,6 +75,8 @@ func paritySettings() map[string]string {
 		"transaction.state.log.min.isr":            "1",
 		"transaction.state.log.num.partitions":     "6",
 	}
+	maps.Copy(settings, shareParitySettings())
+	return settings
 }
 
 // A parityCluster is brokers 1 to 3 behind SASL, of either kind.
@@ -110,6 +113,7 @@ func startParityKafka(t *testing.T) parityCluster {
 	properties := paritySettings()
 	maps.Copy(properties, map[string]string{
 		"controller.quorum.fetch.timeout.ms":        "30000",
+		"group.share.assignment.interval.ms":        "0",
 		"zookeeper.session.timeout.ms":              "60000",
 		listener + "scram-sha-256.sasl.jaas.config": scram,
 		listener + "scram-sha-512.sasl.jaas.config": scram,

@@ -20,6 +20,8 @@ func Start(t testing.TB, cfg brokerlab.Config) *brokerlab.Lab {
 		"group.coordinator.append.linger.ms":       "0",
 		"group.consumer.heartbeat.interval.ms":     "100",
 		"group.consumer.min.heartbeat.interval.ms": "100",
+		"group.share.heartbeat.interval.ms":        "100",
+		"group.share.min.heartbeat.interval.ms":    "100",
 	}
 	maps.Copy(settings, cfg.Settings)
 	cfg.Settings = settings

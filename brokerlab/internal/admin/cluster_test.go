@@ -134,9 +134,10 @@ func TestFeatureUpdatesAreAllOrNothing(t *testing.T) {
 			{Feature: "group.version", MaxVersionLevel: 9, UpgradeType: 1},
 		}}
 		f.hasCode("one bad update", ask[*kmsg.UpdateFeaturesResponse](f, 1, req).ErrorCode, kerr.InvalidUpdateVersion)
-		equal(f, "after the refusal", finalized(), []string{"group.version", "metadata.version", "transaction.version"})
+		equal(f, "after the refusal", finalized(),
+			[]string{"group.version", "metadata.version", "share.version", "transaction.version"})
 		req.FeatureUpdates = req.FeatureUpdates[:1]
 		f.hasCode("downgrade", ask[*kmsg.UpdateFeaturesResponse](f, 1, req).ErrorCode, nil)
-		equal(f, "after the downgrade", finalized(), []string{"group.version", "metadata.version"})
+		equal(f, "after the downgrade", finalized(), []string{"group.version", "metadata.version", "share.version"})
 	})
 }

@@ -8,6 +8,7 @@ const (
 	PartitionItem   ItemKind = iota + 1 // owned by its leader
 	GroupItem                           // owned by its coordinator
 	TransactionItem                     // likewise
+	ShareStateItem                      // likewise
 	BrokerItem                          // a broker's own configs and loggers
 	ControllerItem                      // whatever only the active controller does
 )
@@ -15,7 +16,7 @@ const (
 // Item is something that a request names.
 type Item struct {
 	Kind ItemKind
-	// Name is the topic, the group or the transactional id.
+	// Name is the topic, the group, the transactional id or the share partition's key.
 	Name string
 	// Number is the partition or the broker.
 	Number int32

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,6 +25,32 @@ type Session struct {
 	Internal bool
 	// Auth is the connection's SASL state, set by the security handlers.
 	Auth Authentication
+
+	mu      sync.Mutex
+	closed  bool
+	onClose func()
+}
+
+// OnClose sets the one function that runs when the connection closes. It runs at once if that has happened.
+func (s *Session) OnClose(hook func()) {
+	s.mu.Lock()
+	closed := s.closed
+	s.onClose = hook
+	s.mu.Unlock()
+	if closed {
+		hook()
+	}
+}
+
+// Closed is how the pipeline says, once, that the connection has closed. Any goroutine may call it.
+func (s *Session) Closed() {
+	s.mu.Lock()
+	hook := s.onClose
+	s.closed = true
+	s.mu.Unlock()
+	if hook != nil {
+		hook()
+	}
 }
 
 // Authentication is the SASL state of one connection.

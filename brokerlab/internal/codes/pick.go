@@ -162,7 +162,7 @@ func identify(item reflect.Value, bare subject) (id identity) {
 			continue
 		}
 		switch field.Name {
-		case "Group", "CoordinatorKey", "Key":
+		case "Group", "GroupID", "CoordinatorKey", "Key":
 			id.group = value.String()
 		case "Topic":
 			id.topic = value.String()

@@ -122,6 +122,14 @@ func (l *Log) index(offset int64) int {
 	return sort.Search(len(l.batches), func(i int) bool { return l.batches[i].LastOffset() >= offset })
 }
 
+// BatchEnd returns the offset after the first batch that ends at or after offset.
+func (l *Log) BatchEnd(offset int64) int64 {
+	if i := l.index(offset); i < len(l.batches) {
+		return l.batches[i].LastOffset() + 1
+	}
+	return l.end
+}
+
 // span returns the batches from offset up to limit that fit in maxBytes, and
 // their size. With atLeastOne the first batch always fits.
 func (l *Log) span(offset, limit int64, maxBytes int, atLeastOne bool) ([]record.Batch, int) {

@@ -128,16 +128,22 @@ func (e *Edit) checkGroupConfigs(group string, settings metadata.Settings) error
 	broker := e.Config()
 	c := broker.GroupWith(settings)
 	for name := range settings {
-		suffix := strings.TrimPrefix(name, "consumer.")
-		low, high := broker.Int("group.consumer.min."+suffix), broker.Int("group.consumer.max."+suffix)
+		kind, suffix, _ := strings.Cut(name, ".")
+		lowest, highest := "group."+kind+".min."+suffix, "group."+kind+".max."+suffix
+		if broker.Schema().Def(lowest) == nil {
+			continue
+		}
+		low, high := broker.Int(lowest), broker.Int(highest)
 		if value := c.Int(name); value < low || value > high {
 			return metadata.Refuse(kerr.InvalidConfig, "%s is %d, outside the brokers' range of %d to %d",
 				name, value, low, high)
 		}
 	}
-	if c.Int("consumer.session.timeout.ms") <= c.Int("consumer.heartbeat.interval.ms") {
-		return metadata.Refuse(kerr.InvalidConfig,
-			"consumer.session.timeout.ms must be above consumer.heartbeat.interval.ms")
+	for _, kind := range []string{"consumer", "share"} {
+		session, heartbeat := kind+".session.timeout.ms", kind+".heartbeat.interval.ms"
+		if c.Int(session) <= c.Int(heartbeat) {
+			return metadata.Refuse(kerr.InvalidConfig, "%s must be above %s", session, heartbeat)
+		}
 	}
 	return nil
 }

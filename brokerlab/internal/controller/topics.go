@@ -67,6 +67,10 @@ func (e *Edit) AutoCreate(name string) error {
 			spec.Configs["min.insync.replicas"] = c.String(prefix + "min.isr")
 			spec.Configs["unclean.leader.election.enable"] = "false"
 		}
+		if name == metadata.ShareStateTopic {
+			prefix = "share.coordinator.state.topic."
+			spec.Configs["min.insync.replicas"] = c.String(prefix + "min.isr")
+		}
 		spec.Partitions = int32(c.Int(prefix + "num.partitions"))
 		spec.ReplicationFactor = int16(min(c.Int(prefix+"replication.factor"), int64(len(e.next.Brokers))))
 		spec.Configs["segment.bytes"] = c.String(prefix + "segment.bytes")

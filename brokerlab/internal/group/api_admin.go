@@ -123,11 +123,11 @@ func (s *Service) deleteGroups(r *api.Request, req *kmsg.DeleteGroupsRequest) {
 			seen[id], groups = true, append(groups, kmsg.DeleteGroupsResponseGroup{Group: id})
 		}
 	}
-	s.writeBatch(r, batch{
+	s.deleteBatch(r, batch{
 		size: len(groups), id: func(i int) string { return groups[i].Group }, action: kmsg.ACLOperationDelete,
 		fail: func(i int, err error) {
 			groups[i].ErrorCode, groups[i].ErrorMessage = codeFor(r, groups[i].Group, err), messageOf(err)
 		},
 		done: func() { r.Reply(&kmsg.DeleteGroupsResponse{Groups: groups}) },
-	}, func(sh *Shard, i int) ([]Record, error) { return sh.deleteGroup(groups[i].Group) })
+	})
 }

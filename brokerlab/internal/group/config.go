@@ -22,6 +22,10 @@ type Config struct {
 	// Image gives the names of topics, which classic members use in place of ids.
 	Image func() *metadata.Image
 
+	// ShareTimes is ConsumerTimes for a share group.
+	ShareTimes      func(group string) (heartbeat, session time.Duration)
+	MaxShareMembers int
+
 	MaxMetadataBytes       int
 	Retention              time.Duration
 	RetentionCheckInterval time.Duration

@@ -1,5 +1,5 @@
 // Package group is the lab's group coordinator: committed offsets, classic
-// groups and KIP-848 consumer groups.
+// groups, KIP-848 consumer groups and share groups.
 //
 // A [Shard] is the state machine of one partition of __consumer_offsets. It has
 // no goroutine, lock, clock or randomness. Its durable state changes only when

@@ -25,7 +25,8 @@ func (s *Shard) expire() write {
 		expired := g.offsetTombstones(s.expired(g))
 		w.Records = append(w.Records, expired...)
 		k := s.kindOf(latest, g)
-		if k.isEmpty() && len(expired) == g.offsets.Len(latest) && g.pending.Len(latest) == 0 {
+		runs, _ := k.retention()
+		if runs && k.isEmpty() && len(expired) == g.offsets.Len(latest) && g.pending.Len(latest) == 0 {
 			w.Records = append(w.Records, k.tombstones()...)
 		}
 	}

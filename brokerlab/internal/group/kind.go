@@ -46,6 +46,9 @@ func (s *Shard) kindOf(v view, g *group) kind {
 	if g.consumer != nil && g.consumer.epoch.Get(v) != nil {
 		return g.consumer
 	}
+	if g.share != nil && g.share.epoch.Get(v) != nil {
+		return g.share
+	}
 	return s.classicOf(g)
 }
 

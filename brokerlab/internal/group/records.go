@@ -53,6 +53,8 @@ func (Codec) Decode(key, value []byte) (Record, error) {
 		}
 		r.value = new(kmsg.NewGroupMetadataValue())
 		return r, r.value.ReadFrom(value)
+	case kind >= shareMemberType:
+		return decodeShareRecord(kind, &k, value)
 	default:
 		return decodeConsumerRecord(kind, &k, value)
 	}

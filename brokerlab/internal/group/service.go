@@ -15,6 +15,7 @@ import (
 	"github.com/kroute/kroute/brokerlab/coordinator"
 	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
+	"github.com/kroute/kroute/brokerlab/internal/sharestate"
 )
 
 // maxIDBytes is the longest string that a record can hold, less the suffix
@@ -32,6 +33,8 @@ type Service struct {
 	Image     func() *metadata.Image
 	// Partitions returns the partition count of the offsets log.
 	Partitions func() int32
+	// ShareState reaches the coordinators that hold share groups' offsets.
+	ShareState *sharestate.Client
 	// CheckClaim asks a transaction's coordinator whether the
 	// transaction is open and holds a partition of the offsets log.
 	CheckClaim api.ClaimChecker
@@ -52,6 +55,7 @@ func (s *Service) Register(mux *api.Mux) {
 	api.Handle(mux, 0, 6, s.describeGroups)
 	api.Handle(mux, 0, 1, s.consumerGroupDescribe)
 	api.Handle(mux, 0, 3, s.deleteGroups)
+	s.registerShare(mux)
 }
 
 // TopicsDeleted removes the offsets of deleted topics from every active shard.

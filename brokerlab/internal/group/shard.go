@@ -35,6 +35,7 @@ type group struct {
 	pending  *coordinator.Map[pendingKey, offset] // in open transactions
 	stored   *coordinator.Value[*kmsg.GroupMetadataValue]
 	consumer *consumerGroup // made on first use
+	share    *shareGroup    // likewise
 	classic  *classicGroup  // made on first use, from stored
 }
 
@@ -145,7 +146,7 @@ func (s *Shard) ensureConsumer(id string) *consumerGroup {
 // dropIfBare forgets a group after its tombstone, unless something still uses the id.
 func (s *Shard) dropIfBare(g *group) {
 	if g.offsets.Len(latest)+g.pending.Len(latest) == 0 &&
-		g.stored.Get(latest) == nil && (g.consumer == nil || g.consumer.bare()) {
+		g.stored.Get(latest) == nil && (g.consumer == nil || g.consumer.bare()) && g.share.bare() {
 		s.groups.Delete(g.id)
 	}
 }

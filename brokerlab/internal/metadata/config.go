@@ -86,6 +86,12 @@ func (c Config) Synonyms(name string) iter.Seq[Synonym] {
 		brokerName = d.inherits
 	}
 	return func(yield func(Synonym) bool) {
+		if c.schema == groupSchema && d.inherits == "" { // unlike a topic's config, it lists its own default
+			if value, set := c.own[name]; !set || yield(Synonym{name, value, c.schema.source}) {
+				yield(Synonym{name, d.fallback, kmsg.ConfigSourceDefaultConfig})
+			}
+			return
+		}
 		exact := false
 		c.walk(d, func(s Synonym) bool {
 			own := c.schema != brokerSchema && s.Source == c.schema.source

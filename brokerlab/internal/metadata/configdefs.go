@@ -15,9 +15,9 @@ import (
 // built once and only read afterwards.
 var (
 	topicSchema  = newSchema("topic", kmsg.ConfigSourceDynamicTopicConfig, topicDefs())
-	groupSchema  = newSchema("group", kmsg.ConfigSourceGroupConfig, groupDefs())
+	groupSchema  = newSchema("group", kmsg.ConfigSourceGroupConfig, groupDefs(), shareGroupDefs())
 	brokerSchema = newSchema("broker", kmsg.ConfigSourceDynamicBrokerConfig,
-		topicDefaults(), dynamicBrokerDefs(), serverDefs(), coordinatorDefs(), securityDefs())
+		topicDefaults(), dynamicBrokerDefs(), serverDefs(), coordinatorDefs(), shareBrokerDefs(), securityDefs())
 )
 
 const (
@@ -40,6 +40,7 @@ func topicDefs() []Def {
 			from("compression.type"),
 		integer("compression.zstd.level", 3, -131072).upTo(22).from("compression.zstd.level"),
 		long("delete.retention.ms", day, 0).from("log.cleaner.delete.retention.ms"),
+		boolean("errors.deadletterqueue.group.enable", false),
 		long("file.delete.delay.ms", 60000, 0).from("log.segment.delete.delay.ms"),
 		long("flush.messages", unlimited, 1).from("log.flush.interval.messages"),
 		long("flush.ms", unlimited, 0).from("log.flush.interval.ms"),

@@ -5,6 +5,7 @@ const (
 	ELRVersion         = "eligible.leader.replicas.version"
 	MetadataVersion    = "metadata.version"
 	GroupVersion       = "group.version"
+	ShareVersion       = "share.version"
 	TransactionVersion = "transaction.version"
 )
 
@@ -30,6 +31,7 @@ func SupportedFeatures() []Feature {
 		{ELRVersion, 0, 1, 26},
 		{GroupVersion, 0, 1, 22},
 		{MetadataVersion, OldestMetadata, NewestMetadata, 0},
+		{ShareVersion, 0, 2, 28},
 		{TransactionVersion, 0, 2, 24},
 	}
 }

@@ -14,10 +14,13 @@ const NoBroker int32 = -1
 const (
 	OffsetsTopic      = "__consumer_offsets"
 	TransactionsTopic = "__transaction_state"
+	ShareStateTopic   = "__share_group_state"
 )
 
 // IsInternal reports whether a topic belongs to a coordinator.
-func IsInternal(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }
+func IsInternal(topic string) bool {
+	return topic == OffsetsTopic || topic == TransactionsTopic || topic == ShareStateTopic
+}
 
 // Image is the whole cluster at one offset of the controller's history.
 type Image struct {

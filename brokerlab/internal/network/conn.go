@@ -171,6 +171,7 @@ func (c *conn) close() {
 	}
 	c.mu.Unlock()
 	c.socket.Close()
+	c.session.Closed()
 	c.server.mu.Lock()
 	delete(c.server.conns, c)
 	c.server.mu.Unlock()

@@ -19,27 +19,36 @@ func (p *Partition) Committed() (start int64, batches []record.Batch, code int16
 	}
 	defer p.mu.Unlock()
 	start, stable := p.log.Start(), p.log.LastStable()
-	aborted := p.log.Aborted(start, stable)
-	slices.SortFunc(aborted, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
-		return cmp.Compare(a.FirstOffset, b.FirstOffset)
-	})
-	aborting := map[int64]bool{} // by producer, from its transaction's first batch to its marker
+	isAborted := AbortFilter(p.log.Aborted(start, stable))
 	for offset := start; offset < stable; {
 		data, next := p.log.Read(offset, stable, math.MaxInt32, true)
 		if len(data) == 0 {
 			break
 		}
 		for b := range record.Split(data) {
-			for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
-				aborting[aborted[0].ProducerID] = true
-			}
-			if b.Control() {
-				delete(aborting, b.ProducerID())
-			} else if !b.Transactional() || !aborting[b.ProducerID()] {
+			if !isAborted(b) && !b.Control() {
 				batches = append(batches, b)
 			}
 		}
 		offset = next
 	}
 	return start, batches, 0
+}
+
+// AbortFilter returns a test of whether a batch holds records of one of these
+// transactions. It must be given every batch, in the log's order.
+func AbortFilter(aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) func(record.Batch) bool {
+	slices.SortFunc(aborted, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	aborting := map[int64]bool{} // by producer, from its transaction's first batch to its marker
+	return func(b record.Batch) bool {
+		for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
+			aborting[aborted[0].ProducerID] = true
+		}
+		if b.Control() {
+			delete(aborting, b.ProducerID())
+		}
+		return b.Transactional() && aborting[b.ProducerID()]
+	}
 }

@@ -76,6 +76,15 @@ func (p *Partition) lock(epoch int32, leaderOnly bool) int16 {
 	return code
 }
 
+// LeaderEpoch returns the epoch in which this broker leads the partition.
+func (p *Partition) LeaderEpoch() (int32, int16) {
+	if code := p.lockLeader(-1); code != 0 {
+		return -1, code
+	}
+	defer p.mu.Unlock()
+	return p.state.LeaderEpoch, 0
+}
+
 // Offsets are the bounds of a replica's log.
 type Offsets struct {
 	Start, HighWatermark, LastStable, End int64

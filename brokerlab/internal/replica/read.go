@@ -33,6 +33,7 @@ type Query struct {
 	Epoch            int32 // the leader epoch that the reader expects, or -1
 	LastFetchedEpoch int32 // the epoch of the record before Offset, or -1
 	MaxBytes         int
+	MaxOffsets       int64 // if set, the read ends with the batch that makes up this many
 	AtLeastOne       bool
 	LeaderOnly       bool
 	Isolation        Isolation
@@ -96,7 +97,11 @@ func (p *Partition) Fetch(q Query) Fetched {
 		return got
 	}
 	var next int64
-	got.RecordBatches, next = p.log.Read(q.Offset, p.limit(q.Isolation), q.MaxBytes, q.AtLeastOne)
+	limit := p.limit(q.Isolation)
+	if q.MaxOffsets > 0 {
+		limit = min(limit, p.log.BatchEnd(q.Offset+q.MaxOffsets-1))
+	}
+	got.RecordBatches, next = p.log.Read(q.Offset, limit, q.MaxBytes, q.AtLeastOne)
 	if q.Isolation == ReadCommitted {
 		got.AbortedTransactions = p.log.Aborted(q.Offset, next)
 	}
