@@ -19,20 +19,17 @@ import (
 // are down and hold a replica. It reads the metadata of all topics.
 func (c *Client) ListBrokerIDs(ctx context.Context) ([]int32, error) {
 	m, err := c.fresh().Metadata(ctx)
-	return sortedSet(append(m.Brokers.NodeIDs(), downBrokers(m)...)), err
+	return sortedSet(append(m.Brokers.NodeIDs(), replicaHolders(m)...)), err
 }
 
-// downBrokers returns the brokers that hold a replica in m and are not live, sorted.
-func downBrokers(m kadm.Metadata) []int32 {
+// replicaHolders returns the brokers that hold a replica in m, live or not, sorted.
+func replicaHolders(m kadm.Metadata) []int32 {
 	holders := map[int32]bool{}
 	m.Topics.EachPartition(func(p kadm.PartitionDetail) {
 		for _, id := range p.Replicas {
 			holders[id] = true
 		}
 	})
-	for _, b := range m.Brokers {
-		delete(holders, b.NodeID)
-	}
 	return slices.Sorted(maps.Keys(holders))
 }
 

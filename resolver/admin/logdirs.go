@@ -34,7 +34,8 @@ func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm
 	if len(failed) == 0 { // Otherwise it would say the same again.
 		failed = resolver.Failures(metadataErr)
 	}
-	for _, broker := range downBrokers(m) {
+	// A broker that m calls live may have been down for the list of brokers that was asked.
+	for _, broker := range replicaHolders(m) {
 		named := slices.ContainsFunc(failed, func(f *resolver.ItemError) bool { return f.Broker == broker })
 		if all[broker] == nil && !named {
 			failed = append(failed, &resolver.ItemError{
