@@ -10,6 +10,22 @@ func (r *Resolver) preferredIndex(s *Snapshot) int {
 	return 0
 }
 
+// preferIfFirst prefers addr unless another address is preferred, and reports whether
+// it now is. So the first requests of a client all go to one seed, and to one cluster.
+func (r *Resolver) preferIfFirst(addr string) bool {
+	r.preferred.CompareAndSwap(nil, &addr)
+	r.noteContact()
+	preferred := r.preferred.Load()
+	return preferred == nil || *preferred == addr
+}
+
+// stopPreferring undoes preferIfFirst.
+func (r *Resolver) stopPreferring(addr string) {
+	if preferred := r.preferred.Load(); preferred != nil && *preferred == addr {
+		r.preferred.CompareAndSwap(preferred, nil)
+	}
+}
+
 // preferNext sends the next request for any broker to another one, in case the
 // last one asked has stale metadata.
 func (r *Resolver) preferNext() {

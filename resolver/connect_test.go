@@ -292,6 +292,7 @@ func TestAConnectionLimitIsNotTakenForTLS(t *testing.T) {
 		}
 		for _, connections := range []int32{0, 1} {
 			allowed.Store(connections)
+			g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Drop: true}) // A second one is then needed.
 			g.connect(resolver.Config{Dial: dial})
 			err := g.failure(g.within(time.Second), resolver.ErrUnreachable, createTopics("t"))
 			if !strings.Contains(err.Error(), "connection limits") || strings.Contains(err.Error(), "TLS") {

@@ -41,6 +41,7 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m transport.Message)
 			out.Response, out.Err = nil, err
 		}
 		r.pool.Retire(retired...)
+		r.preconnectIfAsked()
 		if to.ID == NoBroker {
 			out.from = r.Snapshot().at(to.Addr)
 		}

@@ -1,9 +1,9 @@
 package resolver
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,13 +13,8 @@ import (
 	"github.com/kroute/kroute/routing"
 )
 
-const (
-	// maxPreconnect is the largest cluster whose brokers are dialled on speculation.
-	maxPreconnect     = 12
-	preconnectTimeout = 5 * time.Second
-	// maxSingleLookups bounds the look-ups in flight on a broker that takes one id in each.
-	maxSingleLookups = 64
-)
+// maxSingleLookups bounds the look-ups in flight on a broker that takes one id in each.
+const maxSingleLookups = 64
 
 // coordinatorLocator finds the coordinators of groups, or of transactional ids.
 type coordinatorLocator struct {
@@ -66,13 +61,21 @@ func (l coordinatorLocator) evict(from Broker, items []Item) {
 
 // fetch is the shared look-up of a batch of ids.
 func (l coordinatorLocator) fetch(ctx context.Context, seal func() []string) (map[string]foundCoordinator, error) {
-	// The brokers are learned first, or the client would be lost with its seeds.
+	// The brokers are learned too, or the client would be lost with its seeds. No route
+	// is used before that, as it is also how the client learns which cluster this is.
+	var brokers errgroup.Group
 	if len(l.r.Snapshot().brokers) == 0 {
-		cluster, err := l.r.refreshBrokers(ctx)
-		if err != nil {
-			return nil, err
+		l.r.preconnection.small.Store(true)
+		leaving, end := context.WithCancel(l.r.contacted)
+		brokers.Go(func() error {
+			defer end()
+			_, err := l.r.refreshBrokers(ctx)
+			return err
+		})
+		<-leaving.Done() // Other callers' ids join the batch during the handshake.
+		if l.r.contacted.Err() == nil && brokers.Wait() != nil {
+			return nil, brokers.Wait() // A second handshake would fail too, and could lock an account.
 		}
-		l.r.preconnect(cluster)
 	}
 	ids := seal()
 	slices.Sort(ids)
@@ -80,7 +83,7 @@ func (l coordinatorLocator) fetch(ctx context.Context, seal func() []string) (ma
 	if brokerTooOld(err) {
 		answers, err = l.askSingly(ctx, ids)
 	}
-	if err != nil {
+	if err := cmp.Or(brokers.Wait(), err); err != nil {
 		return nil, err
 	}
 	found := make(map[string]foundCoordinator, len(answers))
@@ -139,19 +142,4 @@ func (l coordinatorLocator) askSingly(ctx context.Context, ids []string) ([]coor
 	}
 	err := group.Wait()
 	return slices.Concat(answers...), err
-}
-
-// preconnect dials a small cluster's brokers while the first coordinator is
-// being looked up, which saves a cold call two round trips for each later step.
-func (r *Resolver) preconnect(cluster *Snapshot) {
-	if len(cluster.brokers) > maxPreconnect {
-		return
-	}
-	for _, b := range cluster.brokers {
-		r.tasks.start(func() {
-			ctx, cancel := context.WithTimeout(r.tasks.ctx, preconnectTimeout)
-			defer cancel()
-			r.pool.Open(ctx, b.Addr)
-		})
-	}
 }

@@ -126,8 +126,8 @@ func TestAnIdleClientClosesItsConnectionsAndSendsNothing(t *testing.T) {
 		if busy.Open > 2 {
 			g.Errorf("%d connections stay after the burst", busy.Open)
 		}
-		// Each renewal of the route checks its new connection, and kgo adds nothing.
-		if checks := len(g.asked(kmsg.Metadata)); checks != len(g.asked(kmsg.FindCoordinator)) {
+		// The renewals of the route use the commits' connection, and kgo adds nothing.
+		if checks := len(g.asked(kmsg.Metadata)); checks > 1 {
 			g.Errorf("%d Metadata requests beside %d look-ups", checks, len(g.asked(kmsg.FindCoordinator)))
 		}
 
@@ -257,6 +257,7 @@ func TestAWriteForAnyBrokerLeavesASilentOne(t *testing.T) {
 		g.spread("t", 1)
 		g.do(metadata())
 		g.must(g.lab.MoveController(2), g.lab.HangBroker(1))
+		time.Sleep(time.Second / 4) // What the broker said just now would count as a sign of life.
 		if d := took(func() { g.do(setConfig("t", "retention.ms", "1000000")) }); d > 2*time.Second {
 			g.Errorf("took %v", d)
 		}

@@ -28,6 +28,8 @@ type race struct {
 	message transport.Message
 	attempt Attempt
 	start   time.Time
+	// cold is set if no address was known to work.
+	cold bool
 
 	// untried and failed are addresses, in the order in which to try them.
 	untried, failed []string
@@ -71,9 +73,9 @@ func (r *Resolver) race(ctx context.Context, m transport.Message, attempt Attemp
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer close(race.over)
-	cold := r.preferred.Load() == nil
+	race.cold = r.preferred.Load() == nil
 	race.tryNext(ctx, 1)
-	for cold && len(race.untried) > 0 {
+	for race.cold && len(race.untried) > 0 {
 		race.tryNext(ctx, 1)
 	}
 
@@ -129,6 +131,9 @@ func (race *race) admit(next *racer, limit int) bool {
 	if len(race.inFlight) >= limit || slices.ContainsFunc(race.inFlight, (*racer).receiving) {
 		return false
 	}
+	if race.cold && limit == 1 && !race.r.preferIfFirst(next.addr) {
+		return false
+	}
 	next.leftAt = time.Now()
 	race.inFlight = append(race.inFlight, next)
 	return true
@@ -159,7 +164,8 @@ func (r *racer) receiving() bool {
 // hedge acts on a race that has had no winner for a while.
 func (race *race) hedge(ctx context.Context) {
 	copies := race.copies()
-	if slices.ContainsFunc(copies, (*racer).receiving) {
+	justLeft := func(r *racer) bool { return time.Since(r.leftAt) < hedgeDelay }
+	if slices.ContainsFunc(copies, (*racer).receiving) || slices.ContainsFunc(copies, justLeft) {
 		return
 	}
 	if len(race.untried) == 0 {
@@ -201,6 +207,9 @@ func (race *race) decides(ctx context.Context, done *racer) bool {
 		return false
 	case ctx.Err() == nil && sameEverywhere(out.Err):
 		return true
+	}
+	if race.cold && !race.r.reached.Load() {
+		race.r.stopPreferring(addr)
 	}
 	race.r.report(ctx, race.attempt, out)
 	// That an exchange was cut short says less than an earlier failure.

@@ -59,11 +59,26 @@ func (c *call) splitReply(ctx context.Context, p pending, sent kmsg.Request, out
 // sift cuts the unfinished items out of a reply, and lists them by their answers.
 func (c *call) sift(p pending, sent kmsg.Request, resp kmsg.Response) (unfinished map[answer][]int, anyFinished bool) {
 	top := answer(apis.TopCode(resp))
-	answers := make(map[apis.Item]answer, len(p.items))
-	for _, i := range p.items {
-		answers[c.spec.Items[i]] = unanswered
+	// Nearly every reply has the items in their order, with no error, and then needs no map.
+	var answers map[apis.Item]answer
+	inOrder := 0
+	startMap := func() {
+		answers = make(map[apis.Item]answer, len(p.items))
+		for _, i := range p.items[inOrder:] {
+			answers[c.spec.Items[i]] = unanswered
+		}
+		for _, i := range p.items[:inOrder] {
+			answers[c.spec.Items[i]] = 0
+		}
 	}
 	c.spec.Sift(sent, resp, func(item apis.Item, code int16) bool {
+		if answers == nil {
+			if code == 0 && inOrder < len(p.items) && c.spec.Items[p.items[inOrder]] == item {
+				inOrder++
+				return true
+			}
+			startMap()
+		}
 		// Of several answers for one item, the first that is not final counts.
 		before, asked := answers[item]
 		if asked && (before == unanswered || c.action(before) == routing.Final) {
@@ -71,6 +86,12 @@ func (c *call) sift(p pending, sent kmsg.Request, resp kmsg.Response) (unfinishe
 		}
 		return asked && c.action(answer(code)) == routing.Final
 	})
+	if answers == nil {
+		if inOrder == len(p.items) && top == 0 {
+			return nil, true
+		}
+		startMap()
+	}
 
 	// A code at the top speaks for every item. It can stay in the reply only if
 	// no other reply will be merged in.

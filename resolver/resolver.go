@@ -21,11 +21,15 @@ type Resolver struct {
 
 	// preferred is the address to try first with a request for any broker.
 	preferred atomic.Pointer[string]
+	// contacted ends when the first request leaves.
+	contacted   context.Context
+	noteContact context.CancelFunc
 	// reached is set once the cluster has answered, which proves the settings.
 	reached atomic.Bool
 
-	tasks *tasks
-	waits waits
+	preconnection preconnection
+	tasks         *tasks
+	waits         waits
 }
 
 // New checks cfg and returns a Resolver. It does no I/O.
@@ -36,6 +40,7 @@ func New(cfg Config) (*Resolver, error) {
 		return nil, err
 	}
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
+	r.contacted, r.noteContact = context.WithCancel(context.Background())
 	r.pool = transport.NewPool(transport.Config{
 		Dial:             ownDial,
 		Reachable:        cfg.Reachable,

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labtest"
 	"github.com/kroute/kroute/resolver"
 )
 
@@ -303,7 +304,7 @@ func TestConcurrentMissesShareLookUps(t *testing.T) {
 			"200 groups": func(i int) kmsg.Request { return fetchOffsets(fmt.Sprint("n", i)) },
 			"200 topics": func(i int) kmsg.Request { return endOffsets(fmt.Sprint("t", i), 0) },
 		} {
-			g.connect(resolver.Config{Seeds: g.lab.Addrs()})
+			g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: labtest.DialFar(g.lab, time.Millisecond)})
 			g.forget()
 			var all sync.WaitGroup
 			for i := range 200 {

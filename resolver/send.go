@@ -35,7 +35,10 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 			return
 		}
 	}
-	attempt := Attempt{Key: c.key, Items: apis.Pick(c.items, p.items), Reason: string(to.role), Retry: p.retries}
+	attempt := Attempt{Key: c.key, Reason: string(to.role), Retry: p.retries}
+	if c.r.cfg.OnAttempt != nil || c.r.cfg.Logger != nil {
+		attempt.Items = apis.Pick(c.items, p.items)
+	}
 	var out outcome
 	if to.Addr == "" {
 		out = c.r.race(ctx, m, attempt)

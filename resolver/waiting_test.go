@@ -66,6 +66,7 @@ func TestAnInterruptionBlamesNoBroker(t *testing.T) {
 			g.spread("t", 1)
 			g.do(metadata("t"))
 			g.lab.Inject(brokerlab.Fault{Delay: 200 * time.Millisecond})
+			g.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.ApiVersions}, Delay: 200 * time.Millisecond})
 			ctx, interrupt := context.WithCancel(g.Context())
 			time.AfterFunc(100*time.Millisecond, interrupt)
 			err := g.failure(ctx, context.Canceled, req)

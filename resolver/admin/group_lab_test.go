@@ -1,14 +1,12 @@
 package admin_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -255,32 +253,7 @@ func (l *groupLab) wantFailures(err error, want ...string) {
 const oneTrip = 10 * time.Millisecond
 
 func (l *groupLab) dialFar(ctx context.Context, network, addr string) (net.Conn, error) {
-	time.Sleep(oneTrip)
-	conn, err := l.Dial(ctx, network, addr)
-	if err != nil {
-		return nil, err
-	}
-	return &farConn{Conn: conn}, nil
-}
-
-// A farConn delivers each write one trip later, without holding up the next.
-type farConn struct {
-	net.Conn
-	mu     sync.Mutex
-	writes [][]byte
-}
-
-func (c *farConn) Write(b []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.writes = append(c.writes, bytes.Clone(b))
-	time.AfterFunc(oneTrip, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		_, _ = c.Conn.Write(c.writes[0]) // the reader notices a closed connection
-		c.writes = c.writes[1:]
-	})
-	return len(b), nil
+	return labtest.DialFar(l.Lab, oneTrip)(ctx, network, addr)
 }
 
 // tripsOf counts the sequential round trips that call takes over dialFar.

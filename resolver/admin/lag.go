@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // coordinatorWait is how long the groups that are ready wait for the other
@@ -46,6 +47,7 @@ func (c *Client) LagIn(ctx context.Context, scope kadm.TopicsSet, groups ...stri
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 
+	c.r.Preconnect() // Which leaders are needed shows only once the commits are read.
 	l := &lagReader{groupReader: c.newGroupReader(ctx)}
 	l.logs = newLogReader(ctx, l.pipeline, scope)
 	l.withOffsets = true
@@ -86,8 +88,7 @@ func (l *lagReader) takeReady() {
 		l.readLogs()
 	case hasNew && !l.scheduled:
 		l.scheduled = true
-		deadline, _ := l.ctx.Deadline()
-		l.after(min(coordinatorWait, time.Until(deadline)/4), l.readLogs)
+		l.after(min(coordinatorWait, steps.Time(l.ctx, 0.25)), l.readLogs)
 	}
 }
 

@@ -30,8 +30,5 @@ func attempts(ctx context.Context) func(yield func() bool) {
 // brokerTimeout is how many milliseconds a broker may work on a request. It
 // leaves time to read the state back when the broker gives up.
 func brokerTimeout(ctx context.Context) int32 {
-	step, cancel := steps.Share(ctx, 0.75)
-	defer cancel()
-	deadline, _ := step.Deadline()
-	return int32(min(max(time.Until(deadline).Milliseconds(), 1), math.MaxInt32))
+	return int32(min(max(steps.Time(ctx, 0.75).Milliseconds(), 1), math.MaxInt32))
 }

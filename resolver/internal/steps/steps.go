@@ -3,6 +3,7 @@ package steps
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -13,11 +14,19 @@ import (
 // that a sick broker cannot starve the steps after it. A call first gets its
 // deadline from [resolver.Resolver.WithDeadline].
 func Share(ctx context.Context, share float64) (context.Context, context.CancelFunc) {
-	deadline, ok := ctx.Deadline()
-	if !ok {
+	if _, ok := ctx.Deadline(); !ok {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(ctx, time.Duration(share*float64(time.Until(deadline))))
+	return context.WithTimeout(ctx, Time(ctx, share))
+}
+
+// Time is [Share] as a duration. It has no practical end if ctx has no deadline.
+func Time(ctx context.Context, share float64) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return math.MaxInt64
+	}
+	return time.Duration(share * float64(time.Until(deadline)))
 }
 
 // Parallel runs the steps side by side, and returns all their failures as one list.

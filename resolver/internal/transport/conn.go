@@ -49,10 +49,16 @@ type conn struct {
 	received, heardAt atomic.Int64
 	// cluster is the id in the latest reply that named one.
 	cluster atomic.Pointer[string]
+	// mayStall is set once the server has throttled the connection, or has been sent
+	// a request that it gives no sign of having finished.
+	mayStall atomic.Bool
+	// wrote is set once the connection has been ready for a write in its present lane.
+	wrote atomic.Bool
 
-	mu     sync.Mutex
-	checks map[question]*check
-	closed bool
+	mu        sync.Mutex
+	handshake *handshake
+	checks    map[question]*check
+	closed    bool
 	// background has the requests that the connection sends on its own account.
 	background sync.WaitGroup
 
@@ -102,6 +108,9 @@ func (c *conn) close() {
 	c.client.Close()
 	c.mu.Lock()
 	c.closed = true
+	if c.handshake != nil {
+		c.handshake.cancel()
+	}
 	c.mu.Unlock()
 	c.background.Wait()
 }
@@ -220,6 +229,9 @@ func (c *conn) roundTrip(ctx context.Context, m Message) Outcome {
 	}
 	read := resp.(*reply)
 	out.Response, out.BytesReceived = read.Response, read.bytes
+	if throttle, _ := read.Throttle(); throttle > 0 || m.Spec.NoReply {
+		c.mayStall.Store(true)
+	}
 	if m.Request.Key() != kmsg.ApiVersions.Int16() {
 		c.endpoint.answered.Store(true)
 	}

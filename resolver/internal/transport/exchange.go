@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -22,7 +23,7 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 	}
 	var before Outcome
 	for {
-		c, err := p.acquire(addr, m.lane())
+		c, err := p.acquire(addr, &m)
 		if err != nil {
 			return Outcome{Err: err, Sent: before.Sent}
 		}
@@ -54,20 +55,18 @@ func (c *conn) exchange(ctx context.Context, m Message) (out Outcome) {
 		out = c.roundTrip(ctx, m)
 	}
 	out.Connection = c.id
-	c.pool.release(c, out.Err)
+	// A caller who leaves a lively connection does it no harm if the request has not
+	// left, or is a quick read that will be answered in a moment.
+	calledOff := errors.Is(out.Err, context.Canceled) && c.lively() && (!out.Sent || m.lane() == readLane)
+	c.pool.release(c, out.Err, calledOff)
 	return out
 }
 
 // read follows right behind the connection's check, which so costs no round
 // trip. The reply counts only if the check passes.
 func (c *conn) read(ctx context.Context, m Message) Outcome {
-	if m.Expect.Cluster == "" {
-		return c.roundTrip(ctx, m)
-	}
-	if !c.ready() {
-		if err := c.handshake(ctx); err != nil {
-			return Outcome{Err: err}
-		}
+	if err := c.awaitHandshake(ctx); err != nil {
+		return Outcome{Err: err}
 	}
 	if started := c.startCheck(&m); started != nil {
 		select {
@@ -90,36 +89,32 @@ func (c *conn) read(ctx context.Context, m Message) Outcome {
 // connection must lead to the right place. A used one must still live, or a write
 // that cannot be repeated would end as "outcome unknown" for nothing.
 func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
-	var err error
+	isNew := !c.ready()
+	err := c.awaitHandshake(ctx)
+	if err != nil {
+		return err
+	}
+	c.startCheck(m) // It shares the round trip below.
 	switch {
-	case !c.ready():
-		err = c.handshake(ctx)
+	case isNew:
 	case c.cfg.CheckEachWrite:
 		err = c.checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
-	case !m.Spec.Repeatable():
+	case c.awaitsPing(m):
 		err = c.roundTrip(ctx, ping()).Err
 	}
 	if err != nil {
 		return err
 	}
+	c.wrote.Store(true)
 	return c.awaitCheck(ctx, m)
 }
 
-// handshake opens the socket, and sends no request on it.
-func (c *conn) handshake(ctx context.Context) error {
-	m := ping()
-	m.Admit = func() bool { return false }
-	if err := c.roundTrip(ctx, m).Err; !errors.Is(err, ErrWithheld) {
-		return err
-	}
-	return nil
-}
-
-// Open readies an address's connection for reads. Failures show when it is used.
-func (p *Pool) Open(ctx context.Context, addr string) {
-	if c, err := p.acquire(addr, readLane); err == nil {
-		p.release(c, c.handshake(ctx))
-	}
+// awaitsPing reports whether a message may leave on a used connection only once a ping
+// is answered. The first write in a connection's present lane needs a sign of life that is
+// as fresh as a handshake: a write that has not left can go elsewhere if the broker hangs.
+func (c *conn) awaitsPing(m *Message) bool {
+	const justNow = 100 * time.Millisecond
+	return !m.Spec.Repeatable() || m.Spec.Route.Mutates && !c.wrote.Load() && time.Since(c.lastHeard()) > justNow
 }
 
 // ping is the cheapest message that every server answers.

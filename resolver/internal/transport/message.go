@@ -66,24 +66,3 @@ func (p *Progress) LastHeard() time.Time {
 	}
 	return time.Time{}
 }
-
-// lane is a class of traffic with connections of its own. A broker serves a
-// connection's requests one at a time, so a slow one delays all behind it.
-type lane uint8
-
-const (
-	lookupLane lane = iota // reads for any broker, pipelined on one connection
-	readLane               // other quick reads, pipelined on one connection
-	soloLane               // writes and slow reads, a connection each
-)
-
-func (m *Message) lane() lane {
-	switch {
-	case !m.Spec.Quick():
-		return soloLane
-	case m.Lookup:
-		return lookupLane
-	default:
-		return readLane
-	}
-}

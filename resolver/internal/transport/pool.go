@@ -98,26 +98,39 @@ func (p *Pool) endpoint(addr string) *endpoint {
 
 // acquire returns a connection, which the caller must release. It may not have
 // been dialled yet.
-func (p *Pool) acquire(addr string, l lane) (*conn, error) {
-	e := p.endpoint(addr)
+func (p *Pool) acquire(addr string, m *Message) (*conn, error) {
+	e, l := p.endpoint(addr), m.lane()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, ErrClosed
 	}
-	// Taking the first that is free lets the others of a burst go idle.
-	for _, c := range e.conns {
-		if c.lane == l && (l != soloLane || c.users == 0) {
-			c.users++
-			return c, nil
+	// A handshake that has gone quiet since its callers left may never end.
+	if stuck := e.first(func(c *conn) bool { return c.users == 0 && !c.ready() && !c.lively() }); stuck != nil {
+		p.retire(stuck)
+	}
+	c := e.connFor(m)
+	if c == nil {
+		var err error
+		if c, err = p.add(e, addr, l); err != nil {
+			return nil, err
 		}
 	}
+	if c.lane != l && c.users > 0 && e.own(l) == nil {
+		p.openAhead(e, addr, l) // The two lanes have begun to get in each other's way.
+	}
+	c.users++
+	return c, nil
+}
+
+// add gives an endpoint a connection that has not been dialled. The lock is held.
+func (p *Pool) add(e *endpoint, addr string, l lane) (*conn, error) {
 	c, err := p.newConn(e, addr)
 	if err != nil {
 		return nil, err
 	}
 	p.lastID++
-	c.id, c.lane, c.users = p.lastID, l, 1
+	c.id, c.lane = p.lastID, l
 	e.conns = append(e.conns, c)
 	p.open[c] = struct{}{}
 	return c, nil
@@ -130,8 +143,9 @@ func (p *Pool) notePeer(c *conn) {
 }
 
 // release gives a connection back. One that failed, that leads astray, or that may
-// be long in answering a caller who left, takes no more requests.
-func (p *Pool) release(c *conn, err error) {
+// be long in answering a caller who left, takes no more requests. calledOff says
+// that err is no such case.
+func (p *Pool) release(c *conn, err error, calledOff bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users--
@@ -141,16 +155,18 @@ func (p *Pool) release(c *conn, err error) {
 	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
 		c.endpoint.lastFailure = failure
 	}
-	// A quick read that is called off on a lively connection will be answered in a moment.
-	calledOff := failed && errors.Is(err, context.Canceled) && c.lane == readLane && c.ready() &&
-		time.Since(c.lastHeard()) < recently
 	useless := failed && !calledOff || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
-	switch {
-	case useless || c.retired || p.closed || time.Since(c.created) > maxAge:
+	if useless || c.retired || p.closed || time.Since(c.created) > maxAge {
 		p.retire(c)
-	case c.idle == nil:
+	} else {
+		p.restartIdleTimer(c)
+	}
+}
+
+func (p *Pool) restartIdleTimer(c *conn) {
+	if c.idle == nil {
 		c.idle = time.AfterFunc(idleTimeout, func() { p.retireIfUnused(c) })
-	default:
+	} else {
 		c.idle.Reset(idleTimeout)
 	}
 }
@@ -216,7 +232,7 @@ func (p *Pool) Trouble(addr string, waiting error) *Failure {
 		return e.lastFailure
 	}
 	for _, c := range e.conns {
-		if c.lane == lookupLane && c.users > 0 {
+		if c.lane != soloLane && c.users > 0 {
 			return &Failure{Step: c.currentStep(), Err: waiting}
 		}
 	}

@@ -63,8 +63,7 @@ func (c *conn) exchangeWithStandby(ctx context.Context, m Message) Outcome {
 		seconds <- out
 	})
 
-	// A request that cannot be repeated has its own ping, whose reply it waits for.
-	if pinged && m.Spec.Repeatable() {
+	if pinged && !c.awaitsPing(&m) {
 		c.pingAhead(both)
 	}
 	m.Admit = func() bool { return s.admit(&s.first, true) }
@@ -98,7 +97,7 @@ func (s *standby) trySecond(ctx context.Context) (out Outcome, decisive bool) {
 	pool.retireIf(func(c *conn) bool {
 		return c == s.used || c.addr == addr && c.users == 0 && !c.lastHeard().After(s.start)
 	})
-	fresh, err := pool.acquire(addr, s.message.lane())
+	fresh, err := pool.acquire(addr, &s.message)
 	if err != nil {
 		return Outcome{Err: err}, false
 	}
