@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // Cluster describes the brokers and who controls them.
@@ -51,6 +52,16 @@ const leastForQuorum = 5 * time.Second
 // feature levels. Brokers forward the question about the quorum, and so hang with a
 // frozen controller. It gets a third of the time, or 5 seconds if that is longer.
 func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
+	return c.describeCluster(ctx, true)
+}
+
+// DescribeBrokers is [Client.DescribeCluster] without the quorum, and so on KRaft without
+// the controller. It asks only what a broker answers by itself.
+func (c *Client) DescribeBrokers(ctx context.Context) (Cluster, error) {
+	return c.describeCluster(ctx, false)
+}
+
+func (c *Client) describeCluster(ctx context.Context, withQuorum bool) (Cluster, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	if c.throughControllers() {
@@ -64,10 +75,11 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 
 		quorumErr, registeredErr, versionsErr, operationsErr error
 	)
-	deadline, _ := ctx.Deadline()
-	forQuorum, cancel := context.WithTimeout(ctx, max(time.Until(deadline)/3, leastForQuorum))
-	defer cancel()
-	running.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(forQuorum) })
+	if withQuorum {
+		forQuorum, cancel := context.WithTimeout(ctx, max(steps.Time(ctx, 1.0/3), leastForQuorum))
+		defer cancel()
+		running.Go(func() { cluster.Quorum, quorumErr = c.DescribeQuorum(forQuorum) })
+	}
 	running.Go(func() { registered, registeredErr = c.registeredBrokers(ctx) })
 	running.Go(func() { versions, versionsErr = c.apiVersions(ctx) })
 	if c.opts.authorizedOperations {
@@ -85,7 +97,11 @@ func (c *Client) DescribeCluster(ctx context.Context) (Cluster, error) {
 	// A hosted cluster may hide DescribeQuorum and still fill Metadata's controller
 	// with a random broker. Only KRaft has a metadata.version, and only brokers on
 	// ZooKeeper take orders by LeaderAndIsr.
-	cluster.KRaft = !errors.Is(quorumErr, resolver.ErrUnsupported) || levelOf(cluster.Features, "metadata.version") > 0
+	_, hasQuorum := apisOf(versions)[kmsg.DescribeQuorum]
+	if withQuorum {
+		hasQuorum = !errors.Is(quorumErr, resolver.ErrUnsupported)
+	}
+	cluster.KRaft = hasQuorum || levelOf(cluster.Features, "metadata.version") > 0
 	_, takesOrders := apisOf(versions)[kmsg.LeaderAndISR]
 	cluster.ZooKeeper = takesOrders && !cluster.KRaft
 	switch {

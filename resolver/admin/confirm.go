@@ -27,6 +27,8 @@ const (
 	pollBudget = 2 * time.Second
 	// secondPollBudget outlasts the resolver's wait on a connection that a NAT has forgotten.
 	secondPollBudget = 5 * time.Second
+	// firstLookGrace is how long a first look at the cached brokers may outlast their listing.
+	firstLookGrace = 250 * time.Millisecond
 )
 
 // visibility is what a read shows of the write of one item.
@@ -89,18 +91,7 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 	// Another caller may cache what a slow broker shows meanwhile.
 	defer c.shared.metadata.clear()
-	var live kadm.Metadata
-	err := steps.Parallel(ctx,
-		func(ctx context.Context) (err error) {
-			live, err = c.metadata(ctx, noTopics())
-			return err
-		},
-		func(ctx context.Context) error {
-			if read.prepare == nil {
-				return nil
-			}
-			return read.prepare(ctx)
-		})
+	live, early, err := c.listAndPollBrokers(ctx, toAwait(), read)
 	if err != nil {
 		cause := resolver.Failures(err)[0]
 		for _, item := range toAwait() {
@@ -110,11 +101,16 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 	short, cancel := context.WithTimeout(ctx, readBackBudget)
 	defer cancel()
-	for _, poll := range pollBrokers(short, live.Brokers.NodeIDs(), inDoubt, read) {
+	for _, poll := range pollBrokers(short, live, inDoubt, read) {
 		out.acceptWritten(poll.seen)
 	}
 	awaited := toAwait()
-	for _, f := range unconfirmed(awaited, pollBrokers(ctx, live.Brokers.NodeIDs(), awaited, read)) {
+	late := filter(live, func(broker int32) bool { return !showsAll(early[broker], awaited) })
+	polls := pollBrokers(ctx, late, awaited, read)
+	for _, broker := range exceptBrokers(live, late) {
+		polls = append(polls, brokerPoll{broker: broker, seen: early[broker]})
+	}
+	for _, f := range unconfirmed(awaited, polls) {
 		if doubt := before[f.Item].err; doubt != nil {
 			// The broker that seemed to show the write may be the one that is behind.
 			out.set(f.Item, doubt)
@@ -122,6 +118,42 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 		}
 		out.addFailure(f.Item, f.Broker, fmt.Errorf("%w: %w", ErrNotVisible, f.Err))
 	}
+}
+
+// listAndPollBrokers lists the live brokers, and prepares read. If that needs nothing,
+// it meanwhile has a first look at the brokers that are cached, which mostly is enough.
+func (c *Client) listAndPollBrokers(
+	ctx context.Context, items []resolver.Item, read readBack,
+) (live []int32, seen map[int32]visibilities, err error) {
+	look, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err = steps.Parallel(ctx,
+		func(ctx context.Context) error {
+			m, err := c.metadata(ctx, noTopics())
+			live = m.Brokers.NodeIDs()
+			time.AfterFunc(firstLookGrace, cancel)
+			return err
+		},
+		func(ctx context.Context) error {
+			if read.prepare != nil {
+				return read.prepare(ctx)
+			}
+			if len(items) == 0 {
+				return nil
+			}
+			cached := convertEach(c.r.Snapshot().Brokers(), func(b *resolver.Broker) int32 { return b.ID })
+			seen, _ = askEach(look, cached, func(ctx context.Context, broker int32) (visibilities, bool, error) {
+				shown, err := read.atBroker(ctx, broker, items)
+				return shown, err == nil, nil // A broker that fails is polled again.
+			})
+			return nil
+		})
+	return live, seen, err
+}
+
+// showsAll reports whether a broker was seen to have every item.
+func showsAll(seen visibilities, items []resolver.Item) bool {
+	return !slices.ContainsFunc(items, func(item resolver.Item) bool { return seen[item] == notWritten })
 }
 
 // acceptWritten makes a success of each item that was seen to be written.

@@ -53,6 +53,14 @@ func (c *Client) FenceProducers(ctx context.Context, txnIDs ...string) ([]Fenced
 	return results, resolver.Join(describeErr, steps.Parallel(ctx, fences...))
 }
 
+// FenceDescribed is [Client.TerminateTransaction] for an id that has just been described.
+func (c *Client) FenceDescribed(ctx context.Context, t kadm.DescribedTransaction) error {
+	if t.Err != nil {
+		return resolver.Join(resolver.TransactionItem(t.TxnID).Failed(t.Err))
+	}
+	return c.fence(ctx, t, new(FencedProducer))
+}
+
 // fence does what the id's next producer would do on starting, and fills in result.
 func (c *Client) fence(ctx context.Context, t kadm.DescribedTransaction, result *FencedProducer) error {
 	item := resolver.TransactionItem(t.TxnID)

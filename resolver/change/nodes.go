@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -68,7 +69,12 @@ func checkUnregister(ctx context.Context, client *admin.Client, id int32) error 
 		return resolver.Refusef(resolver.ErrUnsupported,
 			"controllers do not say whether broker %d is alive or holds replicas; ask a broker", id)
 	}
-	cluster, err := client.DescribeCluster(ctx)
+	var held []resolver.Item
+	var heldErr error
+	var reading sync.WaitGroup
+	reading.Go(func() { held, heldErr = inspect.ReplicasOn(ctx, client, id) })
+	cluster, err := client.DescribeBrokers(ctx)
+	reading.Wait()
 	if err != nil {
 		return err
 	}
@@ -87,12 +93,11 @@ func checkUnregister(ctx context.Context, client *admin.Client, id int32) error 
 		return fmt.Errorf("broker %d is alive; drain it and stop it first", id)
 	}
 
-	held, err := inspect.ReplicasOn(ctx, client, id)
 	if len(held) > 0 {
 		return fmt.Errorf("broker %d still holds %s, such as %s; drain it first",
 			id, human.Count(len(held), "replica"), held[0])
 	}
-	return resolver.Wrap(err, fmt.Sprintf("cannot tell whether broker %d holds replicas", id))
+	return resolver.Wrap(heldErr, fmt.Sprintf("cannot tell whether broker %d holds replicas", id))
 }
 
 // AddVoter plans to make an observer a voter of a dynamic quorum. It refuses one that

@@ -10,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labtest"
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 )
 
@@ -76,21 +78,26 @@ func TestNothingMovesIfTheThrottleMayNotBeSet(t *testing.T) {
 }
 
 func TestRoundTripsOfAThrottledMove(t *testing.T) {
-	const roundTrip = time.Second / 4
+	const roundTrip = 40 * time.Millisecond
 	onMoveRig(t, brokerlab.Config{KRaft: true}, func(r *moveRig) {
 		r.place("t", on(1, 2), on(2, 3))
+		far, err := admin.Open(resolver.Config{Seeds: r.lab.Addrs(), Dial: labtest.DialFar(r.lab, roundTrip)})
+		r.must(err)
+		defer far.Close()
+		r.client = far
 		warmUp := r.start(moveOf(r.here, 5e6, "t", on(1, 4), on(2, 1)))
 		r.must(r.follow(warmUp))
 		r.release(warmUp)
 
-		r.lab.Inject(brokerlab.Fault{Delay: roundTrip})
 		start := time.Now()
 		moves := r.start(moveOf(r.here, 5e6, "t", on(1, 2), on(2, 3)))
 		started := time.Since(start) / roundTrip
 		r.must(r.follow(moves))
 		r.release(moves)
-		if all := time.Since(start) / roundTrip; all > 25 {
-			r.Errorf("%d round trips, %d of them to start", all, started)
+		all := time.Since(start) / roundTrip
+		r.Logf("round trips of a throttled reassignment, with its clean-up: %d, at most 25", all)
+		if all > 25 {
+			r.Errorf("%d of them were to start", started)
 		}
 	})
 }

@@ -44,7 +44,7 @@ func TerminateTransaction(ctx context.Context, client *admin.Client, id string) 
 			}
 			return err
 		},
-		write: func(ctx context.Context, _ []*Termination) error { return client.TerminateTransaction(ctx, id) },
+		write: func(ctx context.Context, _ []*Termination) error { return client.FenceDescribed(ctx, was) },
 	}, []*Termination{c})
 }
 

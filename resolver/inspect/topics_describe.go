@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -75,6 +76,17 @@ func (t DescribedTopic) UnderMinISR(p DescribedPartition) diagnose.Verdict {
 func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery) ([]DescribedTopic, error) {
 	ctx, cancel := client.Resolver().WithDeadline(ctx)
 	defer cancel()
+	readConfigs := func(names []string) (kadm.ResourceConfigs, error) {
+		return client.DescribeTopicConfigs(ctx, names...)
+	}
+	if query.keepsEveryName() {
+		// The configs are read beside the metadata, which saves a round trip.
+		early := sync.OnceValues(func() (kadm.ResourceConfigs, error) {
+			return client.DescribeTopicConfigs(ctx, query.Names...)
+		})
+		go early() //nolint:errcheck // The result is taken below.
+		readConfigs = func([]string) (kadm.ResourceConfigs, error) { return early() }
+	}
 	details, listErr := Topics(ctx, client, query.TopicSelection)
 	if query.ID != "" {
 		details = slices.DeleteFunc(details, func(t kadm.TopicDetail) bool {
@@ -101,7 +113,7 @@ func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery)
 	}
 	// These run side by side, so none may copy a whole topic or partition.
 	reads := []func(context.Context) error{
-		func(ctx context.Context) error { return addOwnConfigs(ctx, client, topics) },
+		func(context.Context) error { return addOwnConfigs(topics, readConfigs) },
 		func(ctx context.Context) error { return addEligibleLeaders(ctx, client, topics) },
 	}
 	if query.Offsets {
@@ -114,6 +126,11 @@ func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery)
 		})
 	}
 	return topics, resolver.Join(listErr, minimumErr, readErr)
+}
+
+// keepsEveryName reports whether the query is for named topics, and no filter can leave one out.
+func (q TopicQuery) keepsEveryName() bool {
+	return len(q.Names) > 0 && q.Pattern == nil && q.ID == "" && q.Only == (PartitionFilter{})
 }
 
 func describedTopicOf(detail kadm.TopicDetail, moves kadm.ListPartitionReassignmentsResponses) DescribedTopic {
@@ -176,17 +193,18 @@ func addMinISR(ctx context.Context, client *admin.Client, topics []DescribedTopi
 	return err
 }
 
-func addOwnConfigs(ctx context.Context, client *admin.Client, topics []DescribedTopic) error {
-	resources, err := client.DescribeTopicConfigs(ctx, describedNames(topics)...)
+// addOwnConfigs ignores what read says of other topics, such as that one is missing.
+func addOwnConfigs(topics []DescribedTopic, read func(names []string) (kadm.ResourceConfigs, error)) error {
+	resources, err := read(describedNames(topics))
 	byName := make(map[string]*DescribedTopic, len(topics))
 	for i := range topics {
 		byName[topics[i].Topic] = &topics[i]
 	}
 	for _, resource := range resources {
-		if resource.Err != nil {
+		topic := byName[resource.Name]
+		if resource.Err != nil || topic == nil {
 			continue
 		}
-		topic := byName[resource.Name]
 		topic.Configs = map[string]*string{}
 		for _, config := range resource.Configs {
 			if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
@@ -198,7 +216,9 @@ func addOwnConfigs(ctx context.Context, client *admin.Client, topics []Described
 			topic.MinISR = minimum
 		}
 	}
-	return err
+	return resolver.Partial(slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool {
+		return f.Item.Kind == resolver.KindConfig && byName[f.Item.Name] == nil
+	}))
 }
 
 // addEligibleLeaders asks only about topics with a replica out of sync, since

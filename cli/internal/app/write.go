@@ -50,6 +50,9 @@ func (s *Session) refuseWrite() error {
 
 // write is the gate of every write.
 func (s *Session) write(command *Command) error {
+	if s.Client != nil && !s.DryRun {
+		s.Client.Resolver().Preconnect() // The write goes to some broker, and is then read back from all.
+	}
 	var w *Write
 	planErr := s.timed(func(ctx context.Context) (err error) {
 		w, err = command.Plan(ctx, s)
