@@ -2,9 +2,13 @@ package kafka
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"time"
 )
 
 // A process is a server's JVM, writing to a log file.
@@ -55,6 +59,28 @@ func (p *process) kill() {
 		_ = p.cmd.Process.Kill() // It fails only if the process has ended.
 		<-p.done
 	}
+}
+
+// CPUTime sums the CPU time of the nodes' threads. It needs Linux.
+func (c *Cluster) CPUTime() (time.Duration, error) {
+	var sum time.Duration
+	for _, n := range c.processes() {
+		p := n.process.Load()
+		if !p.running() {
+			continue
+		}
+		threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.cmd.Process.Pid))
+		if err != nil || len(threads) == 0 {
+			return 0, fmt.Errorf("reading a node's CPU time: %w", errors.ErrUnsupported)
+		}
+		for _, thread := range threads {
+			var used time.Duration
+			data, _ := os.ReadFile(thread) // A thread that has just ended counts as 0.
+			_, _ = fmt.Sscan(string(data), &used)
+			sum += used
+		}
+	}
+	return sum, nil
 }
 
 // tail returns the last lines of a log, without stack frames.

@@ -56,14 +56,7 @@ func (p *pair) cold(entrants []entrant) []entrant {
 func (p *pair) lag(groups ...string) []entrant {
 	return []entrant{
 		{name: "kroute", call: func(ctx context.Context) (outcome, error) {
-			lags, err := p.kroute.Lag(ctx, groups...)
-			return outcome{answer: func(d *digest) {
-				for _, g := range lags {
-					for _, l := range g.Partitions {
-						d.addLag(g.Group, l.Topic, l.Partition, l.Committed, l.End, l.Lag)
-					}
-				}
-			}}, err
+			return krouteLag(ctx, p.kroute, groups...)
 		}},
 		{name: "kadm", call: func(ctx context.Context) (outcome, error) {
 			lags, err := p.kadm.Lag(ctx, groups...)
@@ -78,6 +71,17 @@ func (p *pair) lag(groups ...string) []entrant {
 			}}, err
 		}},
 	}
+}
+
+func krouteLag(ctx context.Context, client *admin.Client, groups ...string) (outcome, error) {
+	lags, err := client.Lag(ctx, groups...)
+	return outcome{answer: func(d *digest) {
+		for _, g := range lags {
+			for _, l := range g.Partitions {
+				d.addLag(g.Group, l.Topic, l.Partition, l.Committed, l.End, l.Lag)
+			}
+		}
+	}}, err
 }
 
 // both returns entrants for a call that has the same result type in both clients.

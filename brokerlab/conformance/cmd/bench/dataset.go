@@ -73,9 +73,11 @@ func (d dataset) wantTotals() (want digest) {
 
 // loader returns a client for setting up, which is never measured.
 func (s *server) loader() (*kgo.Client, error) {
-	return kgo.NewClient(kgo.SeedBrokers(s.seeds...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.DisableIdempotentWrite(),
-		kgo.MaxBufferedRecords(1<<20), kgo.RequestTimeoutOverhead(time.Minute), kgo.DisableClientMetrics())
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(s.seeds...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.MetadataMinAge(100 * time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.DisableIdempotentWrite(),
+		kgo.MaxBufferedRecords(1 << 20), kgo.RequestTimeoutOverhead(time.Minute), kgo.DisableClientMetrics(),
+	}, s.login...)...)
 }
 
 // grow fills the server until it has the topics and n groups.
@@ -149,7 +151,7 @@ func (s *server) commit(ctx context.Context, groups []int) error {
 func (s *server) fillTopics(ctx context.Context, cl *kgo.Client) error {
 	// Kafka refuses more than 10,000 metadata records in one request.
 	for names := range slices.Chunk(s.topicNames(), 500) {
-		if err := s.createTopics(ctx, cl, s.partitions, 1, names...); err != nil {
+		if err := s.createTopics(ctx, cl, s.partitions, max(s.replicas, 1), names...); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,12 @@ func (b *bench) lag(ctx context.Context, s *server) error {
 		return err
 	}
 
+	for _, rtt := range []time.Duration{0, networkDelay} {
+		if err := b.lagAgainstSarama(ctx, s, want, rtt); err != nil {
+			return err
+		}
+	}
+
 	p, err := newPair(s.seeds, networkDelay)
 	if err != nil {
 		return err
@@ -35,9 +41,33 @@ func (b *bench) lag(ctx context.Context, s *server) error {
 	return nil
 }
 
-// lagNearby races all four clients with no added delay.
+// lagNearby races kadm and Java with no added delay.
 func (b *bench) lagNearby(ctx context.Context, s *server, want digest) error {
 	p, err := newPair(s.seeds, 0)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	java, stop, err := b.javaLag(ctx, s.seeds)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	scores, err := race(ctx, 8*time.Second, want, append(p.lag(), java)...)
+	if err != nil {
+		return err
+	}
+	b.faster(lagTable, "Warm", s.name, scores[0], scores[1], s.bound(2.5, 4))
+	b.faster(lagTable, "Warm", s.name, scores[0], scores[2], 0)
+	b.leaner(lagTable, "Warm, bytes allocated", s.name, scores[0], scores[1], 4)
+	return nil
+}
+
+// lagAgainstSarama races the fastest peer. It sends each coordinator one OffsetFetch, and
+// so also stands for what the plain way costs the brokers.
+func (b *bench) lagAgainstSarama(ctx context.Context, s *server, want digest, rtt time.Duration) error {
+	p, err := newPair(s.seeds, rtt)
 	if err != nil {
 		return err
 	}
@@ -47,21 +77,35 @@ func (b *bench) lagNearby(ctx context.Context, s *server, want digest) error {
 		return err
 	}
 	defer sarama.Close()
-	java, stop, err := b.javaLag(ctx, s.seeds)
+	ours, theirs := p.lag()[0], saramaLag(sarama)
+	bound := s.bound(0, 2)
+	if rtt == 0 {
+		bound = s.bound(0, 1.6)
+		if _, err := s.cpuTime(); err == nil && s.kafka != nil {
+			ours.serverCPU, theirs.serverCPU = s.cpuTime, s.cpuTime
+		}
+	}
+	scores, err := race(ctx, time.Duration(s.bound(3, 12))*time.Second, want, ours, theirs)
 	if err != nil {
 		return err
 	}
-	defer stop()
-
-	scores, err := race(ctx, 8*time.Second, want, append(p.lag(), saramaLag(sarama), java)...)
-	if err != nil {
-		return err
+	b.faster(lagTable, "Warm"+atDelay(rtt), s.name, scores[0], scores[1], bound)
+	if ours.serverCPU != nil {
+		share := float64(scores[0].cpu) / float64(scores[1].cpu)
+		b.add(row{
+			lagTable, "Warm, the brokers' CPU time", s.name, duration(scores[0].cpu), theirs.name,
+			duration(scores[1].cpu), times(share), atMost(share, 0.85, "×"),
+		})
 	}
-	b.faster(lagTable, "Warm", s.name, scores[0], scores[1], 2.5)
-	b.faster(lagTable, "Warm", s.name, scores[0], scores[2], 0)
-	b.faster(lagTable, "Warm", s.name, scores[0], scores[3], 0)
-	b.leaner(lagTable, "Warm, bytes allocated", s.name, scores[0], scores[1], 4)
 	return nil
+}
+
+// bound chooses the figure for this kind of server.
+func (s *server) bound(onLab, onKafka float64) float64 {
+	if s.kafka == nil {
+		return onLab
+	}
+	return onKafka
 }
 
 func (b *bench) lagWithMembers(ctx context.Context, s *server) error {

@@ -27,6 +27,7 @@ type step struct {
 func steps() []step {
 	return []step{
 		{"trips", (*bench).roundTrips},
+		{"secured", (*bench).securedTrips},
 		{"moved", (*bench).movedOwners},
 		{"seed", (*bench).deadSeed},
 		{"describe", (*bench).describeProcess},
@@ -48,12 +49,13 @@ func main() {
 	for _, s := range steps() {
 		names = append(names, s.name)
 	}
-	names = append(names, "scale", "start", "throughput", "replication", "idle")
+	names = append(names, "counted", "scale", "width", "start", "throughput", "replication", "idle")
 	rows := flag.String("rows", strings.Join(names, ","), "what to measure")
 	servers := flag.String("servers", "lab,kafka", "where to measure the client")
 	profile := flag.String("cpuprofile", "", "write a CPU profile of the clients to `file`, with the tag \"entrant\"")
 	serve := flag.String("serve", "", "internal: be the `server` process")
 	measure := flag.Bool("measure", false, "internal: run the operands as a command, and print its time and memory")
+	call := flag.String("call", "", "internal: make the library call behind a `command`")
 	flag.Parse()
 
 	b := &bench{rows: strings.Split(*rows, ","), servers: strings.Split(*servers, ",")}
@@ -63,6 +65,8 @@ func main() {
 		err = runServer(*serve, flag.Args())
 	case *measure:
 		err = runMeasured(flag.Args())
+	case *call != "":
+		err = runCall(*call, flag.Args())
 	default:
 		err = errors.Join(oneOf(b.rows, names), oneOf(b.servers, []string{"lab", "kafka"}), oneOf(flag.Args(), nil))
 		if err != nil {
@@ -94,6 +98,10 @@ func (b *bench) run(profile string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	// The undo files of the benchmark's writes must not land among the user's own.
+	if err := os.Setenv("XDG_STATE_HOME", b.dir); err != nil {
+		return err
+	}
 	if profile != "" {
 		file, err := os.Create(profile)
 		if err != nil {
@@ -107,7 +115,7 @@ func (b *bench) run(profile string) (err error) {
 	}
 
 	b.began = time.Now()
-	err = errors.Join(b.onLab(ctx), b.onKafka(ctx), b.scale(ctx), b.throughput(ctx))
+	err = errors.Join(b.onLab(ctx), b.onKafka(ctx), b.countedTrips(ctx), b.scale(ctx), b.width(ctx), b.throughput(ctx))
 	b.print(os.Stdout)
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
@@ -166,7 +174,7 @@ func (b *bench) onKafka(ctx context.Context) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	s, err := startKafka(ctx, dataset{topics: 100, partitions: 12})
+	s, err := startKafka(ctx, b.dir, dataset{topics: 100, partitions: 12})
 	if err != nil {
 		return err
 	}

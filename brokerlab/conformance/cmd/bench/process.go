@@ -77,31 +77,29 @@ func (b *bench) describeProcess(ctx context.Context, s *server) error {
 	return nil
 }
 
-func (b *bench) krouteCommand(ctx context.Context, s *server, columns []int, args ...string) (entrant, error) {
+func (b *bench) buildKroute(ctx context.Context) (string, error) {
 	binary := filepath.Join(b.dir, "kroute")
 	out, err := exec.CommandContext(ctx, "go", "build", "-o", binary,
 		"github.com/kroute/kroute/cli/kroute").CombinedOutput()
 	if err != nil {
-		return entrant{}, fmt.Errorf("building kroute: %w\n%s", err, out)
+		return "", fmt.Errorf("building kroute: %w\n%s", err, out)
 	}
-	return b.command("kroute", columns, append([]string{binary, "-b", strings.Join(s.seeds, ",")}, args...)), nil
+	return binary, nil
+}
+
+func (b *bench) krouteCommand(ctx context.Context, s *server, columns []int, args ...string) (entrant, error) {
+	binary, err := b.buildKroute(ctx)
+	return b.command("kroute", columns, append([]string{binary, "-b", strings.Join(s.seeds, ",")}, args...)), err
 }
 
 // command runs a program whose answer is some columns of the rows that begin with a group.
 func (b *bench) command(name string, columns []int, args []string) entrant {
 	return entrant{name: name, call: func(ctx context.Context) (outcome, error) {
-		self, err := os.Executable()
+		cost, err := b.measure(ctx, args, "", 0)
 		if err != nil {
 			return outcome{}, err
 		}
-		file := filepath.Join(b.dir, "output")
-		out, err := exec.CommandContext(ctx, self,
-			append([]string{"-measure", "--", file}, args...)...).CombinedOutput()
-		var cost score
-		if _, scanErr := fmt.Sscanln(string(out), &cost.elapsed, &cost.memory); err != nil || scanErr != nil {
-			return outcome{}, fmt.Errorf("measuring the process: %w: %s", cmp.Or(err, scanErr), out)
-		}
-		printed, err := os.ReadFile(file)
+		printed, err := os.ReadFile(b.outputFile())
 		return outcome{func(d *digest) {
 			for line := range strings.Lines(string(printed)) {
 				cells := strings.Fields(line)
@@ -116,6 +114,28 @@ func (b *bench) command(name string, columns []int, args []string) entrant {
 	}}
 }
 
+func (b *bench) outputFile() string { return filepath.Join(b.dir, "output") }
+
+// measure runs a program, which must exit with 0 or exit, and leaves its stdout in outputFile.
+func (b *bench) measure(ctx context.Context, args []string, stdin string, exit int) (cost score, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return cost, err
+	}
+	cmd := exec.CommandContext(ctx, self, append([]string{"-measure", "--", b.outputFile()}, args...)...)
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	var code int
+	if _, scanErr := fmt.Sscanln(string(out), &code, &cost.elapsed, &cost.memory, &cost.cpu); scanErr != nil {
+		return cost, fmt.Errorf("measuring the process: %w: %.2000s", cmp.Or(err, scanErr), &stderr)
+	}
+	if code != 0 && code != exit {
+		return cost, fmt.Errorf("exit code %d: %.2000s", code, &stderr)
+	}
+	return cost, nil
+}
+
 // runMeasured runs args[1:] with its output in the file args[0]. A process's
 // peak memory counts its parent's before the exec, so the parent has to be this
 // small process and not the benchmark itself.
@@ -125,17 +145,17 @@ func runMeasured(args []string) error {
 		return err
 	}
 	defer out.Close()
-	var stderr strings.Builder
 	cmd := exec.Command(args[1], args[2:]...)
-	cmd.Stdout, cmd.Stderr = out, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, out, os.Stderr
 	began := time.Now()
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%w: %.2000s", err, &stderr)
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
 	}
-	elapsed, peak := time.Since(began), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	elapsed, state := time.Since(began), cmd.ProcessState
+	peak := state.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	fmt.Println(elapsed.Nanoseconds(), peak)
+	fmt.Println(state.ExitCode(), elapsed.Nanoseconds(), peak, (state.UserTime() + state.SystemTime()).Nanoseconds())
 	return nil
 }

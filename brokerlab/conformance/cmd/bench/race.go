@@ -27,6 +27,8 @@ type entrant struct {
 	call    func(context.Context) (outcome, error)
 	// want, if set, is the right answer of an entrant that has data of its own.
 	want digest
+	// serverCPU, if set, reads the CPU time that the server has used.
+	serverCPU func() (time.Duration, error)
 }
 
 type outcome struct {
@@ -42,6 +44,8 @@ type score struct {
 	name    string
 	elapsed time.Duration
 	memory  int64
+	// cpu is that of a whole process, or of the server of an entrant with serverCPU.
+	cpu time.Duration
 }
 
 // race runs the entrants in turn, first to warm them and then for at least
@@ -49,6 +53,7 @@ type score struct {
 // Every answer must be want or, if want is zero, the same as the first.
 func race(ctx context.Context, budget time.Duration, want digest, entrants ...entrant) ([]score, error) {
 	elapsed, memory := make([][]time.Duration, len(entrants)), make([][]int64, len(entrants))
+	cpu := make([][]time.Duration, len(entrants))
 	var began time.Time
 	for round := 0; round <= 3 || time.Since(began) < budget; round++ {
 		if round == 1 {
@@ -69,12 +74,13 @@ func race(ctx context.Context, budget time.Duration, want digest, entrants ...en
 			}
 			if round > 0 {
 				elapsed[i], memory[i] = append(elapsed[i], cost.elapsed), append(memory[i], cost.memory)
+				cpu[i] = append(cpu[i], cost.cpu)
 			}
 		}
 	}
 	scores := make([]score, len(entrants))
 	for i, e := range entrants {
-		scores[i] = score{e.name, median(elapsed[i]), median(memory[i])}
+		scores[i] = score{e.name, median(elapsed[i]), median(memory[i]), median(cpu[i])}
 	}
 	return scores, nil
 }
@@ -86,6 +92,13 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 		if err := e.prepare(ctx); err != nil {
 			return cost, got, err
 		}
+	}
+	if e.serverCPU == nil {
+		e.serverCPU = func() (time.Duration, error) { return 0, nil }
+	}
+	cpuBefore, err := e.serverCPU()
+	if err != nil {
+		return cost, got, err
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -99,6 +112,11 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 		return cost, got, err
 	}
 	runtime.ReadMemStats(&after)
+	cpuAfter, err := e.serverCPU()
+	if err != nil {
+		return cost, got, err
+	}
+	cost.cpu = cpuAfter - cpuBefore
 	cost.memory = int64(after.TotalAlloc - before.TotalAlloc)
 	out.answer(&got)
 	if cost.memory > 1<<20 {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kroute/kroute/resolver/admin"
 )
 
 func (b *bench) reads(ctx context.Context, s *server) error {
@@ -13,6 +15,10 @@ func (b *bench) reads(ctx context.Context, s *server) error {
 		return err
 	}
 	for _, rtt := range []time.Duration{0, networkDelay} {
+		bound := 0.9
+		if rtt > 0 {
+			bound = 0.95
+		}
 		p, err := newPair(s.seeds, rtt)
 		if err != nil {
 			return err
@@ -30,17 +36,35 @@ func (b *bench) reads(ctx context.Context, s *server) error {
 			{"ListEndOffsets, all", p.endOffsets(topics...)},
 			{"DescribeTopicConfigs, 100 topics", p.topicConfigs(topics[:100])},
 			{"DescribeAllLogDirs", p.logDirs()},
+			{"ListEndOffsets, one topic, kadm asking for its partitions", bypassCache(p.endOffsets(topics[0]))},
 			{"ListTopics, kadm asking", bypassCache(p.topicList())},
 			{"BrokerMetadata, kadm asking", bypassCache(p.brokerList())},
-			{"ListTopics, kadm from its cache", p.topicList()},
-			{"BrokerMetadata, kadm from its cache", p.brokerList()},
 		} {
-			scores, err := race(ctx, 400*time.Millisecond, digest{}, c.entrants...)
+			scores, err := race(ctx, 500*time.Millisecond, digest{}, c.entrants...)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.work, err)
 			}
-			b.faster(readTable, c.work+atDelay(rtt), s.name, scores[0], scores[1], 1/1.1)
+			b.faster(readTable, c.work+atDelay(rtt), s.name, scores[0], scores[1], bound)
 		}
+	}
+	return b.cachedReads(ctx, s)
+}
+
+// cachedReads lets kroute keep metadata for as long as kadm does by default.
+func (b *bench) cachedReads(ctx context.Context, s *server) error {
+	p, err := newPair(s.seeds, 0)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	p.kroute = p.kroute.With(admin.MetadataMaxAge(5 * time.Second))
+	for i, entrants := range [][]entrant{p.topicList(), p.brokerList()} {
+		work := [...]string{"ListTopics", "BrokerMetadata"}[i] + ", both from their caches"
+		scores, err := race(ctx, 500*time.Millisecond, digest{}, entrants...)
+		if err != nil {
+			return fmt.Errorf("%s: %w", work, err)
+		}
+		b.faster(readTable, work, s.name, scores[0], scores[1], 1)
 	}
 	return nil
 }

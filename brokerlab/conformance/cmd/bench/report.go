@@ -18,12 +18,14 @@ const (
 	tripTable
 	readTable
 	scaleTable
+	widthTable
 	labTable
 )
 
 func (t table) String() string {
 	titles := [...]string{
-		"Lag of all groups", "Whole commands", "Round trips and recovery", "Other reads", "Scale", "The lab",
+		"Lag of all groups", "Whole commands", "Round trips and recovery", "Other reads", "Scale",
+		"Every command, at ten times the usual size", "The lab",
 	}
 	return titles[t]
 }

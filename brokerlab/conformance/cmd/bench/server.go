@@ -3,15 +3,18 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/brokerlab/conformance/kafka"
@@ -23,15 +26,25 @@ type server struct {
 	seeds []string
 	close func()
 	dataset
+	// replicas is the replication factor of the dataset's topics, if that is not 1.
+	replicas int16
+	login    []kgo.Opt
+	cpuTime  func() (time.Duration, error)
 
-	kafka     *kafka.Cluster // Nil unless this is real Kafka.
+	// These are set only for real Kafka.
+	kafka     *kafka.Cluster
+	tls       *tls.Config
 	startTime time.Duration
-	cpuTime   func() (time.Duration, error) // Nil for real Kafka.
 }
 
-func startKafka(ctx context.Context, data dataset) (*server, error) {
+func startKafka(ctx context.Context, dir string, data dataset) (*server, error) {
 	// Download and compile first, so that the start is timed alone.
 	d, err := kafka.Install(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	keystore := filepath.Join(dir, "broker.pem")
+	trust, err := writeKeystore(keystore)
 	if err != nil {
 		return nil, err
 	}
@@ -39,9 +52,16 @@ func startKafka(ctx context.Context, data dataset) (*server, error) {
 	defer cancel()
 	began := time.Now()
 	c, err := kafka.Start(ctx, kafka.Config{
-		Stock:   true,
-		JVMArgs: func(int32) []string { return []string{"-Xms1g", "-Xmx1g"} },
+		Stock:     true,
+		JVMArgs:   func(int32) []string { return []string{"-Xms1g", "-Xmx1g"} },
+		Listeners: map[string]string{"TLS": "SSL", "LOGIN": "SASL_SSL"},
 		Properties: map[string]string{
+			"ssl.keystore.type":                           "PEM",
+			"ssl.keystore.location":                       keystore,
+			"listener.name.login.sasl.enabled.mechanisms": "SCRAM-SHA-256",
+			"listener.name.login.scram-sha-256.sasl.jaas.config": "org.apache.kafka.common.security.scram." +
+				"ScramLoginModule required;",
+
 			"offsets.topic.num.partitions":       "50",
 			"replica.fetch.wait.max.ms":          "500",
 			"broker.session.timeout.ms":          "60000",
@@ -53,7 +73,7 @@ func startKafka(ctx context.Context, data dataset) (*server, error) {
 	}
 	s := &server{
 		name: "Kafka " + d.Version, seeds: c.Addrs(), close: func() { c.Close() },
-		dataset: data, kafka: c, startTime: time.Since(began),
+		dataset: data, kafka: c, tls: trust, cpuTime: c.CPUTime, startTime: time.Since(began),
 	}
 	if err := c.AwaitCoordinators(ctx); err != nil {
 		s.close()

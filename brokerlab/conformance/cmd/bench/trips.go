@@ -54,7 +54,7 @@ func (b *bench) roundTrips(ctx context.Context, s *server) error {
 	}{
 		{"lag of one group, warm", 1, p.lag(groupName(0)), 2},
 		{"lag of all groups, warm", fewGroups, p.lag(), 3},
-		{"lag of one group, cold", 1, p.cold(p.lag(groupName(0))), 10},
+		{"lag of one group, cold", 1, p.cold(p.lag(groupName(0))), 6},
 		{"lag of all groups, cold", fewGroups, p.cold(p.lag()), 8},
 	} {
 		scores, err := race(ctx, 0, s.wantLag(c.groups), c.entrants...)
