@@ -106,7 +106,7 @@ func writeCases() []writeCase {
 			meanwhile: func(c *sampleCluster) { c.check(c.StartBroker(4)) },
 		},
 		{
-			line: "update-features --feature group.version=0 --downgrade", risks: "locks-out", risks: "",
+			line: "update-features --feature group.version=0 --downgrade", risks: "locks-out",
 			meanwhile: lines("update-features --feature group.version=0 --downgrade"),
 		},
 		{
