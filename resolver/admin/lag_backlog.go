@@ -90,24 +90,24 @@ func (r *BacklogReader) Read(ctx context.Context, groups []GroupLag, opts Backlo
 	s := newAgeSearch(r.client, groups)
 
 	// The first round stays among recent records, so it need not wait to learn which topics are tiered.
-	readRetention := sync.OnceValue(func() error {
+	awaitRetention := steps.Start(ctx, func(ctx context.Context) error {
 		ctx, cancel := steps.Share(ctx, 0.5)
 		defer cancel()
 		return r.readRetention(ctx, s.topics)
 	})
 	var fetched fetchedRecords
 	err := steps.Parallel(ctx,
-		func(context.Context) error { return resolver.Ignore(readRetention(), kerr.TopicAuthorizationFailed) },
+		func(context.Context) error { return resolver.Ignore(awaitRetention(), kerr.TopicAuthorizationFailed) },
 		func(ctx context.Context) error {
 			s.probeRecent(ctx)
-			_ = readRetention() // The first step reports the error.
+			_ = awaitRetention() // The first step reports the error.
 			s.refine(ctx)
 			return nil
 		},
 		func(ctx context.Context) error {
 			ctx, cancel := steps.Share(ctx, 0.5)
 			defer cancel()
-			fetched = r.fetchRecords(ctx, s, opts.Exact, func() { _ = readRetention() })
+			fetched = r.fetchRecords(ctx, s, opts.Exact, func() { _ = awaitRetention() })
 			return nil
 		})
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,11 +80,15 @@ func DescribeTopics(ctx context.Context, client *admin.Client, query TopicQuery)
 	}
 	if query.keepsEveryName() {
 		// The configs are read beside the metadata, which saves a round trip.
-		early := sync.OnceValues(func() (kadm.ResourceConfigs, error) {
-			return client.DescribeTopicConfigs(ctx, query.Names...)
+		var early kadm.ResourceConfigs
+		awaitEarly := steps.Start(ctx, func(ctx context.Context) (err error) {
+			early, err = client.DescribeTopicConfigs(ctx, query.Names...)
+			return err
 		})
-		go early() //nolint:errcheck // The result is taken below.
-		readConfigs = func([]string) (kadm.ResourceConfigs, error) { return early() }
+		readConfigs = func([]string) (kadm.ResourceConfigs, error) {
+			err := awaitEarly()
+			return early, err
+		}
 	}
 	details, listErr := Topics(ctx, client, query.TopicSelection)
 	if query.ID != "" {

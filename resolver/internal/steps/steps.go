@@ -39,3 +39,17 @@ func Parallel(ctx context.Context, steps ...func(context.Context) error) error {
 	running.Wait()
 	return resolver.Join(errs...)
 }
+
+// Start runs a step beside the caller. Any number of goroutines may call wait for its failure.
+func Start(ctx context.Context, step func(context.Context) error) (wait func() error) {
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = step(ctx)
+	}()
+	return func() error {
+		<-done
+		return err
+	}
+}
