@@ -50,7 +50,8 @@ func (b *broker) serveShareConsumers() *sharestate.Client {
 }
 
 func (b *broker) createDeadLetterTopic(name string, configs metadata.Settings) error {
-	err := b.lab.ctl.CreateTopic(controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1, Configs: configs})
+	err := b.lab.ctl.CreateTopic(controller.NewTopic{Name: name, Partitions: -1, ReplicationFactor: -1,
+		Configs: configs})
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}

@@ -38,7 +38,8 @@ func TestFeaturesStartAsTheReleaseAndTheCapsAllow(t *testing.T) {
 
 func TestConsumerGroupsNeedGroupVersion1(t *testing.T) {
 	wiretest.Run(t, brokerlab.Config{Release: "3.9"}, func(t *testing.T, lab wiretest.Lab) {
-		beat := wiretest.Ask[*kmsg.ConsumerGroupHeartbeatResponse](lab.Connect(1), &kmsg.ConsumerGroupHeartbeatRequest{Group: "g"})
+		beat := wiretest.Ask[*kmsg.ConsumerGroupHeartbeatResponse](lab.Connect(1),
+			&kmsg.ConsumerGroupHeartbeatRequest{Group: "g"})
 		wiretest.Want(t, "heartbeat", beat.ErrorCode, kerr.UnsupportedVersion.Code)
 		describe := &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"g"}}
 		described := wiretest.Ask[*kmsg.ConsumerGroupDescribeResponse](lab.Connect(1), describe).Groups[0]

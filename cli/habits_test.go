@@ -58,7 +58,8 @@ func TestEachHabitGetsAdviceThatWorks(t *testing.T) {
 // matches none. An empty selection often stands for everything.
 func TestAPatternNeverWidensACommand(t *testing.T) {
 	needs := map[string]string{
-		"create-partitions": " --partitions 9", "delete-records": " --offset 1", "alter-log-dirs": " --broker 3 --dir /b",
+		"create-partitions": " --partitions 9", "delete-records": " --offset 1",
+		"alter-log-dirs": " --broker 3 --dir /b",
 	}
 	onSampleCluster(t, brokerlab.Config{KRaft: true}, func(c *sampleCluster) {
 		for _, command := range commands() {

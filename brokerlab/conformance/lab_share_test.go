@@ -40,7 +40,8 @@ func TestJavaShareConsumerOnTheLab(t *testing.T) {
 	l.moveOn("g")
 	consume("b", "stop")
 	l.must(member.Wait())
-	if want := []string{"a#1", "retry#1", "retry#2", "b#1", "stop#1"}; !slices.Equal(strings.Fields(out.String()), want) {
+	want := []string{"a#1", "retry#1", "retry#2", "b#1", "stop#1"}
+	if !slices.Equal(strings.Fields(out.String()), want) {
 		t.Errorf("the consumer got %q, want %q", out.String(), want)
 	}
 

@@ -88,7 +88,8 @@ func (c *shareConsumer) fetchRequest(records int32, acks ...shareAck) *kmsg.Shar
 	return &kmsg.ShareFetchRequest{
 		GroupID: &c.group, MemberID: &c.member, ShareSessionEpoch: c.epoch,
 		MaxWaitMillis: requestTimeout, MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: records, BatchSize: records,
-		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: c.topic, Partitions: []kmsg.ShareFetchRequestTopicPartition{p}}},
+		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: c.topic,
+			Partitions: []kmsg.ShareFetchRequestTopicPartition{p}}},
 	}
 }
 

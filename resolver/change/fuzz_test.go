@@ -64,7 +64,8 @@ func FuzzThrottleRecord(f *testing.F) {
 		onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
 			r.must(r.lab.CreateTopic("t", 1, 1, nil))
 			defer r.lab.Watch(func(m brokerlab.Metadata) {
-				for _, configs := range []map[string]string{m.Topics[0].Configs, m.BrokerConfigs[1], m.BrokerConfigs[2]} {
+				for _, configs := range []map[string]string{m.Topics[0].Configs, m.BrokerConfigs[1],
+					m.BrokerConfigs[2]} {
 					for key := range configs {
 						if !strings.Contains(key, ".throttled.") && !strings.HasPrefix(key, "replica.alter.log.dirs.") {
 							r.Errorf("%s was written", key)

@@ -13,7 +13,8 @@ func FuzzJAASFile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
-		entries, err := parseJAASFile("Other { M required a=" + quoted + "; }; KafkaClient { M required b=" + quoted + "; };")
+		entries, err := parseJAASFile("Other { M required a=" + quoted + "; }; KafkaClient { M required b=" + quoted +
+			"; };")
 		if err != nil || len(entries) != 1 || entries[0].options["b"] != text {
 			t.Errorf("%q is read as %q, %v", text, entries, err)
 		}

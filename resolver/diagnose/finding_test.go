@@ -21,7 +21,10 @@ func TestJSONSpellsTypedValuesAsText(t *testing.T) {
 			`["cluster","brokers 1, 3","g","t/3"]`,
 		},
 		{[]Verdict{Yes, No, CannotTell}, `[true,false,null]`},
-		{LagTrend{Lags: []int64{4, -1}, CatchUp: -1}, `{"rate_in":0,"rate_out":0,"lags":[4,null],"catch_up_seconds":null}`},
+		{
+			LagTrend{Lags: []int64{4, -1}, CatchUp: -1},
+			`{"rate_in":0,"rate_out":0,"lags":[4,null],"catch_up_seconds":null}`,
+		},
 		{LagTrend{In: 1, Out: 2, CatchUp: 1500e6}, `{"rate_in":1,"rate_out":2,"lags":[],"catch_up_seconds":1.5}`},
 	} {
 		if got, err := json.Marshal(tc.value); err != nil || string(got) != tc.want {

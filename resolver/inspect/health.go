@@ -99,7 +99,8 @@ func (r *healthReader) readAllDisks(ctx context.Context) error {
 			r.hidden = f
 		case errors.Is(f.Err, kerr.ClusterAuthorizationFailed):
 			r.hidden = resolver.Refusef(kerr.TopicAuthorizationFailed,
-				"this user sees %s, and may not ask whether the brokers store more", human.Count(len(r.topics), "topic"))
+				"this user sees %s, and may not ask whether the brokers store more",
+				human.Count(len(r.topics), "topic"))
 		}
 	}
 	return resolver.Ignore(err, kerr.TopicAuthorizationFailed)

@@ -28,7 +28,9 @@ func FuzzSpec(f *testing.F) {
 		}
 		written, writeErr := spec.Format(parsed)
 		again, err := parse(string(written))
-		anyOrder := cmpopts.SortSlices(func(a, b admin.ACL) bool { return admin.ACLItem(a).Name < admin.ACLItem(b).Name })
+		anyOrder := cmpopts.SortSlices(func(a, b admin.ACL) bool {
+			return admin.ACLItem(a).Name < admin.ACLItem(b).Name
+		})
 		if diff := cmp.Diff(parsed, again, anyOrder); diff != "" || err != nil || writeErr != nil {
 			t.Errorf("%v and %v, from\n%s%s", writeErr, err, written, diff)
 		}

@@ -62,7 +62,8 @@ func (a subscription) sameInterest(b subscription) bool {
 
 func (a subscription) equal(b subscription) bool {
 	return a.sameInterest(b) && a.instanceID == b.instanceID && a.rack == b.rack && a.clientID == b.clientID &&
-		a.clientHost == b.clientHost && a.rebalanceTimeoutMillis == b.rebalanceTimeoutMillis && a.classic.equal(b.classic)
+		a.clientHost == b.clientHost && a.rebalanceTimeoutMillis == b.rebalanceTimeoutMillis &&
+		a.classic.equal(b.classic)
 }
 
 func newConsumerGroup(s *Shard, id string, t *coordinator.Timeline) *consumerGroup {

@@ -173,7 +173,8 @@ func (a assignment) embedded(terms classicTerms, topics *metadata.Topics) []byte
 	_ = wants.ReadFrom(terms.protocols[0].Metadata) // version 0 will do for one that cannot be read
 	given := kmsg.ConsumerMemberAssignment{Version: min(wants.Version, newest)}
 	for _, t := range a.named(topics).TopicPartitions {
-		given.Topics = append(given.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
+		given.Topics = append(given.Topics,
+			kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
 	slices.SortFunc(given.Topics, func(a, b kmsg.ConsumerMemberAssignmentTopic) int {
 		return strings.Compare(a.Topic, b.Topic)

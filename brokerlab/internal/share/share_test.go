@@ -129,7 +129,8 @@ func (m *member) ackRequest(acks ...ack) *kmsg.ShareAcknowledgeRequest {
 	return &kmsg.ShareAcknowledgeRequest{
 		Version: 2, GroupID: new(group), MemberID: &m.id, ShareSessionEpoch: m.epoch - 1, IsRenewAck: true,
 		Topics: []kmsg.ShareAcknowledgeRequestTopic{{
-			TopicID: m.topicID, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{AcknowledgementBatches: acks}},
+			TopicID:    m.topicID,
+			Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{AcknowledgementBatches: acks}},
 		}},
 	}
 }

@@ -86,7 +86,8 @@ func (b *bench) securedTrips(ctx context.Context, s *server) error {
 		trips := scores[0].elapsed / trip
 		b.add(row{
 			table: tripTable, work: "Round trips: lag of one group, cold, " + c.name, server: s.name,
-			ours: fmt.Sprintf("%d (%s)", trips, duration(scores[0].elapsed)), target: atMost(float64(trips), c.bound, ""),
+			ours:   fmt.Sprintf("%d (%s)", trips, duration(scores[0].elapsed)),
+			target: atMost(float64(trips), c.bound, ""),
 		})
 	}
 	return nil

@@ -266,14 +266,17 @@ func alterations(l widthLab) []widthCase {
 		}},
 		{
 			line: "reassign-partitions - --yes", stdin: `{"partitions":[` + strings.Join(entries, ",") + "]}",
-			call: func(ctx context.Context, c *admin.Client) error { return applyMoves(change.Reassign(ctx, c, moves)) },
+			call: func(ctx context.Context, c *admin.Client) error {
+				return applyMoves(change.Reassign(ctx, c, moves))
+			},
 		},
 		{line: "list-reassignments", call: func(ctx context.Context, c *admin.Client) error {
 			return errOf(c.ListMoves(ctx, nil))
 		}},
 		{
-			line: "elect-leaders --all-topic-partitions --yes", before: []string{"check-stop 3 --wait --interval 200ms"},
-			call: write(change.AllElections, kadm.ElectPreferredReplica),
+			line:   "elect-leaders --all-topic-partitions --yes",
+			before: []string{"check-stop 3 --wait --interval 200ms"},
+			call:   write(change.AllElections, kadm.ElectPreferredReplica),
 		},
 		{
 			line: "alter-log-dirs --broker 1 --dir /b --yes --partition 1" + words(" ", topics),
@@ -299,7 +302,8 @@ func removals(l widthLab) []widthCase {
 	abort := change.Abort{Topic: topicName(0), StartOffset: new(endOffset(0, 0)), Force: true}
 	return []widthCase{
 		{
-			line: fmt.Sprintf("abort-transaction %s:0 --start-offset %d --force --yes", abort.Topic, *abort.StartOffset),
+			line: fmt.Sprintf("abort-transaction %s:0 --start-offset %d --force --yes", abort.Topic,
+				*abort.StartOffset),
 			call: write(change.AbortTransaction, abort),
 		},
 		{line: "terminate-transaction --yes " + topicName(10), call: write(change.TerminateTransaction, topicName(10))},

@@ -51,7 +51,8 @@ func (b *bench) startWidthLab(ctx context.Context, binary string, topics int) (l
 	if err := os.WriteFile(l.properties, []byte(properties), 0o600); err != nil {
 		return l, nil, err
 	}
-	args := strings.Fields("lab --scenario empty --kraft --brokers 4 --port 0 --http-port 0 -o json --user " + widthUser)
+	args := strings.Fields("lab --scenario empty --kraft --brokers 4 --port 0 --http-port 0 -o json --user " +
+		widthUser)
 	for _, setting := range []string{
 		noLinger, "group.initial.rebalance.delay.ms=0", "log.dirs=/a,/b", "super.users=User:" + widthUser,
 		"allow.everyone.if.no.acl.found=false", "delegation.token.secret.key=for-the-benchmark",

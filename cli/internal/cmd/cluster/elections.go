@@ -90,7 +90,8 @@ func (o *electLeadersOptions) plan(ctx context.Context, s *app.Session) (*app.Wr
 	if plan.Count(change.Unchanged) == len(plan.Changes) {
 		s.Notef("No partition that this user can see needs an election.")
 	}
-	action := "Elect " + strings.ToLower(o.kind) + " leaders for " + human.Count(plan.Count(change.Planned), "partition")
+	action := "Elect " + strings.ToLower(o.kind) + " leaders for " +
+		human.Count(plan.Count(change.Planned), "partition")
 	return &app.Write{
 		Plan: plan, Action: action, Report: func() render.Report { return electionsReport(plan.Changes) },
 	}, err

@@ -89,7 +89,8 @@ func TestABlankIsExplained(t *testing.T) {
 	behind.Trend, current.Trend = nil, nil
 	behind.Backlog.Topics[0].Topic, behind.Backlog.Topics[0].Retention = "orders", -1
 	hints := hintsAtBlanks([]diagnose.LagReport{current, behind})
-	if len(hints) != 2 || !strings.Contains(hints[0], "billing is stuck") || !strings.Contains(hints[1], "of orders was") {
+	if len(hints) != 2 || !strings.Contains(hints[0], "billing is stuck") ||
+		!strings.Contains(hints[1], "of orders was") {
 		t.Errorf("got %q", hints)
 	}
 }
