@@ -34,8 +34,11 @@ func aim(v reflect.Value) {
 	}
 	names := map[string]string{
 		"Group": "g", "Groups": "g", "TransactionalID": "x", "TransactionalIDs": "x", "Topic": "t", "MemberID": "m",
+		"GroupID": "g", "GroupIDs": "g",
 	}
-	lists := []string{"Groups", "TransactionalIDs", "Topics", "Partitions", "Markers", "Protocols", "Deletions"}
+	lists := []string{
+		"Groups", "GroupIDs", "TransactionalIDs", "Topics", "Partitions", "Markers", "Protocols", "Deletions",
+	}
 	for i := range v.NumField() {
 		field, name := v.Field(i), v.Type().Field(i).Name
 		if field.Kind() == reflect.Slice && slices.Contains(lists, name) {
@@ -65,6 +68,10 @@ func sample(key kmsg.Key) kmsg.Request {
 		q.Topics[0].Topic = new("absent")
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		q.MemberEpoch, q.Topics = 1, nil
+	case *kmsg.ShareGroupHeartbeatRequest:
+		q.MemberEpoch = 1
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		q.Groups[0].Topics = nil // Any broker answers for named partitions.
 	case *kmsg.SyncGroupRequest:
 		q.ProtocolType, q.Protocol = new("consumer"), new("range")
 	case *kmsg.OffsetFetchRequest:
@@ -89,8 +96,23 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 		g.must(g.lab.CreateTopic("filler", 3, 1, nil), g.lab.CreateTopic("t", 1, 1, nil))
 		g.must(g.lab.MoveController(controller))
 		g.must(g.lab.MoveCoordinator("g", groups), g.lab.MoveTransactionCoordinator("x", transactions))
-		if state, _ := g.lab.Topic("t"); state.Partitions[0].Leader != leader {
+		state, _ := g.lab.Topic("t")
+		if state.Partitions[0].Leader != leader {
 			g.Fatalf("t is on %v", state.Partitions[0].Replicas)
+		}
+		type batch = kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch
+		aimed := func(key kmsg.Key) kmsg.Request {
+			req := sample(key)
+			switch q := req.(type) {
+			case *kmsg.ShareFetchRequest:
+				q.Topics[0].TopicID = state.ID
+				q.MaxRecords = 1
+			case *kmsg.ShareAcknowledgeRequest:
+				q.Topics[0].TopicID = state.ID
+				q.ShareSessionEpoch = 1
+				q.Topics[0].Partitions[0].AcknowledgementBatches = []batch{{AcknowledgeTypes: []int8{1}}}
+			}
+			return req
 		}
 		// A broker cannot tell that it is the wrong one for these, so their class
 		// shows only in what the resolver does with no broker named.
@@ -102,7 +124,7 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 			if key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate || route.Internal {
 				continue
 			}
-			plan, _ := g.r.Explain(g.Context(), sample(key)) // a refusal has no legs
+			plan, _ := g.r.Explain(g.Context(), aimed(key)) // a refusal has no legs
 			if legs, ok := callers[key]; ok {
 				if route.Selector != routing.Caller || len(plan.Legs) != legs {
 					g.Errorf("%s is %v, with legs %v", key.Name(), route, plan.Legs)
@@ -113,7 +135,12 @@ func TestTheLabAgreesWithEveryRowThatItServes(t *testing.T) {
 			owners := []int32{1, 2, 3, 4}
 			g.forget()
 			for _, id := range owners {
-				g.do(sample(key), resolver.ToBroker(id))
+				if key == kmsg.ShareAcknowledge { // It needs a session, which only a fetch opens.
+					opening := sample(kmsg.ShareFetch).(*kmsg.ShareFetchRequest)
+					opening.Topics = nil
+					g.do(opening, resolver.ToBroker(id))
+				}
+				g.do(aimed(key), resolver.ToBroker(id))
 			}
 			for _, wrong := range g.lab.Misroutes() {
 				owners = slices.DeleteFunc(owners, func(id int32) bool { return id == wrong.Broker })

@@ -55,11 +55,14 @@ func (c *call) redirect(tp topicPartition, err error) leaderHint {
 	image := c.Image()
 	t := image.Topics.ByID(tp.topic)
 	p := t.Partition(tp.index)
-	if p == nil || !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, kerr.FencedLeaderEpoch) {
+	if p == nil || err == nil {
 		return leaderHint{}
 	}
 	if p.Leader != c.Broker {
 		c.request.Misroute(api.Item{Kind: api.PartitionItem, Name: t.Name, Number: tp.index})
+	}
+	if !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, kerr.FencedLeaderEpoch) {
+		return leaderHint{}
 	}
 	if b, ok := image.Broker(p.Leader); ok && !b.Fenced {
 		c.addEndpoint(b)
