@@ -17,7 +17,7 @@ const (
 		"remote_ms response_queue_ms send_ms"
 	releasedOptional = "next adding_replicas removing_replicas size_at_least old_log_dirs log_dirs time " +
 		"topic broker group"
-	releasedBlanks = "name protocol_type rack"
+	releasedBlanks = "name protocol_type rack new_leader"
 )
 
 // freeText are the keys that show what a user wrote, which can be empty.
