@@ -289,6 +289,32 @@ func (c *Client) SetThrottle(ctx context.Context, t Throttle) error {
 	return resolver.Join(s.errorFor(t.topics(), t.brokers()), resolver.Ignore(writeErr, kerr.UnknownTopicOrPartition))
 }
 
+// CheckStandingRates returns t without the standing rates that only a lagging broker showed: a
+// release may have removed them just before t was planned. Pass the earlier throttle of that plan.
+// If there is a rate to check it sets t's lists, since a broker that shows those has caught up.
+func (c *Client) CheckStandingRates(ctx context.Context, t, earlier Throttle) (Throttle, error) {
+	known := earlier.ratesByID()
+	isNew := func(r ThrottledRate) bool { return r.Before != nil && known[rateID{r.Broker, r.Key}].Before == nil }
+	brokers := Throttle{Rates: filter(t.Rates, isNew)}.brokers()
+	if len(brokers) == 0 {
+		return t, nil
+	}
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	if err := c.SetThrottle(ctx, Throttle{Replicas: t.Replicas}); err != nil {
+		return t, err
+	}
+	s := newThrottleState()
+	c.readThrottleConfigs(ctx, s, nil, brokers)
+	t.Rates = slices.Clone(t.Rates)
+	for i, r := range t.Rates {
+		if rates, read := s.rates[r.Broker]; read && isNew(r) && rates[r.Key] == "" {
+			t.Rates[i].Before = nil
+		}
+	}
+	return t, s.errorFor(nil, brokers)
+}
+
 // ThrottleEdit changes one config of a throttle. A value is "" where there is none.
 type ThrottleEdit struct {
 	// Item is the config resource of a broker or a topic.

@@ -140,7 +140,7 @@ func (m *Moves) startQueued(ctx context.Context) (trouble, err error) {
 		}
 	} else if err = m.start(ctx, next); err == nil && m.isThrottled() {
 		// This keeps the topics' lists as short as the batches are.
-		_, trouble = m.release(ctx, m.Changes)
+		_, trouble = m.release(ctx, m.Changes, wholeOrLater)
 	}
 	stopQueueOnFailure(m.Changes)
 	return trouble, resolver.Ignore(err, admin.ErrNotVisible)

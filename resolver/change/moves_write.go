@@ -97,7 +97,7 @@ func (m *mover) write(ctx context.Context, changes []*MoveChange) error {
 	}
 	stopQueueOnFailure(changes)
 	if m.undoing && m.isThrottled() {
-		_, releaseErr := m.release(ctx, changes)
+		_, releaseErr := m.release(ctx, changes, asFarAsPossible)
 		err = resolver.Join(err, releaseErr)
 	}
 	return err

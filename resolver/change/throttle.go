@@ -76,7 +76,15 @@ func (m *mover) underThrottle(ctx context.Context, changes []*MoveChange, start 
 	}
 
 	// The record comes first, so that a crash leaves nothing that cannot be taken back.
-	m.throttle = throttle
+	earlier := record.Throttle
+	if err := record.save(throttle); err != nil {
+		return err
+	}
+	m.throttle, err = m.admin.CheckStandingRates(ctx, throttle, earlier)
+	if err != nil {
+		return err
+	}
+	throttle = m.throttle
 	if err := record.save(throttle); err != nil {
 		return err
 	}
@@ -116,10 +124,19 @@ type ThrottleOutcome struct {
 func (m *Moves) ReleaseThrottle(ctx context.Context) (ThrottleOutcome, error) {
 	ctx, cancel := m.admin.Resolver().WithDeadline(ctx)
 	defer cancel()
-	return m.release(ctx, m.Changes)
+	return m.release(ctx, m.Changes, asFarAsPossible)
 }
 
-func (m *mover) release(ctx context.Context, changes []*MoveChange) (ThrottleOutcome, error) {
+// An extent says what a release does if some broker or topic cannot be read.
+type extent int
+
+const (
+	asFarAsPossible extent = iota
+	// wholeOrLater keeps the entries by which another machine traces the rate of a broker that is down.
+	wholeOrLater
+)
+
+func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) (ThrottleOutcome, error) {
 	var moves []admin.Move
 	for _, c := range changes {
 		if c.Status == Unknown {
@@ -137,6 +154,10 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange) (ThrottleOut
 	if isEmptyThrottle(record.Throttle) && readErr != nil {
 		readErr = resolver.Ignore(readErr, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed)
 		outcome.Unchecked = readErr == nil
+	}
+
+	if readErr != nil && how == wholeOrLater {
+		return ThrottleOutcome{Pending: true}, resolver.Wrap(readErr, "removing the throttle")
 	}
 
 	writeErr := m.admin.EditThrottles(ctx, release.Edits)

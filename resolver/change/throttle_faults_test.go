@@ -40,6 +40,39 @@ func TestABrokerOfTheRecordGoesDown(t *testing.T) {
 	})
 }
 
+func TestBatchesLeaveTheRateOfADownBrokerTraceable(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1, 4), on(1))
+		want := moveOf(r.here, 5e6, "t", on(1, 2), on(1, 3))
+		want.MaxMoves = 1
+		moves := r.start(want)
+		time.Sleep(5 * time.Second)
+		r.must(r.lab.StopBroker(4))
+		r.must(r.follow(moves))
+
+		r.must(r.lab.StartBroker(4))
+		want.Store = r.there
+		r.finish(want)
+		r.wantThrottles()
+	})
+}
+
+func TestARateThatOnlyALaggingBrokerShowsIsNotRestored(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1))
+		r.configure(kadm.ConfigResourceBroker, "2", followerRate, "100")
+		r.must(r.lab.DelayMetadata(2, time.Second))
+		removal := []kadm.AlterConfig{{Op: kadm.DeleteConfig, Name: followerRate}}
+		_, err := r.client.With(admin.NoWait()).AlterBrokerConfigs(r.ctx, removal, 2)
+		r.must(err)
+
+		want := moveOf(r.here, 5e6, "t", on(2))
+		r.start(want)
+		r.finish(want)
+		r.wantThrottles()
+	})
+}
+
 func TestAMoveTooLargeToList(t *testing.T) {
 	const partitions = 1800
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
