@@ -142,13 +142,20 @@ func TestARestrictedUserBehindOneAddressGetsNoShortListing(t *testing.T) {
 func TestTwoNamesForOnePortAreOneAddress(t *testing.T) {
 	lab := labtest.Start(t, brokerlab.Config{Brokers: 2, MaxVersions: map[kmsg.Key]int16{kmsg.ApiVersions: 4}})
 	alias := strings.Replace(lab.Addr(1), "127.0.0.1", "localhost", 1)
-	r, err := resolver.New(resolver.Config{Seeds: lab.Addrs()[:1], AddressMap: map[string]string{lab.Addr(2): alias}})
+	fromKgo, err := resolver.ConfigFromKgo() // It has kgo's dialer.
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer r.Close()
-	result, err := r.Do(t.Context(), kmsg.NewPtrListGroupsRequest())
-	if len(result.Failed) != 1 || result.Failed[0].Broker != 2 {
-		t.Errorf("got %v", err)
+	for _, cfg := range []resolver.Config{{}, fromKgo} {
+		cfg.Seeds, cfg.AddressMap = lab.Addrs()[:1], map[string]string{lab.Addr(2): alias}
+		r, err := resolver.New(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := r.Do(t.Context(), kmsg.NewPtrListGroupsRequest())
+		r.Close()
+		if len(result.Failed) != 1 || result.Failed[0].Broker != 2 {
+			t.Errorf("got %v", err)
+		}
 	}
 }

@@ -34,7 +34,6 @@ type Resolver struct {
 
 // New checks cfg and returns a Resolver. It does no I/O.
 func New(cfg Config) (*Resolver, error) {
-	ownDial := cfg.Dial // nil for the default
 	cfg, err := cfg.checked()
 	if err != nil {
 		return nil, err
@@ -42,7 +41,7 @@ func New(cfg Config) (*Resolver, error) {
 	r := &Resolver{cfg: cfg, cache: newCache(cfg.ClusterID), tasks: newTasks()}
 	r.contacted, r.noteContact = context.WithCancel(context.Background())
 	r.pool = transport.NewPool(transport.Config{
-		Dial:             ownDial,
+		Dial:             cfg.Dial,
 		Reachable:        cfg.Reachable,
 		TLS:              cfg.TLS,
 		AcceptCommonName: cfg.AcceptCommonName,
@@ -51,7 +50,7 @@ func New(cfg Config) (*Resolver, error) {
 		Hooks:            cfg.Hooks,
 		BrokerAt:         r.brokerAt,
 		Controllers:      cfg.toControllers(),
-		CheckEachWrite:   cfg.ClusterID != "",
+		Pinned:           cfg.ClusterID != "",
 	})
 	if cfg.toControllers() {
 		r.metadata = newBatcher(r.tasks, r.fetchControllers)

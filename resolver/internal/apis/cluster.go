@@ -49,6 +49,7 @@ func apiVersions(q *kmsg.ApiVersionsRequest) *Spec {
 
 func findCoordinator(q *kmsg.FindCoordinatorRequest) *Spec {
 	spec := plain(q).need(q.CoordinatorType != 0, 1)
+	spec.MayCreate = true
 	if len(q.CoordinatorKeys) == 1 && q.CoordinatorKeys[0] == q.CoordinatorKey {
 		return spec // Both forms are filled in.
 	}

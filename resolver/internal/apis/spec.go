@@ -29,6 +29,8 @@ type Spec struct {
 
 	// DryRun is set for a write that only asks whether it would be accepted.
 	DryRun bool
+	// MayCreate is set for a read that makes a new cluster create an internal topic.
+	MayCreate bool
 	// Slow is set for a read that a broker may rightly take long over.
 	Slow bool
 	// NoReply is set if the broker sends no reply.

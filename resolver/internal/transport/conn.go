@@ -1,10 +1,13 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,6 +62,8 @@ type conn struct {
 	handshake *handshake
 	checks    map[question]*check
 	closed    bool
+	// dialed has every socket. kgo's Close leaves the one of a handshake to be closed later.
+	dialed []net.Conn
 	// background has the requests that the connection sends on its own account.
 	background sync.WaitGroup
 
@@ -112,6 +117,9 @@ func (c *conn) close() {
 		c.handshake.cancel()
 	}
 	c.mu.Unlock()
+	for _, plain := range c.dialed { // No more are added.
+		plain.Close()
+	}
 	c.background.Wait()
 }
 
@@ -135,7 +143,15 @@ func (c *conn) lastHeard() time.Time { return time.Unix(0, c.heardAt.Load()) }
 func (c *conn) reach(step Step)   { c.step.Store(&step) }
 func (c *conn) currentStep() Step { return *c.step.Load() }
 
-func (c *conn) peer() string { return c.socket.Load().plain.RemoteAddr().String() }
+// peer is the IP address and port at which the socket ends. It is "" if that is not the
+// port that was dialled, as the peer is then a proxy that may serve every broker.
+func (c *conn) peer() string {
+	remote, isTCP := c.socket.Load().plain.RemoteAddr().(*net.TCPAddr)
+	if !isTCP || !strings.HasSuffix(c.cfg.Reachable(c.addr), ":"+strconv.Itoa(remote.Port)) {
+		return ""
+	}
+	return remote.String()
+}
 
 // ready reports whether the handshake is over.
 func (c *conn) ready() bool { return c.offered.Load() != nil }
@@ -173,18 +189,25 @@ func (c *conn) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	c.hear(0)
 	c.reach(StepVersions)
 	c.socket.Store(s)
-	if c.cfg.Dial == nil {
-		c.pool.notePeer(c)
-	}
+	c.pool.notePeer(c)
 	return s, nil
 }
 
+// dialPlain opens a socket that ends at the latest with the connection.
 func (c *conn) dialPlain(ctx context.Context) (net.Conn, error) {
-	dial := c.cfg.Dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
+	dialed, err := c.cfg.Dial(ctx, "tcp", c.cfg.Reachable(c.addr))
+	if err != nil {
+		return nil, err
 	}
-	return dial(ctx, "tcp", c.cfg.Reachable(c.addr))
+	plain := &closedOnce{dialed, sync.OnceValue(dialed.Close)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		plain.Close()
+		return nil, ErrClosed
+	}
+	c.dialed = append(c.dialed, plain)
+	return plain, nil
 }
 
 // serverName is the name that TLS asks an address for, or "" without TLS.
@@ -254,6 +277,9 @@ func (c *conn) explain(ctx context.Context, g *gate, err error) error {
 		err = ctx.Err()
 	case inDial:
 		step, err = dial.step, dial.cause
+	case c.ready() && kgo.IsRetryableBrokerErr(err):
+		// kgo gives the cause only to the first of the requests that are lost with a socket.
+		err = cmp.Or(c.socket.Load().firstError(), err)
 	}
 	if g.sent {
 		step = StepRequest

@@ -63,12 +63,17 @@ func (c *conn) exchange(ctx context.Context, m Message) (out Outcome) {
 }
 
 // read follows right behind the connection's check, which so costs no round
-// trip. The reply counts only if the check passes.
+// trip. The reply counts only if the check passes. A read that could leave a
+// trace on another cluster than a pinned one waits for the check.
 func (c *conn) read(ctx context.Context, m Message) Outcome {
 	if err := c.awaitHandshake(ctx); err != nil {
 		return Outcome{Err: err}
 	}
-	if started := c.startCheck(&m); started != nil {
+	if m.Spec.MayCreate && c.cfg.Pinned {
+		if err := c.awaitCheck(ctx, &m); err != nil {
+			return Outcome{Err: err}
+		}
+	} else if started := c.startCheck(&m); started != nil {
 		select {
 		case <-started.left:
 		case <-ctx.Done():
@@ -97,7 +102,7 @@ func (c *conn) prepareWrite(ctx context.Context, m *Message) error {
 	c.startCheck(m) // It shares the round trip below.
 	switch {
 	case isNew:
-	case c.cfg.CheckEachWrite:
+	case c.cfg.Pinned:
 		err = c.checkCluster(c.asker(ctx, nil), m.Expect.Cluster)
 	case c.awaitsPing(m):
 		err = c.roundTrip(ctx, ping()).Err

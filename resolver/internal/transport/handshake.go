@@ -35,8 +35,8 @@ func (c *conn) startHandshake(ctx context.Context) *handshake {
 		// A server need not list ApiVersions among its APIs.
 		if _, unlisted := errors.AsType[*VersionError](err); !unlisted && !errors.Is(err, ErrWithheld) {
 			h.err = err
-			c.pool.retireIf(func(other *conn) bool { return other == c })
 		}
+		c.pool.endHandshake(c, h.err)
 	})
 	return h
 }

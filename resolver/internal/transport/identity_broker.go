@@ -116,12 +116,12 @@ func wrongBroker(err error) *Failure {
 // sharesPlace reports whether any of some other addresses ends where c does. TLS
 // names count, since a proxy may pick the broker by them.
 func (p *Pool) sharesPlace(c *conn, others []string) bool {
+	peer := c.peer()
 	return slices.ContainsFunc(others, func(other string) bool {
 		if p.cfg.serverName(other) != p.cfg.serverName(c.addr) {
 			return false
 		}
-		// Behind a dialer of the caller's, the peer may be a proxy that serves every broker.
-		return p.cfg.Reachable(other) == p.cfg.Reachable(c.addr) || p.cfg.Dial == nil && p.hasPeer(other, c.peer())
+		return p.cfg.Reachable(other) == p.cfg.Reachable(c.addr) || peer != "" && p.hasPeer(other, peer)
 	})
 }
 

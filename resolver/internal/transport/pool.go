@@ -28,7 +28,7 @@ const (
 
 // Config says how to open a connection.
 type Config struct {
-	// Dial opens a plain connection. The default is a net.Dialer.
+	// Dial opens a plain connection.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Reachable gives the address to dial for an advertised one.
 	Reachable func(advertised string) string
@@ -43,9 +43,9 @@ type Config struct {
 	BrokerAt func(addr string) (id int32, known bool)
 	// Controllers is set if the addresses are those of controllers, and not of brokers.
 	Controllers bool
-	// CheckEachWrite has the cluster's id checked before every write, and not
-	// only once on each connection.
-	CheckEachWrite bool
+	// Pinned is set if the caller has named the cluster. Its id is then checked before
+	// every write, and not only once on each connection.
+	Pinned bool
 }
 
 // Pool owns the connections. It is safe for concurrent use.
@@ -75,7 +75,7 @@ type endpoint struct {
 	handshaken atomic.Bool
 	// answered is set by the first reply that needed a login.
 	answered atomic.Bool
-	// peer is the IP address and port that the latest dial reached.
+	// peer is that of the latest dial.
 	peer string
 }
 
@@ -137,10 +137,28 @@ func (p *Pool) add(e *endpoint, addr string, l lane) (*conn, error) {
 }
 
 func (p *Pool) notePeer(c *conn) {
+	peer := c.peer()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.endpoint.peer = c.peer()
+	c.endpoint.peer = peer
 }
+
+// endHandshake takes note of how a handshake went, which no caller may be waiting for.
+func (p *Pool) endHandshake(c *conn, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		p.retire(c)
+	}
+	if failure, failed := errors.AsType[*Failure](err); failed && !failure.Silent() {
+		c.endpoint.lastFailure = failure
+	} else if err == nil && !c.endpoint.hasFailed() {
+		c.endpoint.lastFailure = nil // The address was only slower than a caller's patience.
+	}
+}
+
+// hasFailed reports whether the last trouble was more than silence.
+func (e *endpoint) hasFailed() bool { return e.lastFailure != nil && !e.lastFailure.Silent() }
 
 // release gives a connection back. One that failed, that leads astray, or that may
 // be long in answering a caller who left, takes no more requests. calledOff says
@@ -152,7 +170,7 @@ func (p *Pool) release(c *conn, err error, calledOff bool) {
 	failure, failed := errors.AsType[*Failure](err)
 	if !failed {
 		c.endpoint.lastFailure = nil
-	} else if !failure.Silent() || c.endpoint.lastFailure == nil {
+	} else if !failure.Silent() || !c.endpoint.hasFailed() {
 		c.endpoint.lastFailure = failure
 	}
 	useless := failed && !calledOff || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
@@ -228,13 +246,14 @@ func (p *Pool) Trouble(addr string, waiting error) *Failure {
 	if e == nil {
 		return nil
 	}
-	if e.lastFailure != nil {
+	if e.hasFailed() {
 		return e.lastFailure
 	}
-	for _, c := range e.conns {
-		if c.lane != soloLane && c.users > 0 {
-			return &Failure{Step: c.currentStep(), Err: waiting}
-		}
+	if c := e.first(func(c *conn) bool { return c.lane != soloLane && c.users > 0 }); c != nil {
+		return &Failure{Step: c.currentStep(), Err: waiting}
+	}
+	if e.lastFailure != nil { // The look-up may have been called off a moment ago, for want of callers.
+		return &Failure{Step: e.lastFailure.Step, Err: waiting}
 	}
 	return nil
 }

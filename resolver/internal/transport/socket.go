@@ -21,12 +21,21 @@ const (
 	replyBodyAt          = 8
 )
 
+// closedOnce is a socket that both kgo and its owner may close.
+type closedOnce struct {
+	net.Conn
+	close func() error
+}
+
+func (c *closedOnce) Close() error { return c.close() }
+
 // socket sees the bytes that kgo writes and reads. kgo writes each frame in one call.
 type socket struct {
 	net.Conn
-	plain  net.Conn // what is under TLS
-	owner  *conn
-	broken atomic.Bool
+	plain net.Conn // what is under TLS
+	owner *conn
+	// broken is the first error of a read or a write.
+	broken atomic.Pointer[error]
 
 	// kgo keeps the broker's list of APIs to itself, so its reply is copied here.
 	versionsReply   []byte
@@ -47,15 +56,26 @@ func (s *socket) Write(frame []byte) (int, error) {
 		s.standIn = slices.Concat([]byte{0, 0, 0, size}, frame[requestCorrelationAt:requestClientAt], []byte{noTags})
 	}
 	n, err := s.Conn.Write(frame)
-	if err != nil {
-		s.broken.Store(true)
-	}
+	s.noteError(err)
 	return n, err
+}
+
+func (s *socket) noteError(err error) {
+	if err != nil {
+		s.broken.CompareAndSwap(nil, new(err))
+	}
+}
+
+func (s *socket) firstError() error {
+	if err := s.broken.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Close skips the farewell of TLS on a broken socket, where it would take seconds.
 func (s *socket) Close() error {
-	if s.broken.Load() {
+	if s.firstError() != nil {
 		return s.plain.Close()
 	}
 	return s.Conn.Close()
@@ -68,6 +88,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	n, err := s.Conn.Read(p)
+	s.noteError(err)
 	if n > 0 {
 		s.owner.hear(n)
 	}
