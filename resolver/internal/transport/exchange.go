@@ -46,9 +46,7 @@ func (p *Pool) Exchange(ctx context.Context, addr string, m Message) Outcome {
 
 // exchange sends a message with the checks that it needs, and releases the connection.
 func (c *conn) exchange(ctx context.Context, m Message) (out Outcome) {
-	if m.Progress != nil {
-		m.Progress.conn.Store(c)
-	}
+	m.Progress.follow(c)
 	if m.Spec.Repeatable() && !m.Spec.Route.Mutates {
 		out = c.read(ctx, m)
 	} else if out.Err = c.prepareWrite(ctx, &m); out.Err == nil {

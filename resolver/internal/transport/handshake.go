@@ -46,15 +46,13 @@ func (c *conn) awaitHandshake(ctx context.Context) error {
 	if c.ready() {
 		return nil
 	}
-	if ctx.Err() == nil {
-		h := c.startHandshake(ctx)
-		select {
-		case <-h.done:
-			return h.err
-		case <-ctx.Done():
-		}
+	h := c.startHandshake(ctx)
+	select {
+	case <-h.done:
+		return h.err
+	case <-ctx.Done():
+		return c.failure(c.currentStep(), ctx.Err())
 	}
-	return c.failure(c.currentStep(), ctx.Err())
 }
 
 // Open begins a connection to an address that has none. Failures show when it is used.

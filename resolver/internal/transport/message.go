@@ -58,6 +58,13 @@ type Outcome struct {
 // Progress shows how an exchange is getting on. The zero value is ready for use.
 type Progress struct{ conn atomic.Pointer[conn] }
 
+// follow shows the progress of c from now on. p may be nil.
+func (p *Progress) follow(c *conn) {
+	if p != nil {
+		p.conn.Store(c)
+	}
+}
+
 // LastHeard is when bytes last arrived on the exchange's connection, or its dial
 // last got further. It is long ago if neither has happened.
 func (p *Progress) LastHeard() time.Time {

@@ -102,7 +102,15 @@ func (s *standby) trySecond(ctx context.Context) (out Outcome, decisive bool) {
 		return Outcome{Err: err}, false
 	}
 	m := s.message
-	m.Admit = func() bool { return s.admit(&s.second, s.silent()) }
+	// The kernel of a hung broker still accepts connections, so the new one shows no progress yet.
+	m.Progress = nil
+	m.Admit = func() bool {
+		admitted := s.admit(&s.second, s.silent())
+		if admitted {
+			s.message.Progress.follow(fresh)
+		}
+		return admitted
+	}
 	out = fresh.exchange(ctx, m)
 	if out.Err != nil {
 		return out, (out.Sent || s.silent()) && s.bar(&s.first)
