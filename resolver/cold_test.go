@@ -71,12 +71,9 @@ func TestASeedThatLosesTheRaceKeepsItsConnection(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
 		g.spread("t", 1)
 		var dials atomic.Int32
-		far := labtest.DialFar(g.lab, trip)
 		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if dials.Add(1); addr == g.lab.Addr(1) {
-				return g.lab.Dial(ctx, network, addr)
-			}
-			return far(ctx, network, addr)
+			dials.Add(1)
+			return g.dialNearFirst(ctx, network, addr)
 		}
 		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: dial})
 		g.do(endOffsets("t", 0, 1, 2))

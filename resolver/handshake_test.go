@@ -21,6 +21,14 @@ import (
 	"github.com/kroute/kroute/resolver"
 )
 
+// dialNearFirst lets broker 1 win every race, as the others are a round trip away.
+func (g *rig) dialNearFirst(ctx context.Context, network, addr string) (net.Conn, error) {
+	if addr == g.lab.Addr(1) {
+		return g.lab.Dial(ctx, network, addr)
+	}
+	return labtest.DialFar(g.lab, trip)(ctx, network, addr)
+}
+
 func TestAnotherClusterThanThePinnedOneIsAskedForNoCoordinator(t *testing.T) {
 	find := kmsg.NewPtrFindCoordinatorRequest()
 	find.CoordinatorKeys = []string{"g"}
@@ -52,14 +60,7 @@ func TestADeadlineIsNotPutDownToAnEarlierCancellation(t *testing.T) {
 
 func TestASeedThatLostTheRaceIsNotBlamedForADeadline(t *testing.T) {
 	onLab(t, brokerlab.Config{}, func(g *rig) {
-		far := labtest.DialFar(g.lab, trip)
-		dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if addr == g.lab.Addr(1) {
-				return g.lab.Dial(ctx, network, addr)
-			}
-			return far(ctx, network, addr)
-		}
-		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: dial})
+		g.connect(resolver.Config{Seeds: g.lab.Addrs(), Dial: g.dialNearFirst})
 		g.do(metadata())
 		g.lab.Inject(brokerlab.Fault{Delay: time.Minute})
 		err := g.failure(g.within(5*trip), context.DeadlineExceeded, fetchOffsets("g"))
@@ -81,6 +82,38 @@ func TestEveryRequestOnALostConnectionSaysWhy(t *testing.T) {
 			if !strings.Contains(a.Err.Error(), "needs SASL") {
 				g.Errorf("got %v", a)
 			}
+		}
+	})
+}
+
+func TestAHandshakeThatNobodyAwaitsHoldsUpNoOthersForLong(t *testing.T) {
+	onLab(t, brokerlab.Config{Users: map[string]string{"app": "pw"}}, func(g *rig) {
+		g.spread("t", 1)
+		var logins atomic.Int32
+		turn := make(chan struct{}, 1) // The logins take turns, as at a cache of tokens.
+		login := plain.Plain(func(ctx context.Context) (plain.Auth, error) {
+			turn <- struct{}{}
+			defer func() { <-turn }()
+			if logins.Add(1) == 2 {
+				<-ctx.Done()
+			}
+			return plain.Auth{User: "app", Pass: "pw"}, ctx.Err()
+		})
+		g.connect(resolver.Config{Seeds: g.lab.Addrs()[:2], SASL: login, Dial: g.dialNearFirst})
+		g.do(metadata("t"))
+		time.Sleep(time.Second)
+		g.do(endOffsets("t", 2))
+	})
+}
+
+func TestATokenEndpointsTLSAlertIsNotTheBrokers(t *testing.T) {
+	onLab(t, brokerlab.Config{Users: map[string]string{"app": "pw"}}, func(g *rig) {
+		alert := &net.OpError{Op: "remote error", Err: errors.New("tls: certificate required")}
+		login := plain.Plain(func(context.Context) (plain.Auth, error) { return plain.Auth{}, alert })
+		g.connect(resolver.Config{SASL: login})
+		failure, _ := errors.AsType[*resolver.ConnectError](g.failure(g.Context(), alert, metadata()))
+		if failure.Step != resolver.StepSASL || failure.Hint != "" {
+			g.Errorf("got %v", failure)
 		}
 	})
 }

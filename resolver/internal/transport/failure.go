@@ -71,6 +71,8 @@ func (c *conn) failure(step Step, err error) *Failure {
 	case step == StepTCP && isDNS:
 		f.Step = StepDNS
 	case step == StepTCP:
+	case isTLSAlert(err) && step == StepSASL:
+		f.Outlook = Permanent // The broker has answered by now, so this is a server that the login asks.
 	case isTLSAlert(err):
 		f.conclude(StepTLS, Permanent, "the broker refused the handshake; check the client certificate")
 	case isHangUp(err):

@@ -22,6 +22,9 @@ const (
 	maxSolo = 64
 	// idleTimeout is shorter than the idle limits of brokers and load balancers.
 	idleTimeout = 3 * time.Minute
+	// handshakeTimeout ends a handshake that nobody waits for. It may hold up others, as
+	// when they wait for the token that it is fetching.
+	handshakeTimeout = 5 * time.Second
 	// maxAge leaves a connection time to finish its work before kgo would use it.
 	maxAge = kgoRefresh - kgoTimeout
 )
@@ -147,8 +150,10 @@ func (p *Pool) notePeer(c *conn) {
 func (p *Pool) endHandshake(c *conn, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err != nil {
+	if err != nil || c.retired {
 		p.retire(c)
+	} else {
+		p.restartIdleTimer(c)
 	}
 	if failure, failed := errors.AsType[*Failure](err); failed && !failure.Silent() {
 		c.endpoint.lastFailure = failure
@@ -182,10 +187,14 @@ func (p *Pool) release(c *conn, err error, calledOff bool) {
 }
 
 func (p *Pool) restartIdleTimer(c *conn) {
+	timeout := idleTimeout
+	if !c.ready() {
+		timeout = handshakeTimeout
+	}
 	if c.idle == nil {
-		c.idle = time.AfterFunc(idleTimeout, func() { p.retireIfUnused(c) })
+		c.idle = time.AfterFunc(timeout, func() { p.retireIfUnused(c) })
 	} else {
-		c.idle.Reset(idleTimeout)
+		c.idle.Reset(timeout)
 	}
 }
 
