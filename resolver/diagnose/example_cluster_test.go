@@ -29,7 +29,7 @@ func ExamplePlanBalance() {
 	// Output:
 	// orders 1 [1 2] to [2 1]
 	// 0 bytes to copy
-	// too few brokers: orders/0 has 2 replicas and only 1 broker would be left
+	// too few brokers: orders/0 needs 2 replicas and only 1 broker would be left
 }
 
 func ExampleLatency() {

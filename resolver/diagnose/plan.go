@@ -27,8 +27,8 @@ type PlanOptions struct {
 	Tolerance float64
 	// IgnoreRacks lets a partition end up on fewer racks than it has now.
 	IgnoreRacks bool
-	// Topics and Pattern, if either is set, choose the only topics that may change. Pattern must
-	// match a whole name. The other topics still count in the brokers' loads.
+	// Topics and Pattern, if either is set, choose the only topics that may change. Pattern must match a
+	// whole name, and never chooses Kafka's own topics. The other topics still count in the brokers' loads.
 	Topics  []string
 	Pattern *regexp.Regexp
 	// ExcludeInternal leaves Kafka's own topics as they are.
@@ -52,8 +52,8 @@ func (o PlanOptions) chooser() func(topic string) bool {
 		longest.Longest()
 	}
 	return func(topic string) bool {
-		if o.ExcludeInternal && admin.IsInternalTopic(topic) {
-			return false
+		if admin.IsInternalTopic(topic) {
+			return !o.ExcludeInternal && (!o.namesTopics() || named[topic])
 		}
 		return !o.namesTopics() || named[topic] || o.Pattern != nil && longest.FindString(topic) == topic
 	}
@@ -169,7 +169,7 @@ func refusal(c Cluster, opts PlanOptions) error {
 			return fmt.Errorf("%s is being reassigned, so its replica list is not final: "+
 				"wait for the reassignment or cancel it", p.name())
 		case mustChange && want > left:
-			return fmt.Errorf("too few brokers: %s has %s and only %s would be left",
+			return fmt.Errorf("too few brokers: %s needs %s and only %s would be left",
 				p.name(), human.Count(want, "replica"), human.Count(left, "broker"))
 		case mustChange && !slices.Contains(p.Replicas, p.Leader):
 			return fmt.Errorf("%s is offline, so a new replica has no leader to copy from: start one of %s",

@@ -126,6 +126,22 @@ func TestPlanRefusesWhatWasNotMeant(t *testing.T) {
 	}
 }
 
+func TestOnlyItsNameChoosesOneOfKafkasOwnTopics(t *testing.T) {
+	const offsets = "__consumer_offsets"
+	c := Cluster{Brokers: brokersIn("", "", "")}
+	c.placeTopic("orders", 1, 1)
+	c.placeTopic(offsets, 1, 1)
+	for want, opts := range map[string]PlanOptions{
+		"orders": {Pattern: regexp.MustCompile(".*"), ReplicationFactor: 2},
+		offsets:  {Topics: []string{offsets}, ReplicationFactor: 2},
+	} {
+		plan, err := PlanBalance(c, opts)
+		if err != nil || len(plan.Moves) != 1 || plan.Moves[0].Topic != want {
+			t.Errorf("got %+v, %v; want a move of %s alone", plan.Moves, err, want)
+		}
+	}
+}
+
 // randomSite is randomCluster with several topics, some cordons and some small disks.
 func randomSite(t *rapid.T) Cluster {
 	rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))

@@ -44,7 +44,7 @@ func planBalanceCommand() *app.Command {
 		Flags: []cli.Flag{
 			app.IDs(&o.Drain, "drain", "move every replica off this `BROKER`"),
 			app.List(&o.Topics, "topic", "change only this `TOPIC`"),
-			app.Pattern(&o.Pattern, "change only topics whose whole name matches this `REGEXP`"),
+			app.Pattern(&o.Pattern, "change only topics whose whole name matches this `REGEXP`, but for Kafka's own"),
 			app.Bool(&o.ExcludeInternal, "exclude-internal", "leave Kafka's own topics as they are"),
 			app.Int(&o.ReplicationFactor, "replication-factor", 1, math.MaxInt16,
 				"give the chosen topics `N` replicas"),
