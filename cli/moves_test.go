@@ -49,3 +49,23 @@ func TestBatchesThatAreCutShortSayHowToCarryOn(t *testing.T) {
 // needsDynamicQuorum is true of the commands that neither the lab nor the scripts' Kafka
 // can carry out. The conformance tests run them on a cluster with dedicated controllers.
 func needsDynamicQuorum(c *app.Command) bool { return strings.HasSuffix(c.Name, "-voter") }
+
+// A runbook that is run again gets an empty plan, and must go on.
+func TestAnEmptyPlanTouchesNoMove(t *testing.T) {
+	onMove(t, func(t *testing.T, b *bench) {
+		const plan = `{"partitions":[{"topic":"t","partition":0,"replicas":[2]}]}`
+		b.stdin = plan
+		b.want("reassign-partitions - --throttle 100 --yes", "0 moving")
+		b.stdin = `{"version":1,"partitions":[]}`
+		for _, flags := range []string{"--throttle 50MB --max-moves 10", "--verify", "--cancel --yes"} {
+			code, _, stderr := b.run(strings.Fields("reassign-partitions - " + flags)...)
+			if code != 0 || !strings.Contains(stderr, "The plan is empty") {
+				t.Errorf("%s: exit %d, %s", flags, code, stderr)
+			}
+		}
+		b.stdin = plan
+		if stderr := b.want("reassign-partitions - --verify", "1 moving"); !strings.Contains(stderr, "throttle stays") {
+			t.Error(stderr)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package formats
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -40,9 +41,10 @@ func ParseDeletions(text []byte) ([]Deletion, error) {
 	})
 }
 
-// ParseReassignments reads kafka-reassign-partitions' plan.
+// ParseReassignments reads kafka-reassign-partitions' plan. It can be empty, as
+// that of plan-balance is if there is nothing to move.
 func ParseReassignments(text []byte) ([]Reassignment, error) {
-	return scan(text, func(e entry) (r Reassignment, err error) {
+	plan, err := scan(text, func(e entry) (r Reassignment, err error) {
 		r.Topic, r.Partition = e.Topic, e.Partition.Partition
 		if r.Replicas, err = e.replicas(); err != nil {
 			return r, err
@@ -50,6 +52,10 @@ func ParseReassignments(text []byte) ([]Reassignment, error) {
 		r.LogDirs, err = e.logDirs(len(r.Replicas))
 		return r, err
 	})
+	if errors.Is(err, errEmptyList) {
+		return nil, nil
+	}
+	return plan, err
 }
 
 func (e entry) replicas() ([]int32, error) {

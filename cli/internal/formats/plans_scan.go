@@ -46,6 +46,9 @@ type entry struct {
 	fields map[string]field
 }
 
+// errEmptyList is for a file that is whole, and lists no partition.
+var errEmptyList = &Error{Line: 1, Cause: `"partitions" is empty`}
+
 // scan checks the frame that all formats share and converts each entry.
 func scan[T any](text []byte, convert func(entry) (T, error)) ([]T, error) {
 	s := &scanner{text: text, dec: json.NewDecoder(bytes.NewReader(text))}
@@ -57,11 +60,13 @@ func scan[T any](text []byte, convert func(entry) (T, error)) ([]T, error) {
 		return nil, s.errorf(syntax.Offset-1, "not valid JSON: %v", syntax)
 	}
 	var out []T
+	hasList := false
 	seen := make(map[Partition]int64)
 	err := s.object(`the file must hold an object such as {"partitions":[…]}`, func(key string) error {
 		if key != "partitions" {
 			return s.other(key)
 		}
+		hasList = true
 		if err := s.open('[', `"partitions" must be a list`); err != nil {
 			return err
 		}
@@ -83,11 +88,13 @@ func scan[T any](text []byte, convert func(entry) (T, error)) ([]T, error) {
 		_, err := s.dec.Token()
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if len(out) == 0 {
-		return nil, s.errorf(0, `"partitions" is missing or empty`)
+	case !hasList:
+		return nil, s.errorf(0, `"partitions" is missing; the file must be in Apache's format, which -o json is not`)
+	case len(out) == 0:
+		return nil, errEmptyList
 	}
 	return out, nil
 }

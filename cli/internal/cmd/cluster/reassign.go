@@ -110,6 +110,9 @@ func (o *reassignOptions) parse(in app.Input) error {
 	o.wait = o.wait || o.want.MaxMoves > 0 // Only a running command starts the later batches.
 
 	entries, err := app.ParseFile(in, o.path, formats.ParseReassignments)
+	if err == nil && len(entries) == 0 {
+		in.Notef("The plan is empty, so there is nothing to do.")
+	}
 	for _, e := range entries {
 		o.want.Targets.Assign(e.Topic, e.Partition, e.Replicas)
 		for i, dir := range e.LogDirs {
