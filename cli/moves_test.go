@@ -69,3 +69,32 @@ func TestAnEmptyPlanTouchesNoMove(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUndoRemovesTheThrottleOfAnotherMachineOrNamesIt(t *testing.T) {
+	onMove(t, func(t *testing.T, b *bench) {
+		b.stdin = `{"partitions":[{"topic":"t","partition":0,"replicas":[2]}]}`
+		here, there := t.TempDir(), t.TempDir()
+		on := func(machine, line, want string) string {
+			t.Helper()
+			t.Setenv("XDG_STATE_HOME", machine)
+			return b.want(line, want)
+		}
+		on(here, "reassign-partitions - --throttle 100 --yes", "0 moving")
+		on(there, "reassign-partitions - --throttle 200 --yes", "0 moving")
+		if stderr := on(here, "undo --yes", "0 reverted"); !strings.Contains(stderr, "rate=200, as someone has") {
+			t.Errorf("the rate that stays is not named: %s", stderr)
+		}
+		stderr := on(there, "reassign-partitions - --throttle 300 --yes", "0 moving")
+		if strings.Contains(stderr, "its rate of 100") {
+			t.Errorf("the first rate is long gone: %s", stderr)
+		}
+
+		// This run sets no throttle, and its undo cancels the move that has one.
+		on(here, "reassign-partitions - --yes", "0 moving")
+		on(here, "undo --yes", "0 reverted")
+		_, stdout, _ := b.run("describe-configs", "--topic", "t", "--broker", "1,2")
+		if strings.Contains(stdout, "throttled") {
+			t.Error(stdout)
+		}
+	})
+}

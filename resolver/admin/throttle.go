@@ -212,7 +212,10 @@ func (s *throttleState) mergeRates(want, earlier Throttle) []ThrottledRate {
 		r.Before = rates[id].Before
 		switch {
 		case rates[id].explains(now):
-			r.Replaces, r.Shared = now, rates[id].Shared
+			r.Replaces = now
+			if forAMove {
+				r.Shared = rates[id].Shared
+			}
 		case forAMove:
 			r.Shared = now
 		case now != "":

@@ -60,6 +60,9 @@ type MoveChange struct {
 	Stage Stage
 	// Throttled is set once a throttle holds the move back, which must later be released.
 	Throttled bool
+	// ThrottleLeft is what is still set after an undo, which releases the throttle by itself. It is
+	// the same in all of the undo's moves.
+	ThrottleLeft []admin.ThrottleLeft
 
 	// found is the partition as it was last read. Its To is New.
 	found admin.Move

@@ -91,13 +91,18 @@ func (m *mover) write(ctx context.Context, changes []*MoveChange) error {
 	if m.want.MaxMoves > 0 {
 		places = min(places, max(0, m.want.MaxMoves-len(begun)))
 	}
+	// The move that an undo cancels can have a throttle that the undone run did not set.
+	releases := m.undoing && (m.isThrottled() || slices.ContainsFunc(changes, (*MoveChange).mustCancelFirst))
 	err := m.start(ctx, append(begun, waiting[:places]...))
 	for _, c := range waiting[places:] {
 		c.Status, c.Stage = Done, Queued
 	}
 	stopQueueOnFailure(changes)
-	if m.undoing && m.isThrottled() {
-		_, releaseErr := m.release(ctx, changes, asFarAsPossible)
+	if releases {
+		outcome, releaseErr := m.release(ctx, changes, asFarAsPossible)
+		for _, c := range changes {
+			c.ThrottleLeft = outcome.Left
+		}
 		err = resolver.Join(err, releaseErr)
 	}
 	return err

@@ -110,16 +110,18 @@ func NoteMovesBack(s *app.Session, changes []change.Change) {
 	}
 }
 
-// NoteRunningMoves says how to follow the moves that an undo has started, and to
-// remove their throttle. That takes a plan file, which it saves.
+// NoteRunningMoves says what an undo has left of a throttle, and how to follow the moves that it
+// has started and to remove theirs. That takes a plan file, which it saves.
 func NoteRunningMoves(s *app.Session, changes []change.Change) error {
 	var plan []formats.Reassignment
+	var left []admin.ThrottleLeft
 	purpose := "wait for them"
 	for _, c := range changes {
 		move, isMove := c.(*change.MoveChange)
 		if !isMove || move.Stage != change.Moving {
 			continue
 		}
+		left = move.ThrottleLeft
 		// A partition that stays on its brokers, as after a cancel, is there at once.
 		staying := slices.Equal(slices.Sorted(slices.Values(move.Old)), slices.Sorted(slices.Values(move.New)))
 		if staying && len(move.Dirs) == 0 && !move.Throttled {
@@ -130,6 +132,7 @@ func NoteRunningMoves(s *app.Session, changes []change.Change) error {
 			purpose = "wait for them, and then remove their throttle"
 		}
 	}
+	noteLeft(s, left)
 	if len(plan) == 0 {
 		return nil
 	}

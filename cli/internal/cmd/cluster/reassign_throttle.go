@@ -20,7 +20,7 @@ func noteThrottle(s *app.Session, moves *change.Moves) {
 	}
 	var notes render.Digest
 	for _, r := range throttle.Rates {
-		if r.Shared != "" && r.Shared != r.Value && !r.Carried {
+		if r.Shared != "" && r.Shared != r.Value && r.Replaces == "" && !r.Carried {
 			notes.Add("broker "+strconv.Itoa(int(r.Broker)), "its rate of "+r.Shared+" was set for a move, and is now "+
 				r.Value+". A broker has one rate for all its moves.")
 		}
