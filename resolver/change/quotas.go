@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -35,6 +36,33 @@ func quotaText(value *float64) string {
 	return strconv.FormatFloat(*value, 'f', -1, 64)
 }
 
+// ParseQuota reads a quota's value, which is above zero. A rate in bytes can have a unit, as in "10MB".
+func ParseQuota(key, text string) (float64, error) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil && strings.HasSuffix(key, "_byte_rate") {
+		rate, err := human.ParseRate(text)
+		if err != nil {
+			return 0, resolver.Invalidf("%s=%s: %w", key, text, err)
+		}
+		value = float64(rate)
+	}
+	if !isQuotaValue(value) {
+		return 0, resolver.Invalidf("%s must be a number above zero, not %q", key, text)
+	}
+	return value, nil
+}
+
+func isQuotaValue(value float64) bool { return value > 0 && !math.IsInf(value, 0) }
+
+// CheckQuotaKey refuses a key that looks like a mistyped one of an entity's. Any other is left to the cluster.
+func CheckQuotaKey(entity kadm.ClientQuotaEntity, key string) error {
+	known := quotaKeys(entity)
+	if hint := human.DidYouMean(key, known); hint != "" && !slices.Contains(known, key) {
+		return resolver.Invalidf("%s can have no quota named %s%s", admin.QuotaItem(entity), key, hint)
+	}
+	return nil
+}
+
 // Quotas plans to set and remove quotas.
 func Quotas(
 	ctx context.Context, client *admin.Client, want ...kadm.AlterClientQuotaEntry,
@@ -49,12 +77,17 @@ func Quotas(
 		return nil, err
 	}
 	for _, c := range changes {
-		// Kafka takes the removal of any key without a word.
-		if known := quotaKeys(c.Entity); c.Status == Unchanged && !slices.Contains(known, c.Key) {
-			return nil, resolver.Invalidf("%s can have no quota named %s%s", c.Item, c.Key,
-				human.DidYouMean(c.Key, known))
+		if c.Old != nil {
+			continue
 		}
-		if c.Status != Planned || c.Old != nil {
+		if err := CheckQuotaKey(c.Entity, c.Key); err != nil {
+			return nil, err
+		}
+		// Kafka takes the removal of any key without a word.
+		if c.Status == Unchanged && !slices.Contains(quotaKeys(c.Entity), c.Key) {
+			return nil, resolver.Invalidf("%s can have no quota named %s", c.Item, c.Key)
+		}
+		if c.Status != Planned {
 			continue
 		}
 		for _, part := range c.Entity {
@@ -97,7 +130,7 @@ func wantedQuotas(want []kadm.AlterClientQuotaEntry) ([]*QuotaChange, error) {
 		for _, op := range entry.Ops {
 			c := &QuotaChange{Entry: planned(admin.QuotaItem(entry.Entity)), Entity: entry.Entity, Key: op.Key}
 			if !op.Remove {
-				if !(op.Value > 0) || math.IsInf(op.Value, 0) {
+				if !isQuotaValue(op.Value) {
 					return nil, resolver.Invalidf("%s must be a number above zero, not %v", op.Key, op.Value)
 				}
 				c.New = &op.Value

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -33,6 +34,24 @@ func ParseSize(text string) (int64, error) {
 	}
 	return total, nil
 }
+
+// ParseRate reads bytes a second, as a plain number or a size such as "50MB" or "50MB/s".
+// It refuses "50Mb", which in a rate often means megabits.
+func ParseRate(text string) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, nil
+	}
+	if bits.MatchString(text) {
+		return 0, errors.New("that reads as bits; write bytes a second, with a capital B")
+	}
+	n, err := ParseSize(strings.TrimSuffix(text, "/s"))
+	if err != nil {
+		return 0, errors.New("write a whole number of bytes a second, such as 50000000, 50MB or 48MiB")
+	}
+	return n, nil
+}
+
+var bits = regexp.MustCompile(`[KMGT]i?b|bit|bps`)
 
 // quantity matches a number and its unit at the start of a text.
 var quantity = regexp.MustCompile(`^\s*(\d{1,19}(?:\.\d{1,19})?) ?([a-z]+)\s*`)

@@ -23,6 +23,19 @@ func TestParseDuration(t *testing.T) {
 	}
 }
 
+func TestParseRate(t *testing.T) {
+	for text, want := range map[string]int64{"5": 5, "50MB": 50e6, "50mb": 50e6, "1KiB/s": 1024} {
+		if got, err := human.ParseRate(text); got != want || err != nil {
+			t.Errorf("%q is %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "1.5", "50M", "100Mb", "1Gb/s", "100Mbit", "100Mbps", "5MB/h"} {
+		if got, err := human.ParseRate(text); err == nil {
+			t.Errorf("%q is taken for %v", text, got)
+		}
+	}
+}
+
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{"50GiB": 50 << 30, "1.5 MB": 1500000, "1.5kib": 1536, "0B": 0} {
 		if got, err := human.ParseSize(text); got != want || err != nil {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -235,10 +233,9 @@ func (p *parser) readQuota(node *yaml.Node) {
 	p.once(node, "the quota of "+admin.QuotaItem(quota.Entity).String())
 
 	for _, limit := range p.pairs(fields["limits"], "limits") {
-		text := p.text(limit.target, limit.key)
-		value, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(value > 0) || math.IsInf(value, 0) {
-			p.failf(limit.at, "%s must be a number above zero, with no unit, not %q", limit.key, text)
+		value, valueErr := change.ParseQuota(limit.key, p.text(limit.target, limit.key))
+		if err := cmp.Or(change.CheckQuotaKey(quota.Entity, limit.key), valueErr); err != nil {
+			p.failf(limit.at, "%v", err)
 		}
 		quota.Limits[limit.key] = value
 	}

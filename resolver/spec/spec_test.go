@@ -118,11 +118,13 @@ func TestABadSpecIsRefusedWithItsLine(t *testing.T) {
 		access + "rules: [{allow: a, operations: [reed]}]":    `named "reed"; did you mean read?`,
 		access + "rules: [{deny: a, operations: [all, ALL]}]": "a:5: all for a is given twice",
 
-		quota + "{limits: {}}":                              "a:3: a quota is for a user",
-		quota + "{user: , limits: {}}":                      "a:3: user has no value",
-		quota + "{user_defaults: false, limits: {}}":        "a:3: user_defaults must be true",
-		quota + "{user: a, limits: {x: 1MB}}":               "a:3: x must be a number above zero",
-		strings.Repeat("#", spec.MaxBytes) + "\nversion: 1": "over the limit of 8.0 MiB",
+		quota + "{limits: {}}":                                 "a:3: a quota is for a user",
+		quota + "{user: , limits: {}}":                         "a:3: user has no value",
+		quota + "{user_defaults: false, limits: {}}":           "a:3: user_defaults must be true",
+		quota + "{user: a, limits: {x: 1MB}}":                  "a:3: x must be a number above zero",
+		quota + "{user: a, limits: {producer_bytes_rate: 1}}":  `a:3: user "a" can have no quota named`,
+		quota + "{user: a, limits: {producer_byte_rate: 1Mb}}": "a:3: producer_byte_rate=1Mb: that reads as bits",
+		strings.Repeat("#", spec.MaxBytes) + "\nversion: 1":    "over the limit of 8.0 MiB",
 	} {
 		if _, err := parse(text); !errors.Is(err, resolver.ErrInvalidArgument) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %v, want %q", text, err, want)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // ParseTime reads ISO 8601. A time with no zone is UTC, as in Apache's tool.
@@ -26,7 +28,7 @@ func ParseTime(value string) (time.Time, error) {
 	return t, nil
 }
 
-// ParseLookBack reads a duration as Java writes it (PnDTnHnMnS) or as Go does.
+// ParseLookBack reads a duration as Java writes it (PnDTnHnMnS), as Go does, or with days and weeks.
 func ParseLookBack(value string) (time.Duration, error) {
 	iso := regexp.MustCompile(`^P(?:(\d{1,5})D)?(?:T((?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?))?$`)
 	if m := iso.FindStringSubmatch(strings.ToUpper(value)); m != nil {
@@ -36,8 +38,11 @@ func ParseLookBack(value string) (time.Duration, error) {
 		}
 	}
 	d, err := time.ParseDuration(value)
+	if err != nil {
+		d, err = human.ParseDuration(value)
+	}
 	if err != nil || d < 0 {
-		return 0, errors.New("write a duration that is not negative, as P1DT2H30M or 26h30m")
+		return 0, errors.New("write a duration that is not negative, as P1DT2H30M or 1d2h30m")
 	}
 	return d, nil
 }

@@ -128,7 +128,8 @@ func alterQuotasCommand() *app.Command {
 		Name: "alter-quotas", Category: app.Access,
 		Summary: "Set or remove quotas",
 		Details: `Users and client ids have producer_byte_rate, consumer_byte_rate, request_percentage and
-			controller_mutation_rate. IP addresses have connection_creation_rate.`,
+			controller_mutation_rate. IP addresses have connection_creation_rate. A rate in bytes can have a
+			unit, as in 10MB.`,
 		Examples: []string{
 			"kroute alter-quotas --user alice --set producer_byte_rate=1048576",
 			"kroute alter-quotas --client-defaults --delete consumer_byte_rate",
@@ -143,10 +144,13 @@ func alterQuotasCommand() *app.Command {
 }
 
 func (o *alterQuotasOptions) set(pair string) error {
-	key, number, _ := strings.Cut(pair, "=")
-	value, err := strconv.ParseFloat(number, 64)
-	if err != nil || key == "" {
-		return app.Usagef("--set takes KEY=NUMBER, above zero and with no unit, not %q", pair)
+	key, number, isPair := strings.Cut(pair, "=")
+	if !isPair || key == "" {
+		return app.Usagef("--set takes KEY=NUMBER, not %q", pair)
+	}
+	value, err := change.ParseQuota(key, number)
+	if err != nil {
+		return err
 	}
 	o.ops = append(o.ops, kadm.AlterClientQuotaOp{Key: key, Value: value})
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -79,11 +78,11 @@ func (o *reassignOptions) flags() []cli.Flag {
 
 func rateFlag(to *int64, name, usage string) cli.Flag {
 	return app.Parsed(name, usage, func(value string) (err error) {
-		if *to, err = strconv.ParseInt(value, 10, 64); err != nil {
-			*to, err = human.ParseSize(value)
+		if *to, err = human.ParseRate(value); err != nil {
+			return app.Usagef("--%s %q: %w", name, value, err)
 		}
-		if err != nil || *to < 1 {
-			return app.Usagef("--%s needs 1 or more bytes a second, as in 50000000 or 50MB, not %q", name, value)
+		if *to < 1 {
+			return app.Usagef("--%s needs 1 or more bytes a second, not %q", name, value)
 		}
 		return nil
 	})

@@ -18,6 +18,7 @@ func TestResetTimes(t *testing.T) {
 		{"by-duration", "P1DT2H30M0.5S", "2026-03-01T08:29:59.5Z"},
 		{"by-duration", "p1d", "2026-03-01T11:00:00Z"},
 		{"by-duration", "90m", "2026-03-02T09:30:00Z"},
+		{"by-duration", "1d1h", "2026-03-01T10:00:00Z"},
 		{"by-duration", "P1M", ""},
 		{"by-duration", "PT", ""},
 		{"by-duration", "-1h", ""},
