@@ -87,6 +87,9 @@ func ConfigItem(resource kmsg.ConfigResourceType, name string) Item {
 func (i Item) String() string {
 	switch i.Kind {
 	case KindConfig:
+		if i.Resource == kmsg.ConfigResourceTypeBroker && i.Name == "" {
+			return "broker defaults"
+		}
 		return strings.TrimSpace(strings.ToLower(i.Resource.String()) + " " + i.Name)
 	case KindPartition:
 		return i.Name + "/" + strconv.Itoa(int(i.Partition))

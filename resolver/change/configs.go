@@ -52,11 +52,7 @@ func (c *ConfigChange) Summary() Summary {
 		}
 		return configText(config)
 	}
-	what := c.Item.String()
-	if c.isBrokerDefault() {
-		what = "broker defaults"
-	}
-	return Summary{What: what + ": " + c.Key, Old: text(c.Old), New: text(c.New)}
+	return Summary{What: c.Item.String() + ": " + c.Key, Old: text(c.Old), New: text(c.New)}
 }
 
 func configText(config *kadm.Config) string {

@@ -26,7 +26,11 @@ func ExpandUnit(key, value string) (string, error) {
 	if !numberWithUnit.MatchString(value) {
 		return value, nil
 	}
-	if unit, isTime := timeUnitOf(key); isTime {
+	unit, isTime := timeUnitOf(key)
+	if (isTime || countsBytes(key)) && strings.Contains(value, "=") {
+		return "", resolver.Invalidf("the value of %s holds another KEY=VALUE; give each key by itself", key)
+	}
+	if isTime {
 		duration, err := human.ParseDuration(value)
 		if err != nil {
 			return "", resolver.Invalidf("%s=%s: %w", key, value, err)

@@ -80,7 +80,7 @@ func batchesOf(changes []Change) []*batch {
 	return batches
 }
 
-func (b *batch) stillPlanned() []Change { return (&Plan[Change]{Changes: b.changes}).having(Planned) }
+func (b *batch) stillPlanned() []Change { return withStatus(b.changes, Planned) }
 
 // check runs a step that writes nothing, and fails the changes that do not pass it.
 func (b *batch) check(ctx context.Context, step func(context.Context, []Change) error) error {

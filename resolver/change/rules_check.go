@@ -22,7 +22,7 @@ func checkNewRules(ctx context.Context, client *admin.Client, rules []admin.ACL)
 	for _, rule := range rules {
 		err := cmp.Or(checkResource(rule), checkOperation(rule), CheckPrincipal(rule.Principal), checkHost(rule.Host))
 		if err != nil {
-			return err
+			return admin.ACLItem(rule).Failed(err) // A spec can have thousands of rules.
 		}
 		if strings.Contains(rule.Host, "/") {
 			hostRange = rule.Host

@@ -322,7 +322,7 @@ func (d *specDiff) compareRules(ctx context.Context, client *admin.Client, want 
 		delete(missing, rule)
 	}
 	d.add = admin.SortACLs(slices.Collect(maps.Keys(missing)))
-	return err
+	return resolver.Wrap(err, "reading the rules")
 }
 
 func (d *specDiff) compareQuotas(ctx context.Context, client *admin.Client, want []QuotaSpec) error {

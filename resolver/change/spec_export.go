@@ -72,7 +72,7 @@ func readAccessSpecs(ctx context.Context, client *admin.Client, pattern *regexp.
 		last.Rules = append(last.Rules, rule)
 	}
 	// A cluster with no authorizer has no rules.
-	return specs, resolver.Ignore(err, kerr.SecurityDisabled)
+	return specs, resolver.Wrap(resolver.Ignore(err, kerr.SecurityDisabled), "reading the rules")
 }
 
 func readQuotaSpecs(ctx context.Context, client *admin.Client) ([]QuotaSpec, error) {
@@ -87,5 +87,5 @@ func readQuotaSpecs(ctx context.Context, client *admin.Client) ([]QuotaSpec, err
 	slices.SortFunc(specs, func(a, b QuotaSpec) int {
 		return admin.QuotaItem(a.Entity).Compare(admin.QuotaItem(b.Entity))
 	})
-	return specs, err
+	return specs, resolver.Wrap(err, "reading the quotas")
 }

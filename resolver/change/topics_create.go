@@ -49,11 +49,12 @@ type TopicCreation struct {
 // Summary implements [Change].
 func (c *TopicCreation) Summary() Summary {
 	shape := "the default number of partitions"
-	if c.Partitions > 0 {
-		shape = human.Count(c.Partitions, "partition")
+	// A topic that was refused has no counts, and is shown as it was asked for.
+	if partitions := cmp.Or(max(0, c.Partitions), c.spec.Partitions); partitions > 0 {
+		shape = human.Count(partitions, "partition")
 	}
-	if c.ReplicationFactor > 0 {
-		shape += " of " + human.Count(int(c.ReplicationFactor), "replica")
+	if replicas := cmp.Or(max(0, c.ReplicationFactor), c.spec.ReplicationFactor); replicas > 0 {
+		shape += " of " + human.Count(int(replicas), "replica")
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.spec.Configs)) {
 		config := admin.HideSecret(kadm.Config{Key: key, Value: c.spec.Configs[key]})

@@ -60,7 +60,7 @@ func (p *Page) Warnings(entries []*change.Entry) {
 		}
 		for _, risk := range entry.Risks {
 			if risks[risk.Kind] == nil {
-				risks[risk.Kind] = new(Digest)
+				risks[risk.Kind] = &Digest{Each: true}
 			}
 			risks[risk.Kind].Add(entry.Item.String(), risk.Message)
 		}

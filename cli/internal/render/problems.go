@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kroute/kroute/resolver"
@@ -35,7 +36,7 @@ func ProblemsOf(err error) []Problem {
 		p.cause = p.Message
 		switch plain := plainWords(f); {
 		case plain != "":
-			p.Message = p.Code + ": " + plain
+			p.Message = plain
 			p.cause = p.Message
 		case p.Broker != nil && f.Item.String() != fmt.Sprint("broker ", f.Broker):
 			p.cause = fmt.Sprintf("broker %d: %s", f.Broker, p.Message)
@@ -49,19 +50,29 @@ func ProblemsOf(err error) []Problem {
 
 // plainWords replaces Kafka's words where they mislead, or returns "". That "this server does not host"
 // a topic would send the user to look at a broker. And Kafka denies a name before it looks for it.
-//
-//nolint:errorlint // Only a bare error is reworded, since one that is wrapped may say more.
 func plainWords(f *resolver.ItemError) string {
-	switch kind := f.Item.Kind; {
-	case f.Err == kerr.UnknownTopicOrPartition && kind == resolver.KindTopic:
-		return "there is no such topic"
-	case f.Err == kerr.UnknownTopicOrPartition && kind == resolver.KindPartition:
-		return "there is no such topic or partition"
-	case f.Err == kerr.TopicAuthorizationFailed && kind == resolver.KindTopic,
-		f.Err == kerr.GroupAuthorizationFailed && kind == resolver.KindGroup:
-		return "this user lacks the right, or the name is mistyped"
+	code, isKafkas := errors.AsType[*kerr.Error](f.Err)
+	if !isKafkas {
+		return ""
 	}
-	return ""
+	kind := f.Item.Kind
+	ofTopic := kind == resolver.KindTopic || kind == resolver.KindConfig && f.Item.Resource == kadm.ConfigResourceTopic
+	var words string
+	switch {
+	case code == kerr.UnknownTopicOrPartition && ofTopic:
+		words = "there is no such topic"
+	case code == kerr.UnknownTopicOrPartition && kind == resolver.KindPartition:
+		words = "there is no such topic or partition"
+	case code == kerr.TopicAuthorizationFailed && ofTopic,
+		code == kerr.GroupAuthorizationFailed && kind == resolver.KindGroup:
+		words = "this user lacks the right, or the name is mistyped"
+	}
+	// Words of our own can stand before Kafka's, as in "nothing was written". Any after them say more already.
+	before, endsInKafkas := strings.CutSuffix(f.Err.Error(), code.Description)
+	if words == "" || !endsInKafkas {
+		return ""
+	}
+	return before + words
 }
 
 // Summarize gives a line for each cause, since one dead broker can fail
@@ -76,6 +87,9 @@ func Summarize(problems []Problem) []string {
 
 // A Digest puts the items that share a remark on one line. The zero value is empty.
 type Digest struct {
+	// Each is for remarks with an amount, which would otherwise read as the sum for all of a line's items.
+	Each bool
+
 	remarks []string // in the order of their first use
 	items   map[string][]string
 }
@@ -100,12 +114,16 @@ func (d *Digest) Lines(plural string) []string {
 	const mostItems, mostRemarks = 8, 20
 	var lines []string
 	for _, remark := range d.remarks[:min(len(d.remarks), mostRemarks)] {
-		switch items := slices.Compact(d.items[remark]); {
-		case len(items) > mostItems:
-			shown := strings.Join(items[:mostItems], ", ")
-			remark = fmt.Sprintf("%s and %d more: %s", shown, len(items)-mostItems, remark)
-		case len(items) > 0:
-			remark = strings.Join(items, ", ") + ": " + remark
+		items := slices.Compact(d.items[remark])
+		names := strings.Join(items[:min(len(items), mostItems)], ", ")
+		if len(items) > mostItems {
+			names += fmt.Sprintf(" and %d more", len(items)-mostItems)
+		}
+		if d.Each && len(items) > 1 {
+			names += " (each)"
+		}
+		if names != "" {
+			remark = names + ": " + remark
 		}
 		lines = append(lines, remark)
 	}

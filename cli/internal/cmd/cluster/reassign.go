@@ -147,7 +147,7 @@ func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write,
 		Report: func() render.Report {
 			report := movesReport(moves.Changes, "moving")
 			if pending > 0 {
-				report = cost.addTo(report, rollbackOf(moves.Changes))
+				report = cost.addTo(report, moves)
 			}
 			return report
 		},

@@ -105,18 +105,24 @@ func (c cost) String() string {
 		" at the throttle, and longer while the partitions are written to."
 }
 
-// addTo puts the rollback plan and the cost below a report.
-func (c cost) addTo(report render.Report, rollback []byte) render.Report {
-	table := report.View
+// addTo puts below a report the rollback plan, unless no move was made, and the cost, unless all have ended.
+func (c cost) addTo(report render.Report, moves *change.Moves) render.Report {
 	report.Summary = c
+	planned := moves.Count(change.Planned)
+	if planned+moves.Count(change.Done)+moves.Count(change.Unknown) == 0 {
+		return report
+	}
+	table := report.View
 	report.View = func(p *render.Page) {
 		table(p)
 		p.Linef(render.Strong, "The plan that rolls this back:")
-		for line := range strings.Lines(string(rollback)) {
+		for line := range strings.Lines(string(rollbackOf(moves.Changes))) {
 			p.Linef(render.Plain, "%s", strings.TrimSuffix(line, "\n"))
 		}
-		p.Gap()
-		p.Paragraph(render.Plain, "", "", c.String())
+		if planned+moves.CountStage(change.Moving)+moves.CountStage(change.Queued) > 0 {
+			p.Gap()
+			p.Paragraph(render.Plain, "", "", c.String())
+		}
 	}
 	return report
 }

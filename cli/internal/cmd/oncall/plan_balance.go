@@ -132,6 +132,9 @@ func summarizePlan(s *app.Session, p *render.Page, plan diagnose.Plan) {
 	if elections > 0 {
 		p.Linef(render.Plain, "  %s", s.Suggest("elect-leaders", []string{"--all-topic-partitions"}))
 	}
+	if copies > 0 {
+		p.Linef(render.Plain, "That copies at full speed; --throttle and --max-moves leave room for clients.")
+	}
 }
 
 func drawChanges(p *render.Page, plan diagnose.Plan) {
