@@ -21,18 +21,18 @@ const (
 type Feature struct {
 	Name     string
 	Min, Max int16
-	// since is the metadata.version from which a new cluster has the feature at its highest level.
-	since int16
+	// since holds, for each level from 1, the metadata.version from which a new cluster starts at it.
+	since []int16
 }
 
 // SupportedFeatures lists the features, sorted by name.
 func SupportedFeatures() []Feature {
 	return []Feature{
-		{ELRVersion, 0, 1, 26},
-		{GroupVersion, 0, 1, 22},
-		{MetadataVersion, OldestMetadata, NewestMetadata, 0},
-		{ShareVersion, 0, 2, 28},
-		{TransactionVersion, 0, 2, 24},
+		{ELRVersion, 0, 1, []int16{26}},
+		{GroupVersion, 0, 1, []int16{22}},
+		{MetadataVersion, OldestMetadata, NewestMetadata, nil},
+		{ShareVersion, 0, 2, []int16{28, 31}},
+		{TransactionVersion, 0, 2, []int16{24, 24}},
 	}
 }
 
@@ -40,8 +40,10 @@ func SupportedFeatures() []Feature {
 func FeaturesAt(metadataVersion int16) map[string]int16 {
 	levels := map[string]int16{}
 	for _, f := range SupportedFeatures() {
-		if metadataVersion >= f.since {
-			levels[f.Name] = f.Max
+		for _, since := range f.since {
+			if metadataVersion >= since {
+				levels[f.Name]++
+			}
 		}
 	}
 	levels[MetadataVersion] = metadataVersion
