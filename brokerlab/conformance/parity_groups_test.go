@@ -30,6 +30,7 @@ func coordinatorScenarios() []parityScenario {
 		{name: "migration of a static member", since: [2]int{4, 0}, play: playStaticMigration},
 		{name: "commits from earlier epochs", since: [2]int{4, 4}, play: playEarlierEpochs},
 		{name: "transaction, version 2", since: [2]int{4, 0}, play: playTransactionV2},
+		{name: "hasty ends, version 2", since: [2]int{4, 4}, play: playHastyEndsV2},
 		{name: "late and fenced writes, version 2", since: [2]int{4, 4}, play: playFencingV2},
 		{name: "transactional offsets, version 2", since: [2]int{4, 0}, play: playTransactionalOffsetsV2},
 		{name: "transactional offsets by topic id", since: [2]int{4, 4}, play: playTransactionalOffsetsByID},

@@ -52,6 +52,16 @@ func playTransactionV2(s *side) {
 	s.endV2("two epochs behind", second, false)
 }
 
+// playHastyEndsV2 aborts the next transaction while the markers of the last may be on their way.
+func playHastyEndsV2(s *side) {
+	topic, _ := s.topic("t", nil, []int32{1, 2, 3})
+	p := s.producer("p")
+	for range 5 {
+		s.produceV2().verified("produce", 1, p.produce(topic, 0, 0))
+		p = s.endV2("abort at once", s.endV2("commit", p, true), false)
+	}
+}
+
 func playFencingV2(s *side) {
 	topic, _ := s.topic("t", nil, []int32{1}, []int32{1})
 	old := s.producer("p")

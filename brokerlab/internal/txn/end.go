@@ -50,7 +50,7 @@ func (s *Shard) endV2(id string, p coordinator.Producer, commit bool) (write, co
 	none := coordinator.NoProducer()
 	t, inFlight := s.get(id)
 	switch {
-	case inFlight:
+	case busy(t, inFlight):
 		return write{}, none, kerr.ConcurrentTransactions
 	case t != nil && endedAt(t, p):
 		return write{}, producerOf(t), checkRepeat(t, commit)
@@ -59,10 +59,7 @@ func (s *Shard) endV2(id string, p coordinator.Producer, commit bool) (write, co
 		return write{}, none, err
 	}
 	ongoing := t.State == kmsg.TransactionStateOngoing
-	switch {
-	case prepared(t):
-		return write{}, none, kerr.ProducerFenced
-	case commit && !ongoing:
+	if commit && !ongoing {
 		return write{}, none, kerr.InvalidTxnState
 	}
 	// A client cannot know whether a failed write began a transaction, so it may always abort.

@@ -35,14 +35,12 @@ func (s *Shard) initProducer(
 	next.TimeoutMillis, next.StartTimestamp = timeoutMillis, -1
 	repeated := t != nil && t.bumpedFrom != nil && *t.bumpedFrom == has
 	switch {
-	case inFlight:
+	case busy(t, inFlight):
 		return write{}, none, kerr.ConcurrentTransactions
 	case t == nil:
 		next.ProducerID = s.newProducerID()
 	case has != none && has.ID != t.ProducerID && !repeated:
 		return write{}, none, kerr.ProducerFenced
-	case prepared(t):
-		return write{}, none, kerr.ConcurrentTransactions
 	case t.State == kmsg.TransactionStateOngoing:
 		return s.step(Record{id, s.fenced(t)}), none, nil
 	case has != none && has != producerOf(t):
@@ -88,12 +86,12 @@ func (s *Shard) owned(id string, p coordinator.Producer) (*transaction, error) {
 
 // addPartitions begins a transaction or widens it.
 func (s *Shard) addPartitions(id string, p coordinator.Producer, partitions []topicPartition) (write, error) {
-	t, err := s.owned(id, p)
-	if err != nil {
-		return write{}, err
-	}
-	if prepared(t) {
+	t, inFlight := s.get(id)
+	if busy(t, inFlight) {
 		return write{}, kerr.ConcurrentTransactions
+	}
+	if err := checkProducer(t, p); err != nil {
+		return write{}, err
 	}
 	next := *t
 	if t.State != kmsg.TransactionStateOngoing {

@@ -89,6 +89,10 @@ func prepared(t *transaction) bool {
 	return t.State == kmsg.TransactionStatePrepareCommit || t.State == kmsg.TransactionStatePrepareAbort
 }
 
+// busy reports whether an id, whose t may be nil, is between two states. That is checked before the producer:
+// under version 2 a client has its next epoch, or even its next id, while the last transaction is still ending.
+func busy(t *transaction, inFlight bool) bool { return inFlight || t != nil && prepared(t) }
+
 // step returns the write that takes ids to new states.
 func (s *Shard) step(records ...Record) write {
 	for _, r := range records {
