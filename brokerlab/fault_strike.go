@@ -59,6 +59,11 @@ func (b *broker) match(f *Fault, c *network.Call) *strike {
 		// The client still needs the brokers, which come with the answer about no topics.
 		s.others = &kmsg.MetadataRequest{Version: req.Version, Topics: []kmsg.MetadataRequestTopic{}}
 	}
+	if c.Key == kmsg.ShareFetch {
+		// Its session, not the request, says what is read. Serving a part would lock records of the picked
+		// partitions for nobody, or leave them out of a session that the client believes to hold them.
+		s.picked, s.others = c.Body, nil
+	}
 	return s
 }
 

@@ -176,6 +176,9 @@ func playShareSessions(s *side) {
 	q := s.queue()
 	q.fill(2, 2, 2)
 	a, b := q.consumer("a", 1), q.consumer("b", 1)
+	forget := func(r *request) {
+		r.ForgottenTopicsData = []kmsg.ShareFetchRequestForgottenTopicsData{{TopicID: q.id, Partitions: []int32{0}}}
+	}
 	a.ack("acknowledge at epoch 0", acked(0, 0, ackAccept))
 	a.exchange("open with acknowledgements", a.fetchRequest(1, acked(0, 0, ackAccept)))
 	a.fetch("no session", 1, func(r *request) { r.ShareSessionEpoch = 1 })
@@ -184,7 +187,7 @@ func playShareSessions(s *side) {
 	a.fetch("long member id", 1, func(r *request) { r.MemberID = new(strings.Repeat("m", 37)) })
 	a.fetch("renew and fetch", 1, func(r *request) { r.IsRenewAck = true })
 
-	a.fetch("open", 1)
+	a.fetch("open, which forgets nothing", 1, forget)
 	a.fetch("a later epoch", 1, func(r *request) { r.ShareSessionEpoch++ })
 	a.fetch("a negative epoch", 1, func(r *request) { r.ShareSessionEpoch = -2 })
 	a.fetch("the session's partitions", 1, func(r *request) { r.Topics = nil })
@@ -192,10 +195,7 @@ func playShareSessions(s *side) {
 	a.ack("the last epoch again", acked(0, 0, ackAccept))
 	a.epoch++
 	a.fetch("room for nothing", 0)
-	a.fetch("forget the partition", 1, func(r *request) {
-		r.Topics = nil
-		r.ForgottenTopicsData = []kmsg.ShareFetchRequestForgottenTopicsData{{TopicID: q.id, Partitions: []int32{0}}}
-	})
+	a.fetch("forget the partition", 1, forget, func(r *request) { r.Topics = nil })
 	a.epoch = 0
 	a.fetch("open again", 1)
 	b.side = s.at(1)
@@ -218,9 +218,10 @@ func playShareSessions(s *side) {
 	elsewhere.ack("acknowledge there", acked(0, 0, ackAccept))
 	unknown := q.consumer("d", 1)
 	unknown.fetch("unknown partition", 1, func(r *request) { r.Topics[0].Partitions[0].Partition = 7 })
-	unknown.topic, unknown.epoch = [16]byte{1}, 0
-	unknown.fetch("unknown topic", 1)
-	unknown.ack("acknowledge in an unknown topic", acked(0, 0, ackAccept))
+	// An unknown topic id is not compared: it makes Kafka's authorizer throw a NullPointerException.
+	nameless := q.consumer("f", 1)
+	nameless.group = ""
+	nameless.fetch("an empty group id", 1, func(r *request) { r.MaxWaitMillis = 1500 })
 	stranger := q.consumer("e", 1)
 	stranger.group = s.name("never-joined")
 	stranger.fetch("a group without state", 1, func(r *request) { r.MaxWaitMillis = 1500 })
@@ -232,6 +233,7 @@ func playShareAcknowledgements(s *side) {
 	a, b := q.consumer("a", 1), q.consumer("b", 1)
 	a.fetch("a", 3)
 	b.fetch("b", 3)
+	a.ack("nothing")
 	a.ack("backwards", acked(3, 1, ackAccept))
 	a.ack("out of order", acked(3, 3, ackAccept), acked(1, 1, ackAccept))
 	a.ack("twice", acked(0, 1, ackAccept), acked(1, 2, ackAccept))

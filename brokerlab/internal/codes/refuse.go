@@ -18,6 +18,13 @@ func Refuse(req kmsg.Request, code int16) kmsg.Response {
 			code != kerr.InvalidFetchSessionEpoch.Code {
 			resp.ErrorCode = 0 // clients take a code here for a broken session
 		}
+	case *kmsg.ShareFetchResponse:
+		for _, t := range resp.Topics {
+			for i := range t.Partitions {
+				t.Partitions[i].AcknowledgeErrorCode = code
+				t.Partitions[i].Records = []byte{} // the Java client cannot read null here
+			}
+		}
 	case *kmsg.DescribeLogDirsResponse:
 		if req.GetVersion() < 3 { // these have no code of their own
 			resp.Dirs = []kmsg.DescribeLogDirsResponseDir{{ErrorCode: code}}

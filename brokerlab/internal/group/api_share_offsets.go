@@ -90,9 +90,6 @@ func (s *Service) describeShareTopic(
 
 // readShareOffset leaves the offset unknown, with no error, if its share coordinator does not answer. So does Kafka.
 func (s *Service) readShareOffset(ctx context.Context, key sharestate.Key, topic string, out *shareOffset) {
-	if key.Group == "" {
-		return
-	}
 	state, err := s.ShareState.Summary(ctx, key)
 	if err != nil {
 		return

@@ -2,6 +2,7 @@ package share
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -148,6 +149,8 @@ func (m *Manager) shareAcknowledge(r *api.Request, req *kmsg.ShareAcknowledgeReq
 
 func (c *call) answerAcknowledgements(all []*acknowledgement) {
 	resp := &kmsg.ShareAcknowledgeResponse{AcquisitionLockTimeoutMillis: int32(c.limits.lock.Milliseconds())}
+	// As on Kafka, a partition in which nothing was acknowledged is left out, unless it is refused.
+	all = slices.DeleteFunc(all, func(a *acknowledgement) bool { return len(a.acks) == 0 && a.err == nil })
 	for i, a := range all {
 		if i == 0 || all[i-1].topic != a.topic {
 			resp.Topics = append(resp.Topics, kmsg.ShareAcknowledgeResponseTopic{TopicID: a.topic})

@@ -117,8 +117,10 @@ func (m *Manager) updateSession(s *session, epoch int32, added, removed []topicP
 			s.owed[tp] = true
 		}
 	}
-	for _, tp := range removed {
-		delete(s.owed, tp)
+	if epoch != openEpoch { // the request that opens a session names all of it
+		for _, tp := range removed {
+			delete(s.owed, tp)
+		}
 	}
 	s.order = slices.DeleteFunc(s.order, func(tp topicPartition) bool {
 		_, known := s.owed[tp]

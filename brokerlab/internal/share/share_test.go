@@ -327,3 +327,30 @@ func TestShareGroupsCanBeTurnedOff(t *testing.T) {
 		wt.WantCode(t, wt.Ask[*kmsg.ShareGroupHeartbeatResponse](m.conn, m.beat(0)).ErrorCode, kerr.UnsupportedVersion)
 	})
 }
+
+func TestAFaultRefusesAShareFetchAsAWhole(t *testing.T) {
+	inQueue(t, nil, func(q queue) {
+		q.fill(5, 5)
+		a := q.join("a")
+		a.wantFetch(time.Second, "0-4#1")
+		q.Inject(brokerlab.Fault{Topic: wt.Topic, Code: kerr.RequestTimedOut.Code, Count: 1})
+		req := a.fetchRequest(time.Second)
+		req.Topics = append(req.Topics, kmsg.ShareFetchRequestTopic{
+			TopicID: [16]byte{1}, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}},
+		})
+		resp := wt.Ask[*kmsg.ShareFetchResponse](a.conn, req)
+		wt.WantCode(t, resp.ErrorCode, kerr.RequestTimedOut)
+		wt.WantCode(t, resp.Topics[0].Partitions[0].AcknowledgeErrorCode, kerr.RequestTimedOut)
+		a.epoch--
+		a.wantFetch(time.Second, "5-9#1")
+	})
+}
+
+func TestAnUnknownTopicIDIsRefused(t *testing.T) {
+	inQueue(t, nil, func(q queue) {
+		a := q.join("a")
+		a.topicID = [16]byte{1}
+		a.wantFetch(time.Second, "UNKNOWN_TOPIC_ID")
+		a.wantAck(acked(0, 0, accept), kerr.UnknownTopicID)
+	})
+}

@@ -189,6 +189,9 @@ func (c *Client) AskLeader(
 func askCoordinator[R kmsg.Response](
 	ctx context.Context, c *Client, key Key, req kmsg.Request, read func(R) int16,
 ) error {
+	if key.Group == "" { // the coordinator would answer for no partition
+		return kerr.InvalidGroupID
+	}
 	return Retry(ctx, func(ctx context.Context) (again bool, err error) {
 		topic := c.broker.Image().Topics.ByName(metadata.ShareStateTopic)
 		if topic == nil {
