@@ -53,7 +53,7 @@ const (
 )
 
 // paritySettings are given to both clusters.
-func paritySettings() map[string]string {
+func paritySettings(since func(major, minor int) bool) map[string]string {
 	settings := map[string]string{
 		"allow.everyone.if.no.acl.found":   "false",
 		"auto.leader.rebalance.enable":     "false",
@@ -75,7 +75,9 @@ func paritySettings() map[string]string {
 		"transaction.state.log.min.isr":            "1",
 		"transaction.state.log.num.partitions":     "6",
 	}
-	maps.Copy(settings, shareParitySettings())
+	if since(4, 4) { // older releases refuse some of these values, and play no share scenario
+		maps.Copy(settings, shareParitySettings())
+	}
 	return settings
 }
 
@@ -90,7 +92,7 @@ func parityRacks() []string { return []string{"a", "b", "c"} }
 
 // startParityLab starts a lab like the Kafka releases of which since is true.
 func startParityLab(t *testing.T, since func(major, minor int) bool) parityCluster {
-	settings := paritySettings()
+	settings := paritySettings(since)
 	settings["log.dirs"] = "/data-a,/data-b"
 	features := map[string]int16{}
 	switch {
@@ -110,7 +112,7 @@ func startParityKafka(t *testing.T) parityCluster {
 	const listener, scram = "listener.name.secure.", "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	const plain = "org.apache.kafka.common.security.plain.PlainLoginModule required " +
 		`user_admin="admin" user_guest="guest";`
-	properties := paritySettings()
+	properties := paritySettings(distribution(t).AtLeast)
 	maps.Copy(properties, map[string]string{
 		"controller.quorum.fetch.timeout.ms":        "30000",
 		"group.share.assignment.interval.ms":        "0",
