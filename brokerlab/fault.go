@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kroute/kroute/brokerlab/internal/codes"
 )
 
 // Fault makes brokers mistreat some requests of clients.
@@ -53,12 +55,18 @@ func (f Fault) Check() error {
 		return errors.New("a fault's count and delay cannot be negative")
 	case len(f.Partitions) > 0 && f.Topic == "":
 		return errors.New("a fault that names partitions must name their topic")
+	case len(f.Keys) > 0 && !slices.ContainsFunc(f.Keys, f.pick().AppliesTo):
+		return errors.New("the fault could never strike: its APIs do not name the group, topic or partition that it picks")
 	case f.Answer != nil && (f.Code != 0 || f.Drop):
 		return errors.New("a fault with an answer can have no code, and cannot drop")
 	case !f.hasEffect() && f.Match == nil:
 		return errors.New("the fault has no effect: it needs a delay, a code, a drop or an answer")
 	}
 	return nil
+}
+
+func (f Fault) pick() codes.Pick {
+	return codes.Pick{Group: f.Group, Topic: f.Topic, Partitions: f.Partitions}
 }
 
 func (f Fault) hasEffect() bool { return f.Delay > 0 || f.Code != 0 || f.Drop || f.Answer != nil }

@@ -47,7 +47,7 @@ func (b *broker) match(f *Fault, c *network.Call) *strike {
 		f.ClientID != "" && f.ClientID != c.ClientID:
 		return nil
 	}
-	s := &strike{Fault: f, call: c, pick: codes.Pick{Group: f.Group, Topic: f.Topic, Partitions: f.Partitions}}
+	s := &strike{Fault: f, call: c, pick: f.pick()}
 	if t := b.image().Topics.ByName(f.Topic); t != nil {
 		s.pick.TopicID = t.ID
 	}

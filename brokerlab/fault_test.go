@@ -21,6 +21,7 @@ func TestAFaultThatCannotStrikeIsRefused(t *testing.T) {
 			"no effect":        {Keys: []kmsg.Key{kmsg.Produce}, AfterApply: true},
 			"negative":         {Count: -1, Drop: true},
 			"name their topic": {Partitions: []int32{0}, Drop: true},
+			"never strike":     {Keys: []kmsg.Key{kmsg.Heartbeat, kmsg.EndTxn}, Topic: "t", Drop: true},
 		} {
 			if _, err := lab.Arm(fault); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("got %v, want an error with %q", err, cause)

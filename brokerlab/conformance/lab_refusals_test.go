@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -18,12 +17,11 @@ import (
 // accepts a null where the protocol allows none, and the Java client does not.
 func TestJavaReadsTheLabsRefusals(t *testing.T) {
 	var responses strings.Builder
-	for key := range int16(kmsg.MaxKey + 1) {
-		req := kmsg.RequestForKey(key)
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		req := codes.Sample(key)
 		if req == nil {
 			continue
 		}
-		nameOneOfEach(reflect.ValueOf(req).Elem())
 		for version := range req.MaxVersion() + 1 {
 			req.SetVersion(version)
 			refusal := codes.Refuse(req, kerr.RequestTimedOut.Code)
@@ -38,20 +36,5 @@ func TestJavaReadsTheLabsRefusals(t *testing.T) {
 	out, err := java.Output()
 	if err != nil || !regexp.MustCompile(`^read \d{3}\n$`).Match(out) {
 		t.Errorf("%v\n%s", err, out)
-	}
-}
-
-// nameOneOfEach gives each list in a request one item, and each optional name a value.
-func nameOneOfEach(request reflect.Value) {
-	for field, value := range request.Fields() {
-		switch {
-		case field.Type == reflect.TypeFor[*string]():
-			value.Set(reflect.ValueOf(new("name")))
-		case field.Type.Kind() == reflect.Slice:
-			value.Set(reflect.MakeSlice(field.Type, 1, 1))
-			if value.Index(0).Kind() == reflect.Struct {
-				nameOneOfEach(value.Index(0))
-			}
-		}
 	}
 }

@@ -27,7 +27,8 @@ type Fault struct {
 
 // arguments holds the operands of a fault, parsed.
 type arguments struct {
-	name              string // of a topic, a group or a log directory, or an address
+	name              string // of a topic or a log directory, or a transactional id or an address
+	group             string
 	broker, partition int32
 	total, taken      int64 // bytes of a volume
 	injected          brokerlab.Fault
@@ -89,8 +90,15 @@ func trafficFaults() []Fault {
 			return l.MoveLeader(a.name, a.partition, a.broker)
 		}},
 		{"move-coordinator", "GROUP BROKER", "make it the group's coordinator", func(l *lab, a arguments) error {
-			return l.MoveCoordinator(a.name, a.broker)
+			return l.MoveCoordinator(a.group, a.broker)
 		}},
+		{"move-txn-coordinator", "ID BROKER", "the same for a transactional id", func(l *lab, a arguments) error {
+			return l.MoveTransactionCoordinator(a.name, a.broker)
+		}},
+		{"move-share-state", "GROUP TOPIC PARTITION BROKER", "make it their share coordinator",
+			func(l *lab, a arguments) error {
+				return l.MoveShareCoordinator(a.group, a.name, a.partition, a.broker)
+			}},
 		onBroker("pause-replication", "stop it following", (*lab).PauseReplication),
 		onBroker("resume-replication", "let it follow again", (*lab).ResumeReplication),
 		delay("delay-replication", "make it a slow follower", (*lab).DelayReplication),
@@ -189,6 +197,8 @@ func (a *arguments) set(operand, text string) (want string) {
 		if !slices.Contains(stages, a.stage) {
 			return "handler, network or send"
 		}
+	case "GROUP":
+		a.group = text
 	default:
 		a.name = text
 	}

@@ -3,7 +3,9 @@ package labhttp
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"mime"
 	"net"
 	"net/http"
@@ -88,7 +90,11 @@ func (s *Server) applyFault(w http.ResponseWriter, r *http.Request) {
 	var request FaultRequest
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil {
+	err := decoder.Decode(&request)
+	if err == nil && !errors.Is(decoder.Decode(new(any)), io.EOF) {
+		err = errors.New("there is more after the object")
+	}
+	if err != nil {
 		http.Error(w, fmt.Sprintf(`the body must be like {"fault": "stop-broker", "args": ["2"]}: %v`, err),
 			http.StatusBadRequest)
 		return

@@ -93,6 +93,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "partition=1"]}`, nil, 400},
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "topic=a", "topic=b"]}`, nil, 400},
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "broker=9"]}`, nil, 409},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "api=Produce", "group=g"]}`, nil, 400},
+		{"/api/faults", stop + stop, nil, 400},
 		{"/api/journal?after=x", "", nil, 400},
 		{"/metrics/9", "", nil, 404},
 
@@ -138,6 +140,8 @@ func TestEveryFaultApplies(t *testing.T) {
 	}{
 		{"move-leader orders 0 3", func() bool { return leader() == 3 }},
 		{"move-coordinator billing 2", func() bool { id, _ := lab.Coordinator("billing"); return id == 2 }},
+		{"move-txn-coordinator t 3", func() bool { id, _ := lab.TransactionCoordinator("t"); return id == 3 }},
+		{"move-share-state g orders 0 2", func() bool { id, _ := lab.ShareCoordinator("g", "orders", 0); return id == 2 }},
 		{"move-controller 2", func() bool { return lab.Controller() == 2 }},
 		{"pause-replication 1", func() bool { return broker(1).ReplicationPaused }},
 		{"resume-replication 1", func() bool { return !broker(1).ReplicationPaused }},

@@ -9,26 +9,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// populate gives every list in a request one item.
-func populate(v reflect.Value) {
-	for i := range v.NumField() {
-		if f := v.Field(i); f.Kind() == reflect.Slice {
-			f.Set(reflect.MakeSlice(f.Type(), 1, 1))
-			if f.Index(0).Kind() == reflect.Struct {
-				populate(f.Index(0))
-			}
-		}
-	}
-}
-
 func TestRefusalCarriesItsCodeForEveryAPIAndVersion(t *testing.T) {
 	var reader Reader
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
-		req := key.Request()
+		req := Sample(key)
 		if req == nil {
 			continue
 		}
-		populate(reflect.ValueOf(req).Elem())
 		for version := range req.MaxVersion() + 1 {
 			req.SetVersion(version)
 			decoded := req.ResponseKind()
@@ -82,6 +69,29 @@ func addItems(v reflect.Value) {
 			if value.Index(0).Kind() == reflect.Struct {
 				addItems(value.Index(0))
 			}
+		}
+	}
+}
+
+func TestAPickAppliesToTheAPIsThatNameItsItems(t *testing.T) {
+	keys := []kmsg.Key{kmsg.Produce, kmsg.Metadata, kmsg.Heartbeat, kmsg.OffsetFetch, kmsg.DescribeConfigs, kmsg.EndTxn}
+	for want, pick := range map[string]Pick{
+		"Produce Metadata Heartbeat OffsetFetch DescribeConfigs EndTxn": {},
+
+		"Produce Metadata OffsetFetch DescribeConfigs": {Topic: "t"},
+
+		"Heartbeat OffsetFetch": {Group: "g"},
+		"Produce OffsetFetch":   {Topic: "t", Partitions: []int32{5}},
+		"OffsetFetch":           {Group: "g", Topic: "t"},
+	} {
+		var got []string
+		for _, key := range keys {
+			if pick.AppliesTo(key) {
+				got = append(got, key.Name())
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%+v applies to %v, want %s", pick, got, want)
 		}
 	}
 }
