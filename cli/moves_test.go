@@ -77,6 +77,7 @@ func TestAnUndoRemovesTheThrottleOfAnotherMachineOrNamesIt(t *testing.T) {
 		on := func(machine, line, want string) string {
 			t.Helper()
 			t.Setenv("XDG_STATE_HOME", machine)
+			time.Sleep(time.Millisecond) // Undo files are ordered by time, which stands still here.
 			return b.want(line, want)
 		}
 		on(here, "reassign-partitions - --throttle 100 --yes", "0 moving")

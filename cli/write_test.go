@@ -231,7 +231,7 @@ func TestAWriteSaysWhatItMeans(t *testing.T) {
 		for line, want := range map[string]string{
 			"reset-offsets new --topic twoo --to-earliest":                                    "there is no such topic",
 			"reset-offsets new --topic two:9 --to-earliest":                                   "there is no such topic or partition",
-			"alter-configs --topic twoo --set segment.ms=1h":                                  "there is no such topic",
+			"alter-configs --topic twoo --set segment.ms=1h":                                  `there is no topic "twoo"`,
 			"delete-offsets new --topic two":                                                  "two/0, two/1 (each): ",
 			"alter-configs --topic two --set segment.ms=1h,a=b":                               "give each key by itself",
 			"alter-configs --broker-defaults --set log.retention.ms=1":                        "broker defaults: log.retention.ms",

@@ -42,7 +42,7 @@ func TestABrokerOfTheRecordGoesDown(t *testing.T) {
 
 func TestBatchesLeaveTheRateOfADownBrokerTraceable(t *testing.T) {
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
-		r.place("t", on(1, 4), on(1))
+		r.place("t", on(1, 4), on(1, 2))
 		want := moveOf(r.here, 5e6, "t", on(1, 2), on(1, 3))
 		want.MaxMoves = 1
 		moves := r.start(want)
