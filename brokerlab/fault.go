@@ -56,7 +56,7 @@ func (f Fault) Check() error {
 	case len(f.Partitions) > 0 && f.Topic == "":
 		return errors.New("a fault that names partitions must name their topic")
 	case len(f.Keys) > 0 && !slices.ContainsFunc(f.Keys, f.pick().AppliesTo):
-		return errors.New("the fault could never strike: its APIs do not name the group, topic or partition that it picks")
+		return errors.New("the fault could never strike: its APIs do not name the kind of item that it picks")
 	case f.Answer != nil && (f.Code != 0 || f.Drop):
 		return errors.New("a fault with an answer can have no code, and cannot drop")
 	case !f.hasEffect() && f.Match == nil:

@@ -229,12 +229,13 @@ func TestAWriteSaysWhatItMeans(t *testing.T) {
 		c.do("create-topics two --partitions 2")
 		c.do("reset-offsets new --create --topic two --to-earliest --yes")
 		for line, want := range map[string]string{
-			"reset-offsets new --topic twoo --to-earliest":                                    "there is no such topic",
-			"reset-offsets new --topic two:9 --to-earliest":                                   "there is no such topic or partition",
-			"alter-configs --topic twoo --set segment.ms=1h":                                  `there is no topic "twoo"`,
-			"delete-offsets new --topic two":                                                  "two/0, two/1 (each): ",
-			"alter-configs --topic two --set segment.ms=1h,a=b":                               "give each key by itself",
-			"alter-configs --broker-defaults --set log.retention.ms=1":                        "broker defaults: log.retention.ms",
+			"reset-offsets new --topic twoo --to-earliest":             "there is no such topic",
+			"reset-offsets new --topic two:9 --to-earliest":            "there is no such topic or partition",
+			"alter-configs --topic twoo --set segment.ms=1h":           `there is no topic "twoo"`,
+			"delete-offsets new --topic two":                           "two/0, two/1 (each): ",
+			"alter-configs --topic two --set segment.ms=1h,a=b":        "give each key by itself",
+			"alter-configs --broker-defaults --set log.retention.ms=1": "broker defaults: log.retention.ms",
+
 			"create-acls --allow-principal User:a --topic t --allow-host db --operation read": `"db" to READ`,
 		} {
 			if _, _, stderr := c.run(strings.Fields(line)...); !strings.Contains(stderr, want) {

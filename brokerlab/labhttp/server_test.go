@@ -141,7 +141,10 @@ func TestEveryFaultApplies(t *testing.T) {
 		{"move-leader orders 0 3", func() bool { return leader() == 3 }},
 		{"move-coordinator billing 2", func() bool { id, _ := lab.Coordinator("billing"); return id == 2 }},
 		{"move-txn-coordinator t 3", func() bool { id, _ := lab.TransactionCoordinator("t"); return id == 3 }},
-		{"move-share-state g orders 0 2", func() bool { id, _ := lab.ShareCoordinator("g", "orders", 0); return id == 2 }},
+		{"move-share-state g orders 0 2", func() bool {
+			id, _ := lab.ShareCoordinator("g", "orders", 0)
+			return id == 2
+		}},
 		{"move-controller 2", func() bool { return lab.Controller() == 2 }},
 		{"pause-replication 1", func() bool { return broker(1).ReplicationPaused }},
 		{"resume-replication 1", func() bool { return !broker(1).ReplicationPaused }},

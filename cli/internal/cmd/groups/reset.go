@@ -71,7 +71,7 @@ func (o *resetOptions) targetFlags() []cli.Flag {
 		app.String(&o.shift, "shift-by", "forward by `N` offsets, or back if negative"),
 		app.String(&o.datetime, "to-datetime",
 			"to the first record at or after this `TIME`, such as 2026-03-01T09:00:00; UTC unless it has a zone"),
-		app.String(&o.duration, "by-duration", "to the first record of the last `DURATION`, such as PT1H30M, 90m or 2d"),
+		app.String(&o.duration, "by-duration", "to the first record of the last `DURATION`, such as PT1H, 90m or 2d"),
 		app.String(&o.file, "from-file",
 			"to the offsets in a CSV `FILE` from export-offsets or Apache's tool; - is stdin"),
 		app.String(&o.group, "from-group", "to the offsets of another `GROUP`"),
