@@ -188,7 +188,7 @@ func (c *lagCase) expiring() Finding {
 			continue
 		}
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s/%d: the oldest unread record is %s old, and retention.ms is %s",
-			topic.Topic, topic.Partition, DescribeAge(topic.RetentionAge), human.Duration(topic.Retention)))
+			topic.Topic, topic.Partition, describeAge(topic.RetentionAge), human.Duration(topic.Retention)))
 		if left < soonest {
 			soonest = left
 			f.Next = Command("describe-configs", []string{"--topic", topic.Topic})

@@ -111,7 +111,7 @@ func (c *lagCase) unevenLag() Finding {
 	return Finding{
 		Cause: CauseStalled,
 		Summary: fmt.Sprintf("A record in %s has waited %s, though the group keeps up with partitions that are "+
-			"as busy: its consumer is stuck, or very slow.", partitionName(outlier), DescribeAge(age)),
+			"as busy: its consumer is stuck, or very slow.", partitionName(outlier), describeAge(age)),
 		Evidence: evidence,
 		Next:     c.readNextRecords(outlier),
 	}

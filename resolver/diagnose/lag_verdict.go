@@ -93,7 +93,7 @@ func (r *LagReport) CaughtUp(limit LagLimit) LagVerdict {
 	case limit.MaxLag >= 0 && r.Lag-r.Undeliverable > limit.MaxLag:
 		return LagVerdict{No, fmt.Sprintf("%s has a lag of %s", name, describeLag(r.Lag, r.Complete))}
 	case limit.MaxBehind > 0 && age.Min > limit.MaxBehind:
-		return LagVerdict{No, fmt.Sprintf("%s is %s behind", name, DescribeAge(age))}
+		return LagVerdict{No, fmt.Sprintf("%s is %s behind", name, describeAge(age))}
 	case uncommitted >= 0:
 		return cannotTellLag("%s has no commit for the records in %s, so its lag is unknown",
 			name, partitionName(rows[uncommitted]))
@@ -127,8 +127,8 @@ func RoughDuration(d time.Duration) string {
 	return human.Duration(d.Round(time.Second))
 }
 
-// DescribeAge gives "5m", "at least 5m", "at most 5m" or "2m to 5m", as far as an age is known.
-func DescribeAge(age admin.Age) string {
+// describeAge gives "5m", "at least 5m", "at most 5m" or "2m to 5m", as far as an age is known.
+func describeAge(age admin.Age) string {
 	estimate, ok := age.Estimate()
 	switch {
 	case ok:

@@ -86,7 +86,7 @@ func SampleAll(
 	}
 	reads.Wait()
 	all := slices.Concat(samples...)
-	slices.SortStableFunc(all, func(a, b Sampled) int { return CompareNames(a.Broker, b.Broker) })
+	slices.SortStableFunc(all, func(a, b Sampled) int { return compareNames(a.Broker, b.Broker) })
 	return all, resolver.Join(errs...)
 }
 

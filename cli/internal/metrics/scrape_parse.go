@@ -62,7 +62,7 @@ func parse(body io.Reader, host string) ([]diagnose.BrokerLatency, error) {
 		brokers[name].add(s)
 	}
 	var all []diagnose.BrokerLatency
-	for _, name := range slices.SortedFunc(maps.Keys(brokers), CompareNames) {
+	for _, name := range slices.SortedFunc(maps.Keys(brokers), compareNames) {
 		if len(brokers[name].p99) == 0 {
 			continue
 		}
@@ -78,8 +78,8 @@ func parse(body io.Reader, host string) ([]diagnose.BrokerLatency, error) {
 	return all, nil
 }
 
-// CompareNames orders brokers' names so that 2 comes before 10.
-func CompareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+// compareNames orders brokers' names so that 2 comes before 10.
+func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
 func lacking(name string) error {
 	return fmt.Errorf("%w (no 99th percentile of %s); add this to the JMX exporter's rules: %s",

@@ -45,7 +45,7 @@ func checkAccessCommand() *app.Command {
 		},
 		Flags: []cli.Flag{
 			app.Parsed("operation", "one `OPERATION`, such as read, write or describe", func(name string) (err error) {
-				o.request.Operation, err = ParseOperation(name)
+				o.request.Operation, err = parseOperation(name)
 				return err
 			}),
 			resource(kmsg.ACLResourceTypeTopic, "topic", "on this `TOPIC`"),

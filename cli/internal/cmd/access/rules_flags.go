@@ -56,13 +56,13 @@ func (o *ruleOptions) writeFlags() []cli.Flag {
 }
 
 func (o *ruleOptions) addOperation(name string) error {
-	operation, err := ParseOperation(name)
+	operation, err := parseOperation(name)
 	o.set.Operations = append(o.set.Operations, operation)
 	return err
 }
 
-// ParseOperation reads the value of --operation.
-func ParseOperation(name string) (kmsg.ACLOperation, error) {
+// parseOperation reads the value of --operation.
+func parseOperation(name string) (kmsg.ACLOperation, error) {
 	var operation admin.Operation
 	if err := operation.UnmarshalText([]byte(name)); err != nil {
 		return 0, app.Usagef("--operation %w", err)
