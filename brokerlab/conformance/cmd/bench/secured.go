@@ -14,6 +14,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/kroute/kroute/resolver"
@@ -60,7 +61,7 @@ func (b *bench) securedTrips(ctx context.Context, s *server) error {
 		return err
 	}
 	defer owner.Close()
-	password := change.Password{User: "bench", Password: rand.Text(), Iterations: 4096}
+	password := change.Password{User: "bench", Password: rand.Text(), Mechanism: kadm.ScramSha256, Iterations: 4096}
 	if err := apply(change.SetPassword(ctx, owner, password)); err != nil {
 		return err
 	}
