@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -99,7 +100,7 @@ func (b *bench) run(profile string) (err error) {
 	}
 	defer os.RemoveAll(b.dir)
 	// The undo files of the benchmark's writes must not land among the user's own.
-	if err := os.Setenv("XDG_STATE_HOME", b.dir); err != nil {
+	if err := os.Setenv("XDG_STATE_HOME", filepath.Join(b.dir, "state")); err != nil {
 		return err
 	}
 	if profile != "" {
