@@ -59,7 +59,7 @@ func TestRoundTripsOfEveryWrite(t *testing.T) {
 		trips := c.trips(line)
 		logTrips(c.t, "`"+line+"`, cold", trips, 10)
 		// A reassignment misses the target, as docs/performance.md says, and must get no worse.
-		if trips > 10 && (w.command() != "reassign-partitions" || trips > 18) {
+		if trips > 10 && (w.command() != "reassign-partitions" || trips > 16) {
 			c.t.Fail()
 		}
 	})

@@ -47,9 +47,25 @@ func (m Move) Underway() bool { return m.Heading != nil && sameBrokers(m.Heading
 // on a broker where the move could not finish, or if Kafka would refuse it for
 // naming a broker that is cordoned.
 func (c *Client) PlanReassignment(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) ([]Move, error) {
+	planned, err := c.PlanMoves(ctx, plan)
+	return planned.Moves, err
+}
+
+// PlannedMoves is a plan beside the cluster as it was found.
+type PlannedMoves struct {
+	Moves []Move
+	// InProgress holds every reassignment of the cluster, in the plan or not. An empty plan reads none.
+	InProgress kadm.ListPartitionReassignmentsResponses
+
+	live []int32
+}
+
+// PlanMoves is [Client.PlanReassignment] for a caller who must also know what else is moving.
+func (c *Client) PlanMoves(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) (PlannedMoves, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	moves, live, err := c.moves(ctx, plan)
+	planned, err := c.moves(ctx, plan)
+	moves, live := planned.Moves, planned.live
 	failed := resolver.Failures(err)
 	dirs, dirsErr := c.logDirsOfMoves(ctx, filter(moves, func(m Move) bool { return !m.Done() }), live)
 	silent := map[int32]error{}
@@ -66,7 +82,7 @@ func (c *Client) PlanReassignment(ctx context.Context, plan kadm.AlterPartitionA
 			failed = append(failed, resolver.PartitionItem(m.Topic, m.Partition).Failed(err))
 		}
 	}
-	return moves, resolver.Partial(failed)
+	return planned, resolver.Partial(failed)
 }
 
 // obstacle says why the move could not start or finish.
@@ -113,11 +129,10 @@ func (c *Client) logDirsOfMoves(ctx context.Context, moves []Move, live []int32)
 	return c.DescribeLogDirs(ctx, partitions, brokers...)
 }
 
-// moves also returns the live brokers.
-func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) ([]Move, []int32, error) {
+func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsReq) (PlannedMoves, error) {
 	items := partitionItems(plan)
 	if len(items) == 0 {
-		return nil, nil, nil
+		return PlannedMoves{}, nil
 	}
 	var moving kadm.ListPartitionReassignmentsResponses
 	var m kadm.Metadata
@@ -131,7 +146,7 @@ func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsR
 			return nil
 		})
 	if err != nil {
-		return nil, nil, err
+		return PlannedMoves{}, err
 	}
 	var moves []Move
 	var failed []*resolver.ItemError
@@ -151,7 +166,7 @@ func (c *Client) moves(ctx context.Context, plan kadm.AlterPartitionAssignmentsR
 		}
 		moves = append(moves, move)
 	}
-	return moves, m.Brokers.NodeIDs(), resolver.Partial(failed)
+	return PlannedMoves{Moves: moves, InProgress: moving, live: m.Brokers.NodeIDs()}, resolver.Partial(failed)
 }
 
 // MoveProgress is how far a [Move] has come.
@@ -170,7 +185,8 @@ func (c *Client) ReassignmentProgress(
 ) ([]MoveProgress, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	moves, live, err := c.moves(ctx, plan)
+	planned, err := c.moves(ctx, plan)
+	moves, live := planned.Moves, planned.live
 	var sizes kadm.DescribedAllLogDirs
 	var measuring sync.WaitGroup
 	measuring.Go(func() { sizes, _ = c.logDirsOfMoves(ctx, filter(moves, Move.Underway), live) })

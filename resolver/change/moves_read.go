@@ -38,7 +38,7 @@ func (m *mover) read(ctx context.Context, want Reassignment, why purpose) ([]*Mo
 	var dirs []admin.DirMove
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) (err error) {
-			moving, err = m.readTargets(ctx, want.Targets, why)
+			moving, err = m.readTargets(ctx, want, why)
 			return err
 		},
 		func(ctx context.Context) (err error) {
@@ -48,12 +48,6 @@ func (m *mover) read(ctx context.Context, want Reassignment, why purpose) ([]*Mo
 		func(ctx context.Context) (err error) {
 			dirs, err = m.admin.PlanDirMoves(ctx, want.Dirs)
 			return err
-		},
-		func(ctx context.Context) error {
-			if why == following || want.Additional || len(want.Targets) == 0 {
-				return nil
-			}
-			return m.refuseOtherMoves(ctx)
 		})
 
 	changes := slices.Concat(moving, inPlace)
@@ -106,17 +100,18 @@ func movesByItem(changes []*MoveChange) map[resolver.Item]*MoveChange {
 	return byItem
 }
 
-func (m *mover) readTargets(
-	ctx context.Context, targets kadm.AlterPartitionAssignmentsReq, why purpose,
-) (changes []*MoveChange, err error) {
+func (m *mover) readTargets(ctx context.Context, want Reassignment, why purpose) (changes []*MoveChange, err error) {
 	if why == planning {
-		moves, err := m.admin.PlanReassignment(ctx, targets)
-		for _, move := range moves {
+		found, err := m.admin.PlanMoves(ctx, want.Targets)
+		for _, move := range found.Moves {
 			changes = append(changes, newMoveChange(move))
+		}
+		if !want.Additional {
+			err = resolver.Join(err, m.refuseOtherMoves(found.InProgress))
 		}
 		return changes, err
 	}
-	progress, err := m.admin.ReassignmentProgress(ctx, targets)
+	progress, err := m.admin.ReassignmentProgress(ctx, want.Targets)
 	for _, p := range progress {
 		if p.Total >= 0 {
 			p.Bytes = p.Total - p.Copied
@@ -159,8 +154,7 @@ func wantOf(changes []*MoveChange) Reassignment {
 // ErrOtherMoves refuses a reassignment that is not Additional.
 var ErrOtherMoves = resolver.Refusef(kerr.ReassignmentInProgress, "other reassignments are in progress")
 
-func (m *mover) refuseOtherMoves(ctx context.Context) error {
-	moving, _ := m.admin.ListPartitionReassignments(ctx, nil) // The read beside this one has the same error.
+func (m *mover) refuseOtherMoves(moving kadm.ListPartitionReassignmentsResponses) error {
 	others := slices.DeleteFunc(moving.Sorted(), func(r kadm.ListPartitionReassignmentsResponse) bool {
 		return sameBrokers(without(r.Replicas, r.RemovingReplicas), m.want.Targets[r.Topic][r.Partition])
 	})
