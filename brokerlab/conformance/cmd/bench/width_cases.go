@@ -347,7 +347,8 @@ func offlineCases(l widthLab) []widthCase {
 	return []widthCase{
 		{line: "routes"},
 		{line: "completion bash"},
-		{line: fmt.Sprintf("lab-load --records %d --http %s", 10*l.Topics, l.HTTP)},
+		// The load cannot log in, so it gets a lab of its own.
+		{line: fmt.Sprintf("lab-load --records %d --lab", 10*l.Topics)},
 		{line: "diagnose-latency --sample 0 " + l.HTTP + "/metrics", exit: 1},
 		{line: "lab-fault move-controller 2 --http " + l.HTTP},
 	}

@@ -114,7 +114,7 @@ func (l widthLab) openTransaction(ctx context.Context, topic string) error {
 // commandLine completes a line with the program and the way to the lab.
 func (l widthLab) commandLine(line string) []string {
 	args := append([]string{l.binary, "--timeout", widthTimeout.String()}, strings.Fields(line)...)
-	if strings.Contains(line, l.HTTP) {
+	if strings.Contains(line, l.HTTP) || strings.HasSuffix(line, " --lab") {
 		return args
 	}
 	for advertised, reachable := range l.Addresses {
