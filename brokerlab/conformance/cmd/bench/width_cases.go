@@ -93,7 +93,8 @@ func (l widthLab) newTopics() []string {
 	return each(l.data().topicNames(), func(name string) string { return "new-" + name })
 }
 
-func (l widthLab) wholeTopics() (set kadm.TopicsSet) {
+func (l widthLab) wholeTopics() kadm.TopicsSet {
+	set := kadm.TopicsSet{}
 	set.MergeTopics(l.data().topicNames())
 	return set
 }
