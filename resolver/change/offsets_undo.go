@@ -101,17 +101,17 @@ func (g groupRecord) planRestore(
 		mixed := resolver.Invalidf("the undo is from a %s group, and this would be a %s group", g.Type, reset.Type)
 		return nil, resolver.GroupItem(g.Group).Failed(mixed)
 	}
-	changes := offsetChangesOf(reset, err)
-	warnOutsideLogs(ctx, client, changes)
-	return changes, nil
+	return offsetChangesOf(reset, err), nil
 }
 
 // warnOutsideLogs tells of the offsets that the log no longer holds, since those are restored as they were.
 func warnOutsideLogs(ctx context.Context, client *admin.Client, changes []*OffsetChange) {
 	var set kadm.TopicsSet
+	var moved []*OffsetChange
 	for _, c := range changes {
 		if c.Status == Planned && c.New.At >= 0 && c.New.At != c.Old.At {
 			set.Add(c.Item.Name, c.Item.Partition)
+			moved = append(moved, c)
 		}
 	}
 	if len(set) == 0 {
@@ -120,9 +120,9 @@ func warnOutsideLogs(ctx context.Context, client *admin.Client, changes []*Offse
 	ctx, cancel := steps.Share(ctx, 0.2)
 	defer cancel()
 	ranges, _ := client.ListLogRanges(ctx, set) // An undo must also work while a leader is down.
-	for _, c := range changes {
+	for _, c := range moved {
 		start, end := ranges.Of(c.Item.Name, c.Item.Partition)
-		if set.Lookup(c.Item.Name, c.Item.Partition) && start >= 0 && end >= 0 && (c.New.At < start || c.New.At > end) {
+		if start >= 0 && end >= 0 && (c.New.At < start || c.New.At > end) {
 			c.Risks[0].Message = fmt.Sprintf("offset %d is outside the log, which now runs from %d to %d, so "+
 				"consumers would start where auto.offset.reset says", c.New.At, start, end)
 		}
@@ -151,6 +151,7 @@ func (u *Undo) PlanGroup(ctx context.Context, client *admin.Client, want admin.R
 	if err != nil {
 		return nil, err
 	}
+	warnOutsideLogs(ctx, client, changes)
 	return newPlan(ctx, client, offsetOperation(client), changes)
 }
 
@@ -172,7 +173,9 @@ func (groups groupRecords) plan(ctx context.Context, client *admin.Client) ([]Ch
 		})
 	}
 	planErr := steps.Parallel(ctx, plans...)
-	all, err := changesOf(newPlan(ctx, client, offsetOperation(client), slices.Concat(changes...)))
+	ofAllGroups := slices.Concat(changes...)
+	warnOutsideLogs(ctx, client, ofAllGroups)
+	all, err := changesOf(newPlan(ctx, client, offsetOperation(client), ofAllGroups))
 	return all, resolver.Join(planErr, err)
 }
 

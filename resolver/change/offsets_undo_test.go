@@ -1,10 +1,14 @@
 package change_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 )
@@ -27,5 +31,32 @@ func TestAnUndoOfSeveralGroupsNamesTheOneThatFails(t *testing.T) {
 		commit("billing", 3)
 		c.refuses(plan.Apply(c.ctx, change.Accept(plan.Risks()...)), admin.ErrStalePlan, "group billing")
 		wantStatuses(c, plan, "done failed")
+	})
+}
+
+func TestAnUndoReadsTheLogsOnceForAllGroups(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.must(c.lab.CreateTopic("t", 1, 3, nil))
+		groups := []string{"a", "b", "c", "d"}
+		for _, group := range groups {
+			var offsets kadm.Offsets
+			offsets.AddOffset("t", 0, 7, -1)
+			_, err := c.client.CommitOffsets(c.ctx, group, offsets)
+			c.must(err)
+		}
+		deleted := applyAll(change.DeleteGroups(c.ctx, c.client, groups...))(c)
+		c.lab.ResetJournal()
+		plan, err := deleted.Undo().Plan(c.ctx, c.client)
+		c.must(err)
+
+		reads := slices.DeleteFunc(c.lab.Journal(), func(e brokerlab.Entry) bool { return e.Key != kmsg.ListOffsets })
+		if len(reads) != 2 {
+			c.Errorf("%d ListOffsets requests, want one for the log's start and one for its end", len(reads))
+		}
+		for _, restored := range plan.Changes {
+			if risk := restored.Common().Risks[0]; !strings.Contains(risk.Message, "offset 7 is outside the log") {
+				c.Errorf("%s: %s", restored.Summary().What, risk.Message)
+			}
+		}
 	})
 }

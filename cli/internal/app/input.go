@@ -12,9 +12,14 @@ import (
 
 	"github.com/kroute/kroute/cli/internal/formats"
 	"github.com/kroute/kroute/cli/internal/render"
+	"github.com/kroute/kroute/resolver/change"
 )
 
-const maxInputBytes = 64 << 20
+const (
+	maxInputBytes = 64 << 20
+	// An undo file takes some 400 bytes for each offset, so that of a bulk write outgrows any other input.
+	maxUndoBytes = 1 << 30
+)
 
 // ErrNoTerminal marks a question that nobody can be asked.
 var ErrNoTerminal = errors.New("there is no terminal")
@@ -24,7 +29,22 @@ type Input struct{ *Session }
 
 // ReadFile returns a file that the user named, or stdin for "-", as UTF-8
 // without a byte order mark. Its errors are usage errors.
-func (in Input) ReadFile(path string) ([]byte, error) {
+func (in Input) ReadFile(path string) ([]byte, error) { return in.readFile(path, maxInputBytes) }
+
+// ReadUndo reads an undo file that the user named. Its errors are usage errors.
+func (in Input) ReadUndo(path string) (*change.Undo, error) {
+	data, err := in.readFile(path, maxUndoBytes)
+	if err != nil {
+		return nil, err
+	}
+	undo, err := change.ParseUndo(data)
+	if err != nil {
+		return nil, Usagef("%s: %w", path, err)
+	}
+	return undo, nil
+}
+
+func (in Input) readFile(path string, limit int) ([]byte, error) {
 	data, err := in.waitForUser(func() ([]byte, error) {
 		source := in.In
 		if path != "-" {
@@ -36,13 +56,13 @@ func (in Input) ReadFile(path string) ([]byte, error) {
 			source = file
 		}
 		text := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
-		return io.ReadAll(io.LimitReader(text, maxInputBytes+1))
+		return io.ReadAll(io.LimitReader(text, int64(limit)+1))
 	})
 	if err != nil {
 		return nil, Usagef("%w", err)
 	}
-	if len(data) > maxInputBytes {
-		return nil, Usagef("%s is over the limit of %d MiB for an input file", path, maxInputBytes>>20)
+	if len(data) > limit {
+		return nil, Usagef("%s is over the limit of %d MiB for an input file", path, limit>>20)
 	}
 	return data, nil
 }

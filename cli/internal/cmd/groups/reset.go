@@ -102,7 +102,7 @@ func (o *resetOptions) parse(in app.Input) (err error) {
 	case o.file != "":
 		return o.readOffsets(in)
 	case o.undoFile != "":
-		o.undo, err = app.ParseFile(in, o.undoFile, change.ParseUndo)
+		o.undo, err = in.ReadUndo(o.undoFile)
 	default:
 		o.reset.To, err = o.target(time.Now())
 	}

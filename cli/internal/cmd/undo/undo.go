@@ -8,7 +8,6 @@ import (
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/cmd/cluster"
 	"github.com/kroute/kroute/cli/internal/render"
-	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/change"
 	"github.com/kroute/kroute/resolver/human"
 )
@@ -34,17 +33,13 @@ func Command() *app.Command {
 	}
 }
 
-func (o *options) parse(in app.Input) error {
+func (o *options) parse(in app.Input) (err error) {
 	if len(in.Operands) == 0 {
 		return nil
 	}
 	o.path = in.Operands[0]
-	data, err := in.ReadFile(o.path)
-	if err != nil {
-		return err
-	}
-	o.undo, err = change.ParseUndo(data)
-	return resolver.Wrap(err, o.path)
+	o.undo, err = in.ReadUndo(o.path)
+	return err
 }
 
 func (o *options) plan(ctx context.Context, s *app.Session) (*app.Write, error) {
