@@ -6,6 +6,7 @@
 package badnet
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync"
@@ -53,6 +54,7 @@ func (n *Network) Dial(ctx context.Context, network, addr string) (net.Conn, err
 		return nil, err
 	}
 	c := &conn{Conn: inner, network: n, addr: addr, closed: make(chan struct{})}
+	c.silence, _ = net.Pipe()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.open[c] = struct{}{}
@@ -118,6 +120,8 @@ type conn struct {
 	addr      string
 	forgotten atomic.Bool
 	closed    chan struct{}
+	// silence is read once the connection is forgotten. Only a deadline or Close ends that read.
+	silence net.Conn
 }
 
 func (c *conn) Write(p []byte) (int, error) {
@@ -130,8 +134,7 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p[:min(len(p), packetBytes)])
 	if c.forgotten.Load() {
-		<-c.closed
-		return 0, net.ErrClosed
+		return c.silence.Read(p)
 	}
 	select {
 	case <-time.After(c.network.carry(n)):
@@ -147,7 +150,11 @@ func (c *conn) SetDeadline(deadline time.Time) error {
 	if !deadline.IsZero() && time.Until(deadline) <= 0 {
 		return c.Close()
 	}
-	return c.Conn.SetDeadline(deadline)
+	return cmp.Or(c.Conn.SetDeadline(deadline), c.silence.SetDeadline(deadline))
+}
+
+func (c *conn) SetReadDeadline(deadline time.Time) error {
+	return cmp.Or(c.Conn.SetReadDeadline(deadline), c.silence.SetReadDeadline(deadline))
 }
 
 func (c *conn) Close() error {
@@ -156,6 +163,7 @@ func (c *conn) Close() error {
 	if _, open := c.network.open[c]; open {
 		delete(c.network.open, c)
 		close(c.closed)
+		c.silence.Close()
 	}
 	return c.Conn.Close()
 }
