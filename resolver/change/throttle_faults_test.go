@@ -123,7 +123,8 @@ func TestRoundTripsOfAThrottledMove(t *testing.T) {
 		r.release(warmUp)
 		// KRaft names a random broker as the controller, so the first move may have missed a connection.
 		for _, broker := range far.Resolver().Snapshot().Brokers() {
-			_, err := far.Resolver().Do(r.ctx, kmsg.NewPtrListPartitionReassignmentsRequest(), resolver.ToBroker(broker.ID))
+			list := kmsg.NewPtrListPartitionReassignmentsRequest()
+			_, err := far.Resolver().Do(r.ctx, list, resolver.ToBroker(broker.ID))
 			r.must(err)
 		}
 
