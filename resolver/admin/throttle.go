@@ -49,6 +49,11 @@ func (r ThrottledRate) explains(rate string) bool {
 	return rate != "" && (rate == r.Value || rate == r.Replaces)
 }
 
+// replacesAnothers reports whether the rate takes the place of a standing one, or of another move's.
+func (r ThrottledRate) replacesAnothers() bool {
+	return !r.Carried && r.Replaces == "" && (r.Before != nil || r.Shared != "")
+}
+
 func (r ThrottledRate) restoresReplicationRate() bool {
 	return r.Before != nil && r.Key != logDirRateKey
 }
@@ -113,14 +118,36 @@ func (c *Client) PlanThrottle(
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	want := wantedThrottle(moves, limits)
+	for {
+		planned, seen, err := c.planThrottleOnce(ctx, want, earlier)
+		if err != nil {
+			return Throttle{}, err
+		}
+		// Whose a rate is follows from the moves and the lists, which were read at other moments.
+		// If another machine's move began or was released in between, the rate has changed too.
+		brokers := Throttle{Rates: filter(planned.Rates, ThrottledRate.replacesAnothers)}.brokers()
+		now := newThrottleState()
+		c.readThrottleConfigs(ctx, now, nil, brokers)
+		if err := now.errorFor(nil, brokers); err != nil {
+			return Throttle{}, err
+		}
+		changed := func(broker int32) bool { return !maps.Equal(seen.rates[broker], now.rates[broker]) }
+		if !slices.ContainsFunc(brokers, changed) {
+			return planned, nil
+		}
+	}
+}
+
+// planThrottleOnce also returns the state that the plan rests on.
+func (c *Client) planThrottleOnce(ctx context.Context, want, earlier Throttle) (Throttle, *throttleState, error) {
 	s, err := c.readThrottleState(ctx, want.topics(), func(*throttleState) []int32 { return want.brokers() })
 	if err != nil {
-		return Throttle{}, err
+		return Throttle{}, nil, err
 	}
 	// Partitions are often moved off a broker that is down, and sends nothing.
 	want = want.only(s.live)
 	if err := s.errorFor(want.topics(), want.brokers()); err != nil {
-		return Throttle{}, err
+		return Throttle{}, nil, err
 	}
 
 	rates := s.mergeRates(want, earlier)
@@ -128,11 +155,11 @@ func (c *Client) PlanThrottle(
 	if slices.ContainsFunc(rates, looksStanding) {
 		// A rate looks like a standing one, but a move of any topic may have left it behind.
 		if err := c.readOtherLists(ctx, s); err != nil {
-			return Throttle{}, err
+			return Throttle{}, nil, err
 		}
 		rates = s.mergeRates(want, earlier)
 	}
-	return Throttle{Rates: rates, Replicas: s.mergeLists(want, earlier)}, nil
+	return Throttle{Rates: rates, Replicas: s.mergeLists(want, earlier)}, s, nil
 }
 
 // wantedThrottle throttles the present replicas as sources, since any may come

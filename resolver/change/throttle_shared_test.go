@@ -10,8 +10,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 )
 
@@ -62,6 +65,37 @@ func TestTheRateOfAMoveThatHasEndedIsNoStandingOne(t *testing.T) {
 		r.finish(first)
 		r.cancel(second)
 		r.wantThrottles()
+	})
+}
+
+func TestAMoveThatBeginsBetweenAnotherMachinesReadsKeepsTheStandingRate(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+		r.must(r.lab.PauseReplication(2))
+		first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+		slow, err := admin.Open(resolver.Config{Seeds: r.lab.Addrs(), Dial: r.lab.Dial, ClientID: "slow"})
+		r.must(err)
+		defer slow.Close()
+		moves, err := change.Reassign(r.ctx, slow, second)
+		r.must(err)
+
+		// After its second look, the slow machine reads the rates at 400 ms and the moves at 800 ms.
+		r.lab.Inject(brokerlab.Fault{
+			ClientID: "slow", Keys: []kmsg.Key{kmsg.ListPartitionReassignments}, Delay: 400 * time.Millisecond,
+		})
+		applied := make(chan error)
+		go func() { applied <- moves.Apply(r.ctx) }()
+		time.Sleep(500 * time.Millisecond)
+		r.start(first)
+		r.must(<-applied)
+
+		r.cancel(second)
+		r.wantThrottles("1 follower=100 leader=100", "2 follower=100 leader=100", "a follower=0:2 leader=0:1")
+		r.cancel(first)
+		r.cancel(second)
+		r.wantThrottles("1 leader=777")
 	})
 }
 
