@@ -137,18 +137,19 @@ const (
 )
 
 func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) (ThrottleOutcome, error) {
-	var moves []admin.Move
-	for _, c := range changes {
-		if c.Status == Unknown {
-			return ThrottleOutcome{Pending: c.Throttled}, nil
-		}
-		moves = append(moves, c.found)
-	}
 	record, err := m.want.Store.openThrottleRecord(ctx, m.admin)
 	if err != nil {
 		return ThrottleOutcome{}, err
 	}
 	defer record.unlock()
+	var moves []admin.Move
+	for _, c := range changes {
+		if c.Status == Unknown {
+			// The record also has what an earlier run set, such as the one that is being cancelled.
+			return ThrottleOutcome{Pending: c.Throttled || record.file() != "", Record: record.file()}, nil
+		}
+		moves = append(moves, c.found)
+	}
 	release, readErr := m.admin.PlanThrottleRelease(ctx, record.Throttle, moves)
 	outcome := ThrottleOutcome{Left: release.Left}
 	if isEmptyThrottle(record.Throttle) && readErr != nil {
@@ -165,9 +166,7 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) 
 		outcome.Edits = release.Edits
 		writeErr = record.save(release.Rest)
 	}
-	if !isEmptyThrottle(record.Throttle) {
-		outcome.Record = record.path
-	}
+	outcome.Record = record.file()
 	err = resolver.Wrap(resolver.Join(readErr, writeErr), "removing the throttle")
 	// A rate that others' moves use concerns this plan only if the plan had a throttle too.
 	inUse := slices.ContainsFunc(release.Left, func(left admin.ThrottleLeft) bool {

@@ -153,3 +153,21 @@ func TestAThrottleIsSetOnABrokerThatCannotAppend(t *testing.T) {
 		r.wantThrottles("1 follower=100 leader=100", "2 follower=100 leader=100", "t follower=0:2 leader=0:1")
 	})
 }
+
+func TestAThrottleIsPendingAfterACancelWhoseOutcomeIsUnknown(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1))
+		r.must(r.lab.PauseReplication(2))
+		want := moveOf(r.here, 100, "t", on(2))
+		r.start(want)
+		cancel, err := change.CancelReassignment(r.ctx, r.client, want)
+		r.must(err)
+		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.AlterPartitionAssignments}, Drop: true})
+		r.refuses(cancel.Apply(r.ctx, change.Accept(cancel.Risks()...)), resolver.ErrOutcomeUnknown, "t/0")
+
+		outcome := r.release(cancel)
+		if !outcome.Pending || outcome.Record == "" || len(outcome.Edits) > 0 {
+			r.Errorf("the release gives %+v", outcome)
+		}
+	})
+}

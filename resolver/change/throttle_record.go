@@ -32,6 +32,14 @@ type throttleRecord struct {
 
 func isEmptyThrottle(t admin.Throttle) bool { return len(t.Rates)+len(t.Replicas) == 0 }
 
+// file returns the record's path, or "" if it is empty and so has no file.
+func (r *throttleRecord) file() string {
+	if isEmptyThrottle(r.Throttle) {
+		return ""
+	}
+	return r.path
+}
+
 func (s Store) throttlePath(ctx context.Context, client *admin.Client) (string, error) {
 	cluster, err := clusterID(ctx, client)
 	if err != nil {
