@@ -151,6 +151,9 @@ func (l *Lab) coordinatorOf(topic, id string) (int32, error) {
 }
 
 func (l *Lab) moveCoordinator(topic, id string, to int32) error {
+	if _, err := l.node(to); err != nil { // Locating would create the topic for a move that is refused.
+		return err
+	}
 	index, _, err := l.locate(topic, id)
 	if err == nil {
 		err = l.MoveLeader(topic, index, to)

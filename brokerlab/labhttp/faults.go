@@ -2,6 +2,7 @@ package labhttp
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,6 +187,15 @@ func (a *arguments) set(operand, text string) (want string) {
 		}
 		if *bytes, err = strconv.ParseInt(text, 10, 64); err != nil || *bytes < 0 {
 			return "a number of bytes"
+		}
+		if a.total < max(a.taken, 1) {
+			return "such that the volume has room for what is taken"
+		}
+	case "HOST:PORT":
+		a.name = text
+		host, port, _ := net.SplitHostPort(text) // A bad address has no host.
+		if n, err := strconv.ParseUint(port, 10, 16); host == "" || err != nil || n == 0 {
+			return "a host and a port from 1 to 65535"
 		}
 	case "DURATION":
 		if a.delay, err = parseDelay(text); err != nil {

@@ -37,6 +37,9 @@ func parseInjected(pairs []string) (brokerlab.Fault, error) {
 			return f, fmt.Errorf("%q: %w", pair, err)
 		}
 	}
+	if f.Drop && f.Code != 0 {
+		return f, errors.New("inject takes a code or a drop, since a dropped request gets no answer")
+	}
 	return f, f.Check()
 }
 

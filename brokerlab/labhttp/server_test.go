@@ -94,6 +94,11 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "topic=a", "topic=b"]}`, nil, 400},
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "broker=9"]}`, nil, 409},
 		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "api=Produce", "group=g"]}`, nil, 400},
+		{"/api/faults", `{"fault": "inject", "args": ["drop=true", "code=NOT_ENOUGH_REPLICAS"]}`, nil, 400},
+		{"/api/faults", `{"fault": "advertise", "args": ["1", ":0"]}`, nil, 400},
+		{"/api/faults", `{"fault": "advertise", "args": ["1", "127.0.0.1:99999"]}`, nil, 400},
+		{"/api/faults", `{"fault": "size-disk", "args": ["1", "/brokerlab/data", "10", "20"]}`, nil, 400},
+		{"/api/faults", `{"fault": "move-txn-coordinator", "args": ["id", "9"]}`, nil, 409},
 		{"/api/faults", stop + stop, nil, 400},
 		{"/api/journal?after=x", "", nil, 400},
 		{"/metrics/9", "", nil, 404},
@@ -110,6 +115,9 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	}
 	if !lab.Brokers()[1].Running || len(lab.ArmedFaults()) > 0 {
 		t.Fatal("a refused request stopped the broker or armed a fault")
+	}
+	if _, exists := lab.Topic("__transaction_state"); exists {
+		t.Error("a refused move of a coordinator created its topic")
 	}
 	got, _ := ask(t, client.URL()+"/api/faults", stop, "Origin", client.URL())
 	if got != 204 || lab.Brokers()[1].Running {
