@@ -58,6 +58,8 @@ func (r ThrottledRate) restoresReplicationRate() bool {
 	return r.Before != nil && r.Key != logDirRateKey
 }
 
+func (r ThrottledRate) sharesReplicationRate() bool { return r.Shared != "" && r.Key != logDirRateKey }
+
 type rateID struct {
 	broker int32
 	key    string
@@ -319,13 +321,18 @@ func (c *Client) SetThrottle(ctx context.Context, t Throttle) error {
 	return resolver.Join(s.errorFor(t.topics(), t.brokers()), resolver.Ignore(writeErr, kerr.UnknownTopicOrPartition))
 }
 
-// CheckStandingRates returns t without the standing rates that only a lagging broker showed: a
-// release may have removed them just before t was planned. Pass the earlier throttle of that plan.
-// If there is a rate to check it sets t's lists, since a broker that shows those has caught up.
+// CheckStandingRates returns t with the standing rates as they are once its lists are set. A lagging
+// broker may have shown a rate that a release had removed, and another machine's release may have
+// restored one since. Pass the earlier throttle of t's plan.
+//
+// If there is a rate to check it sets t's lists. A broker that shows those has caught up, and a
+// release that restores a rate after this check sees them, and keeps the rate in its record.
 func (c *Client) CheckStandingRates(ctx context.Context, t, earlier Throttle) (Throttle, error) {
 	known := earlier.ratesByID()
-	isNew := func(r ThrottledRate) bool { return r.Before != nil && known[rateID{r.Broker, r.Key}].Before == nil }
-	brokers := Throttle{Rates: filter(t.Rates, isNew)}.brokers()
+	isUnsure := func(r ThrottledRate) bool {
+		return r.replacesAnothers() && known[rateID{r.Broker, r.Key}].Before == nil
+	}
+	brokers := Throttle{Rates: filter(t.Rates, isUnsure)}.brokers()
 	if len(brokers) == 0 {
 		return t, nil
 	}
@@ -338,8 +345,13 @@ func (c *Client) CheckStandingRates(ctx context.Context, t, earlier Throttle) (T
 	c.readThrottleConfigs(ctx, s, nil, brokers)
 	t.Rates = slices.Clone(t.Rates)
 	for i, r := range t.Rates {
-		if rates, read := s.rates[r.Broker]; read && isNew(r) && rates[r.Key] == "" {
-			t.Rates[i].Before = nil
+		rates, read := s.rates[r.Broker]
+		switch now := rates[r.Key]; {
+		case !read || !isUnsure(r):
+		case now == "":
+			t.Rates[i].Before, t.Rates[i].Shared = nil, ""
+		case r.Shared != "" && now != r.Shared:
+			t.Rates[i].Before, t.Rates[i].Shared = &now, ""
 		}
 	}
 	return t, s.errorFor(nil, brokers)

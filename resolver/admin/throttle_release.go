@@ -95,7 +95,8 @@ func (c *Client) PlanThrottleRelease(ctx context.Context, t Throttle, moves []Mo
 		})
 		return brokers
 	})
-	if err == nil && slices.ContainsFunc(t.Rates, ThrottledRate.restoresReplicationRate) {
+	if err == nil && (slices.ContainsFunc(t.Rates, ThrottledRate.restoresReplicationRate) ||
+		slices.ContainsFunc(t.Rates, ThrottledRate.sharesReplicationRate)) {
 		err = c.readOtherLists(ctx, r.state)
 	}
 	if err != nil {
@@ -189,6 +190,8 @@ func (r *releaser) plan() ThrottleRelease {
 			case listedByOthers[broker] && recorded[id].restoresReplicationRate():
 				// The release of that other move would take the standing rate for its own, and remove it.
 				r.keepRate(id, recorded[id], true)
+			case listedByOthers[broker] && recorded[id].sharesReplicationRate():
+				r.giveBack(id, recorded[id])
 			default:
 				r.releaseRate(id, recorded[id])
 			}
@@ -278,6 +281,17 @@ func (r *releaser) keepRate(id rateID, recorded ThrottledRate, onlyForOthers boo
 	}
 	if recorded.Key != "" {
 		r.release.Rest.Rates = append(r.release.Rest.Rates, recorded)
+	}
+	r.leave(rateEdit(id, "", now), ThrottleInUse)
+}
+
+// giveBack is for a rate that was another move's, whose entries are still there. That move may be
+// about to start, with a standing rate not yet replaced, so the rate is left to its release.
+func (r *releaser) giveBack(id rateID, recorded ThrottledRate) {
+	now := r.state.rates[id.broker][id.key]
+	if recorded.explains(now) && now != recorded.Shared {
+		r.release.Edits = append(r.release.Edits, rateEdit(id, now, recorded.Shared))
+		now = recorded.Shared
 	}
 	r.leave(rateEdit(id, "", now), ThrottleInUse)
 }

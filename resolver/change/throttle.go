@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -66,6 +67,10 @@ func (m *mover) underThrottle(ctx context.Context, changes []*MoveChange, start 
 		return err
 	}
 	defer record.unlock()
+	if slices.ContainsFunc(changes, record.mayListAnEndedMove) {
+		// Joined to a move's entries, those of its reverse would look like standing ones to other machines.
+		_, _ = m.releaseRecorded(ctx, record, changes, wholeOrLater) // What stays goes with this throttle.
+	}
 	throttle, err := m.planThrottle(ctx, changes, record.Throttle)
 	if err != nil {
 		return err
@@ -142,6 +147,12 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) 
 		return ThrottleOutcome{}, err
 	}
 	defer record.unlock()
+	return m.releaseRecorded(ctx, record, changes, how)
+}
+
+func (m *mover) releaseRecorded(
+	ctx context.Context, record *throttleRecord, changes []*MoveChange, how extent,
+) (ThrottleOutcome, error) {
 	var moves []admin.Move
 	for _, c := range changes {
 		if c.Status == Unknown {
@@ -164,10 +175,16 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) 
 	writeErr := m.admin.EditThrottles(ctx, release.Edits)
 	if writeErr == nil {
 		outcome.Edits = release.Edits
+		if len(release.Edits) > 0 && slices.ContainsFunc(release.Left, isStanding) {
+			// Another machine may be about to overwrite the standing rate unawares. Its entries show by now.
+			again, err := m.admin.PlanThrottleRelease(ctx, record.Throttle, moves)
+			release.Rest.Rates = again.Rest.Rates
+			readErr = cmp.Or(readErr, err)
+		}
 		writeErr = record.save(release.Rest)
 	}
 	outcome.Record = record.file()
-	err = resolver.Wrap(resolver.Join(readErr, writeErr), "removing the throttle")
+	err := resolver.Wrap(resolver.Join(readErr, writeErr), "removing the throttle")
 	// A rate that others' moves use concerns this plan only if the plan had a throttle too.
 	inUse := slices.ContainsFunc(release.Left, func(left admin.ThrottleLeft) bool {
 		return left.Reason == admin.ThrottleInUse &&
@@ -176,3 +193,5 @@ func (m *mover) release(ctx context.Context, changes []*MoveChange, how extent) 
 	outcome.Pending = err != nil || outcome.Record != "" || inUse
 	return outcome, err
 }
+
+func isStanding(left admin.ThrottleLeft) bool { return left.Reason == admin.ThrottleStanding }

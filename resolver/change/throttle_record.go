@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
@@ -38,6 +39,12 @@ func (r *throttleRecord) file() string {
 		return ""
 	}
 	return r.path
+}
+
+// mayListAnEndedMove reports whether a partition is at rest, in a topic that the record has entries for.
+func (r *throttleRecord) mayListAnEndedMove(c *MoveChange) bool {
+	return c.found.Heading == nil &&
+		slices.ContainsFunc(r.Replicas, func(list admin.ThrottledReplicas) bool { return list.Topic == c.Topic })
 }
 
 func (s Store) throttlePath(ctx context.Context, client *admin.Client) (string, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/brokerlab/labtest"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
@@ -139,4 +140,65 @@ func TestALockedRecordMovesNothing(t *testing.T) {
 	wantStatuses(r.cluster, moves.Plan, "failed")
 	r.wantReplicas("t", on(1))
 	r.wantThrottles()
+}
+
+func TestTheRateOfAMoveAndItsReverseIsNoStandingOne(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		back, other := moveOf(r.here, 5e6, "a", on(1)), moveOf(r.there, 6e6, "b", on(2))
+		r.must(r.follow(r.start(moveOf(r.here, 5e6, "a", on(2)))))
+		r.must(r.follow(r.start(back)))
+		r.start(other)
+		r.finish(back)
+		r.finish(other)
+		r.wantThrottles()
+	})
+}
+
+// TestAStandingRateOutlastsAReleaseAtAnyMomentOfAStart has one machine end its move while the other, whose
+// round trips take 100 ms, starts one.
+func TestAStandingRateOutlastsAReleaseAtAnyMomentOfAStart(t *testing.T) {
+	for moment := 50 * time.Millisecond; moment < 2*time.Second; moment += 100 * time.Millisecond {
+		onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+			r.place("a", on(1))
+			r.place("b", on(1))
+			r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+			r.must(r.lab.PauseReplication(2))
+			first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+			r.start(first)
+			far, err := admin.Open(
+				resolver.Config{Seeds: r.lab.Addrs(), Dial: labtest.DialFar(r.lab, 100*time.Millisecond)})
+			r.must(err)
+			defer far.Close()
+			moves, err := change.Reassign(r.ctx, far, second)
+			r.must(err)
+
+			applied := make(chan error)
+			go func() { applied <- moves.Apply(r.ctx) }()
+			time.Sleep(moment)
+			pending := r.cancel(first).Pending
+			r.must(<-applied)
+			r.cancel(second)
+			if pending {
+				r.cancel(first)
+			}
+			r.Logf("the release came after %v", moment)
+			r.wantThrottles("1 leader=777")
+		})
+	}
+}
+
+func TestARateGoesBackToAMoveThatHasOnlyItsEntriesYet(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+		r.configure(kadm.ConfigResourceTopic, "a", leaderList, "0:1")
+		r.configure(kadm.ConfigResourceTopic, "a", followerList, "0:2")
+		second := moveOf(r.there, 6e6, "b", on(2))
+		r.start(second)
+		r.finish(second)
+		r.wantThrottles("1 leader=777", "a follower=0:2 leader=0:1")
+	})
 }
