@@ -143,7 +143,11 @@ func (m *Moves) startQueued(ctx context.Context) (trouble, err error) {
 		_, trouble = m.release(ctx, m.Changes, wholeOrLater)
 	}
 	stopQueueOnFailure(m.Changes)
-	return trouble, resolver.Ignore(err, admin.ErrNotVisible)
+	// A move that does not show yet has begun all the same. A throttle that does not has kept it from starting.
+	if m.Count(Failed) == 0 {
+		err = resolver.Ignore(err, admin.ErrNotVisible)
+	}
+	return trouble, err
 }
 
 func (m *Moves) progress(current map[resolver.Item]*MoveChange, trouble error) Progress {

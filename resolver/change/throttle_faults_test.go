@@ -171,3 +171,16 @@ func TestAThrottleIsPendingAfterACancelWhoseOutcomeIsUnknown(t *testing.T) {
 		}
 	})
 }
+
+func TestAQueuedMoveWhoseThrottleDoesNotShowIsAnError(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1), on(1))
+		want := moveOf(r.here, 5e6, "t", on(2), on(3))
+		want.MaxMoves = 1
+		moves := r.start(want)
+		r.must(r.lab.DelayMetadata(3, time.Hour))
+
+		r.refuses(r.follow(moves), admin.ErrNotVisible, "nothing was moved")
+		wantStatuses(r.cluster, moves.Plan, "done failed")
+	})
+}
