@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
@@ -41,10 +42,12 @@ func (r *throttleRecord) file() string {
 	return r.path
 }
 
-// mayListAnEndedMove reports whether a partition is at rest, in a topic that the record has entries for.
-func (r *throttleRecord) mayListAnEndedMove(c *MoveChange) bool {
-	return c.found.Heading == nil &&
-		slices.ContainsFunc(r.Replicas, func(list admin.ThrottledReplicas) bool { return list.Topic == c.Topic })
+// listsAnEndedMove reports whether the record has entries for a partition that is at rest.
+func (r *throttleRecord) listsAnEndedMove(c *MoveChange) bool {
+	isItsEntry := func(entry string) bool { return strings.HasPrefix(entry, fmt.Sprint(c.Partition, ":")) }
+	return c.found.Heading == nil && slices.ContainsFunc(r.Replicas, func(list admin.ThrottledReplicas) bool {
+		return list.Topic == c.Topic && slices.ContainsFunc(list.Added, isItsEntry)
+	})
 }
 
 func (s Store) throttlePath(ctx context.Context, client *admin.Client) (string, error) {
