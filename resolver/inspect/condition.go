@@ -131,15 +131,35 @@ func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 			return nil
 		})
 	}
+	start := time.Now()
 	err := steps.Parallel(patient, pings...)
 	if ctx.Err() != nil {
 		return err
+	}
+	if err == nil && time.Since(start) >= r.patience/2 {
+		return r.checkNoReplicaDropped(ctx)
 	}
 	r.silent = map[int32]error{}
 	for _, f := range resolver.Failures(err) {
 		r.silent[f.Broker] = f.Err
 	}
 	return nil
+}
+
+var errReplicaDropped = errors.New("a broker was slow to answer, and replicas fell out of sync meanwhile; ask again")
+
+// checkNoReplicaDropped is for a broker that answered late. The cluster may have given up on it in the
+// meantime, and the metadata from before would still show its replicas in sync.
+func (r *conditionReader) checkNoReplicaDropped(ctx context.Context) error {
+	now, err := fresh(r.client).Metadata(ctx)
+	dropped := r.topicsWhere(func(before kadm.PartitionDetail) bool {
+		p, exists := now.Topics[before.Topic].Partitions[before.Partition]
+		return exists && len(p.ISR) < len(before.ISR)
+	})
+	if len(dropped) > 0 {
+		return errReplicaDropped
+	}
+	return err
 }
 
 func brokerFailure(id int32, err error) error {

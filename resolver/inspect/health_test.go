@@ -378,6 +378,17 @@ func TestHealthCallsNoBrokerSilentForAShortDeadline(t *testing.T) {
 	})
 }
 
+func TestHealthIsNoAllClearForABrokerThatWasDroppedMeanwhile(t *testing.T) {
+	onHealthySite(t, map[string]string{"broker.session.timeout.ms": "1000"}, func(s *site) {
+		s.must(s.PauseReplication(3), s.HangBroker(3))
+		time.AfterFunc(1500*time.Millisecond, func() { s.must(s.ResumeBroker(3)) })
+		report, err := inspect.Health(s.t.Context(), s.operator, inspect.HealthOptions{Strict: true})
+		if report.Healthy != diagnose.CannotTell || !strings.Contains(fmt.Sprint(err), "ask again") {
+			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
 func TestHealthAsksOnlyForWhatItNeeds(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.topic("unread", 1, on(1, 2))
