@@ -113,7 +113,8 @@ type ThrottleLimits struct {
 
 // PlanThrottle works out the throttle for moves, and changes nothing. If an
 // earlier throttle is still set, pass it: the result then covers both, and
-// restores the values from before the first. A broker that is down gets no rate.
+// restores the values from before the first. A broker that is down gets no rate,
+// and it is an error if a new move leads to it.
 func (c *Client) PlanThrottle(
 	ctx context.Context, moves []Move, limits ThrottleLimits, earlier Throttle,
 ) (Throttle, error) {
@@ -123,6 +124,9 @@ func (c *Client) PlanThrottle(
 	for {
 		planned, seen, err := c.planThrottleOnce(ctx, want, earlier)
 		if err != nil {
+			return Throttle{}, err
+		}
+		if err := refuseTargetsDown(moves, limits, seen.live); err != nil {
 			return Throttle{}, err
 		}
 		// Whose a rate is follows from the moves and the lists, which were read at other moments.
@@ -138,6 +142,17 @@ func (c *Client) PlanThrottle(
 			return planned, nil
 		}
 	}
+}
+
+// refuseTargetsDown keeps a move from starting whose new replica would copy with no limit once it is back.
+func refuseTargetsDown(moves []Move, limits ThrottleLimits, live []int32) error {
+	for _, m := range moves {
+		if down := exceptBrokers(m.Adding(), live); limits.Replication > 0 && !m.Underway() && len(down) > 0 {
+			return resolver.PartitionItem(m.Topic, m.Partition).Failed(
+				resolver.Refusef(resolver.ErrUnreachable, "broker %d is down, so it cannot be given a rate", down[0]))
+		}
+	}
+	return nil
 }
 
 // planThrottleOnce also returns the state that the plan rests on.

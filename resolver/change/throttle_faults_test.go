@@ -184,3 +184,14 @@ func TestAQueuedMoveWhoseThrottleDoesNotShowIsAnError(t *testing.T) {
 		wantStatuses(r.cluster, moves.Plan, "done failed")
 	})
 }
+
+func TestNothingMovesToABrokerThatStopsBeforeItIsThrottled(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1))
+		moves, err := r.client.PlanReassignment(r.ctx, moveOf(r.here, 100, "t", on(2)).Targets)
+		r.must(err)
+		r.must(r.lab.StopBroker(2))
+		_, err = r.client.PlanThrottle(r.ctx, moves, admin.ThrottleLimits{Replication: 100}, admin.Throttle{})
+		r.refuses(err, resolver.ErrUnreachable, "broker 2")
+	})
+}
