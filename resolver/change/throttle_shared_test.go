@@ -19,14 +19,19 @@ import (
 	"github.com/kroute/kroute/resolver/change"
 )
 
-// onTwoMoves has two machines move a partition each from broker 1, which had a standing rate, to broker 2.
+// twoMoves has two machines want a partition each moved from broker 1, which has a standing rate, to broker 2.
+func (r *moveRig) twoMoves() (first, second change.Reassignment) {
+	r.place("a", on(1))
+	r.place("b", on(1))
+	r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
+	r.must(r.lab.PauseReplication(2))
+	return moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+}
+
+// onTwoMoves starts both of [moveRig.twoMoves].
 func onTwoMoves(t *testing.T, test func(r *moveRig, first, second change.Reassignment)) {
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
-		r.place("a", on(1))
-		r.place("b", on(1))
-		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
-		r.must(r.lab.PauseReplication(2))
-		first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+		first, second := r.twoMoves()
 		r.start(first)
 		r.start(second)
 		test(r, first, second)
@@ -71,11 +76,7 @@ func TestTheRateOfAMoveThatHasEndedIsNoStandingOne(t *testing.T) {
 
 func TestAMoveThatBeginsBetweenAnotherMachinesReadsKeepsTheStandingRate(t *testing.T) {
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
-		r.place("a", on(1))
-		r.place("b", on(1))
-		r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
-		r.must(r.lab.PauseReplication(2))
-		first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+		first, second := r.twoMoves()
 		slow, err := admin.Open(resolver.Config{Seeds: r.lab.Addrs(), Dial: r.lab.Dial, ClientID: "slow"})
 		r.must(err)
 		defer slow.Close()
@@ -161,11 +162,7 @@ func TestTheRateOfAMoveAndItsReverseIsNoStandingOne(t *testing.T) {
 func TestAStandingRateOutlastsAReleaseAtAnyMomentOfAStart(t *testing.T) {
 	for moment := 50 * time.Millisecond; moment < 2*time.Second; moment += 100 * time.Millisecond {
 		onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
-			r.place("a", on(1))
-			r.place("b", on(1))
-			r.configure(kadm.ConfigResourceBroker, "1", leaderRate, "777")
-			r.must(r.lab.PauseReplication(2))
-			first, second := moveOf(r.here, 100, "a", on(2)), moveOf(r.there, 200, "b", on(2))
+			first, second := r.twoMoves()
 			r.start(first)
 			far, err := admin.Open(
 				resolver.Config{Seeds: r.lab.Addrs(), Dial: labtest.DialFar(r.lab, 100*time.Millisecond)})
