@@ -62,7 +62,7 @@ func (c *Client) RemoveThrottle(ctx context.Context, t Throttle) error {
 		return err
 	}
 	// The caller wants the throttle off its own moves, even if they are still running.
-	for topic, partitions := range t.partitions() {
+	for topic, partitions := range t.Partitions() {
 		for partition := range partitions {
 			delete(s.moving[topic], partition)
 		}
@@ -134,8 +134,8 @@ func (c *Client) PlanThrottleClear(ctx context.Context, t Throttle) (ThrottleRel
 	return r.plan(), r.state.errorFor(r.topics, brokers)
 }
 
-// partitions returns those that t has entries for. "*" stands for no partition.
-func (t Throttle) partitions() (set kadm.TopicsSet) {
+// Partitions returns those that t has entries for. "*" stands for no partition.
+func (t Throttle) Partitions() (set kadm.TopicsSet) {
 	for _, r := range t.Replicas {
 		set.Add(r.Topic, slices.Collect(maps.Keys(newReplicaList(r.Added).brokers))...)
 	}
@@ -158,7 +158,7 @@ type releaser struct {
 
 func (r *releaser) plan() ThrottleRelease {
 	r.claimed = map[int32]bool{}
-	recordedPartitions, recordedLists := r.throttle.partitions(), r.throttle.listsByID()
+	recordedPartitions, recordedLists := r.throttle.Partitions(), r.throttle.listsByID()
 	for _, topic := range sortedSet(append(r.throttle.topics(), r.topics...)) {
 		for _, key := range listKeys() {
 			id := listID{topic, key}

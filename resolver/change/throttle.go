@@ -67,7 +67,7 @@ func (m *mover) underThrottle(ctx context.Context, changes []*MoveChange, start 
 		return err
 	}
 	defer record.unlock()
-	if slices.ContainsFunc(changes, record.listsAnEndedMove) {
+	if record.listsAnEndedMove(changes) {
 		// Joined to a move's entries, those of its reverse would look like standing ones to other machines.
 		_, _ = m.releaseRecorded(ctx, record, changes, wholeOrLater) // What stays goes with this throttle.
 	}

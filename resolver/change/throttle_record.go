@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
@@ -42,11 +41,11 @@ func (r *throttleRecord) file() string {
 	return r.path
 }
 
-// listsAnEndedMove reports whether the record has entries for a partition that is at rest.
-func (r *throttleRecord) listsAnEndedMove(c *MoveChange) bool {
-	isItsEntry := func(entry string) bool { return strings.HasPrefix(entry, fmt.Sprint(c.Partition, ":")) }
-	return c.found.Heading == nil && slices.ContainsFunc(r.Replicas, func(list admin.ThrottledReplicas) bool {
-		return list.Topic == c.Topic && slices.ContainsFunc(list.Added, isItsEntry)
+// listsAnEndedMove reports whether the record has entries for one of the partitions that are at rest.
+func (r *throttleRecord) listsAnEndedMove(changes []*MoveChange) bool {
+	listed := r.Partitions()
+	return slices.ContainsFunc(changes, func(c *MoveChange) bool {
+		return c.found.Heading == nil && listed.Lookup(c.Topic, c.Partition)
 	})
 }
 
