@@ -33,15 +33,10 @@ func (b *bench) trips(line string) int {
 	return int(time.Since(start) / trip)
 }
 
-// logTrips logs a count in the form that the benchmark reads.
-func logTrips(t *testing.T, work string, got, most int) {
-	t.Helper()
-	t.Logf("round trips of %s: %d, at most %d", work, got, most)
-}
-
+// wantTrips also logs the count, in the form that the benchmark reads.
 func wantTrips(t *testing.T, work string, got, most int) {
 	t.Helper()
-	logTrips(t, work, got, most)
+	t.Logf("round trips of %s: %d, at most %d", work, got, most)
 	if got > most {
 		t.Fail()
 	}
@@ -56,12 +51,7 @@ func TestRoundTripsOfEveryWrite(t *testing.T) {
 			return
 		}
 		measured[line] = true
-		trips := c.trips(line)
-		logTrips(c.t, "`"+line+"`, cold", trips, 10)
-		// A reassignment misses the target, as docs/performance.md says, and must get no worse.
-		if trips > 10 && (w.command() != "reassign-partitions" || trips > 16) {
-			c.t.Fail()
-		}
+		wantTrips(c.t, "`"+line+"`, cold", c.trips(line), 10)
 	})
 }
 

@@ -45,7 +45,7 @@ func newCache(clusterID string) *cache {
 // reset forgets everything but which cluster this is.
 func (c *cache) reset() {
 	c.change(func(s *Snapshot) {
-		*s = Snapshot{clusterID: s.clusterID, controller: NoBroker}
+		*s = Snapshot{clusterID: s.clusterID, controller: NoBroker, forwarder: NoBroker}
 		s.setTopics(nil)
 		c.forgetCoordinators()
 	})
@@ -260,7 +260,19 @@ func (c *cache) evictCoordinators(kind routing.CoordinatorKind, from Broker, ids
 	}
 }
 
+// noteForwarder records whether a broker has answered a request for the controller.
+func (c *cache) noteForwarder(b Broker, answered bool) {
+	c.change(func(s *Snapshot) {
+		if answered {
+			s.forwarder = b.ID
+		} else if s.forwarder == b.ID {
+			s.forwarder = NoBroker
+		}
+	})
+}
+
 func (c *cache) evictController(from Broker) {
+	c.noteForwarder(from, false)
 	c.change(func(s *Snapshot) {
 		if s.controller == from.ID {
 			s.controller = NoBroker

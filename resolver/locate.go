@@ -56,7 +56,7 @@ func (c *call) locator() locator {
 	case c.r.cfg.toControllers():
 		return c.r.inCluster(c.amongControllers)
 	case route.Class == routing.Controller:
-		return c.r.inCluster(theController(advertisedController))
+		return forwarderLocator{c.r.inCluster(theController(advertisedController))}
 	case route.Class == routing.Coordinator:
 		return coordinatorLocator{c.r, route.Coordinator}
 	case route.Class == routing.Specific:

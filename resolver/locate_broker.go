@@ -39,6 +39,18 @@ func (l brokerLocator) lookUp(ctx context.Context, _ []Item) (placer, error) {
 // evict has only the controller to forget, as no other of these roles can move.
 func (l brokerLocator) evict(from Broker, _ []Item) { l.r.cache.evictController(from) }
 
+// forwarderLocator stays with the broker that last answered for the controller. KRaft names a
+// random broker in each Metadata reply, and to follow those would cost a connection to each.
+// With ZooKeeper a former controller refuses, which evicts it like any other stale route.
+type forwarderLocator struct{ locator }
+
+func (l forwarderLocator) cached(s *Snapshot, item Item) (target, bool) {
+	if b, ok := s.trusted(s.forwarder); ok {
+		return target{b, advertisedController}, true
+	}
+	return l.locator.cached(s, item)
+}
+
 func fixedBroker(id int32, as role) chooser {
 	return func(s *Snapshot, _ Item) (target, error) {
 		b, live := s.Broker(id)

@@ -20,7 +20,8 @@ type preconnection struct {
 // Preconnect has a connection opened to every broker, in the background, as soon as
 // some call has learned who they are. It is for a job that will go on to brokers that
 // it cannot name yet, each of which would cost up to six more round trips with TLS and
-// SCRAM. It acts once in a resolver's life, and not on more than 64 brokers.
+// SCRAM. It acts once in a resolver's life, and not on more than 64 brokers. From then on, a
+// broker that forwards a read to the controller gets a second connection, for the reads beside it.
 func (r *Resolver) Preconnect() {
 	r.preconnection.large.Store(true)
 	r.preconnectIfAsked()

@@ -26,8 +26,8 @@ func (a answer) err() error {
 	return kerr.ErrorForCode(int16(a))
 }
 
-// splitReply divides a reply's items into finished, failed and retried.
-func (c *call) splitReply(ctx context.Context, p pending, sent kmsg.Request, out outcome, attempt Attempt) {
+// splitReply divides a reply's items into finished, failed and retried. It reports whether all finished.
+func (c *call) splitReply(ctx context.Context, p pending, sent kmsg.Request, out outcome, attempt Attempt) bool {
 	p.broker = out.from
 	unfinished, anyFinished := c.sift(p, sent, out.Response)
 	var lesson apis.Lesson
@@ -39,7 +39,7 @@ func (c *call) splitReply(ctx context.Context, p pending, sent kmsg.Request, out
 		out.Err, p.err = errNotYetKnown, errNotYetKnown
 		c.r.report(ctx, attempt, out)
 		c.retry(ctx, p, backoff(p.retries))
-		return
+		return false
 	}
 
 	answers := slices.Sorted(maps.Keys(unfinished))
@@ -54,6 +54,7 @@ func (c *call) splitReply(ctx context.Context, p pending, sent kmsg.Request, out
 		c.r.cache.learn(lesson, out.from)
 		c.finish(Part{Broker: out.from.ID, Response: out.Response, Repeated: p.maybeApplied})
 	}
+	return len(unfinished) == 0
 }
 
 // sift cuts the unfinished items out of a reply, and lists them by their answers.

@@ -59,6 +59,29 @@ func TestControllerRequestsGoToTheController(t *testing.T) {
 	})
 }
 
+func TestOneKRaftBrokerForwardsUntilItFails(t *testing.T) {
+	onLab(t, brokerlab.Config{KRaft: true}, func(g *rig) {
+		list := kmsg.NewPtrListPartitionReassignmentsRequest()
+		forwarder := g.do(list).Parts[0].Broker
+		g.forget()
+		for range 20 {
+			g.do(metadata()) // Each reply names a random broker as the controller.
+			g.do(list)
+		}
+		g.wantAsked(kmsg.ListPartitionReassignments, slices.Repeat([]int32{forwarder}, 20)...)
+
+		g.must(g.lab.HangBroker(forwarder))
+		g.fails(g.within(500*time.Millisecond), context.DeadlineExceeded, list)
+		for named := forwarder; named == forwarder; {
+			other := resolver.ToBroker(forwarder%3 + 1)
+			named = g.do(metadata(), other).Response.(*kmsg.MetadataResponse).ControllerID
+		}
+		if _, err := g.r.Do(g.within(500*time.Millisecond), list); err != nil {
+			g.Errorf("after the forwarder was silent once: %v", err)
+		}
+	})
+}
+
 func TestBrokerConfigsGoToTheBrokerThatTheyName(t *testing.T) {
 	settings := map[int32]map[string]string{
 		1: {"num.io.threads": "1"}, 2: {"num.io.threads": "2"}, 3: {"num.io.threads": "3"},

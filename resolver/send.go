@@ -46,6 +46,7 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		m.Expect.Broker = c.expectedBroker(to)
 		m.Decode = c.opts.decode
 		m.OnLeave = c.opts.place.letNextGo
+		m.OpenSpare = to.role == advertisedController && c.spec.Slow && c.r.preconnection.large.Load()
 		wait := c.r.waits.begin(Wait{Broker: to.Broker, Key: c.key, Since: p.since, Err: p.err})
 		out = c.watchedExchange(ctx, p, to, m)
 		c.r.waits.end(wait)
@@ -55,10 +56,11 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		p.maybeApplied = true
 	}
 
+	answered := false
 	switch {
 	case out.Err == nil:
 		names.fillIn(out.Response)
-		c.splitReply(ctx, p, m.Request, out, attempt)
+		answered = c.splitReply(ctx, p, m.Request, out, attempt)
 	case brokerTooOld(out.Err) && c.spec.BatchFrom > 0 && len(p.items) > 1:
 		c.sendSingly(ctx, p, to)
 	default:
@@ -66,6 +68,9 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 			c.r.report(ctx, attempt, out)
 		}
 		c.afterFailedExchange(ctx, p, out)
+	}
+	if to.role == advertisedController {
+		c.r.cache.noteForwarder(to.Broker, answered)
 	}
 }
 

@@ -34,9 +34,11 @@ func (b Broker) String() string {
 // Snapshot is the resolver's picture of the cluster at one moment. It never
 // changes. It is learned from every Metadata reply, the caller's too.
 type Snapshot struct {
-	clusterID  string
-	controller int32
-	brokers    []Broker // by id
+	clusterID string
+	// controller is the one that the last Metadata reply named, and forwarder the broker
+	// that last answered a request for it, unless that has failed since.
+	controller, forwarder int32
+	brokers               []Broker // by id
 	// suspects are brokers that failed since the last Metadata reply.
 	suspects []int32
 	topics   map[string]*topicRoutes

@@ -58,8 +58,8 @@ type visibilities map[resolver.Item]visibility
 type readBack struct {
 	// atBroker is for the cluster's metadata, which brokers learn one by one.
 	atBroker func(ctx context.Context, broker int32, items []resolver.Item) (visibilities, error)
-	// prepare, if set, reads what all calls of atBroker need.
-	prepare func(ctx context.Context) error
+	// alongside, if set, reads once what all calls of atBroker need. It runs beside the first of them.
+	alongside func(ctx context.Context) error
 	// atOwner is for what only a leader or a coordinator holds. The owner's reply
 	// to the write is confirmation enough, so it is asked only if that was lost.
 	atOwner func(ctx context.Context, items []resolver.Item) visibilities
@@ -120,8 +120,8 @@ func (c *Client) confirm(ctx context.Context, out *outcomes, read readBack) {
 	}
 }
 
-// listAndPollBrokers lists the live brokers, and prepares read. If that needs nothing,
-// it meanwhile has a first look at the brokers that are cached, which mostly is enough.
+// listAndPollBrokers lists the live brokers. Meanwhile it has a first look at the
+// brokers that are cached, which mostly is enough.
 func (c *Client) listAndPollBrokers(
 	ctx context.Context, items []resolver.Item, read readBack,
 ) (live []int32, seen map[int32]visibilities, err error) {
@@ -135,9 +135,12 @@ func (c *Client) listAndPollBrokers(
 			return err
 		},
 		func(ctx context.Context) error {
-			if read.prepare != nil {
-				return read.prepare(ctx)
+			if read.alongside == nil {
+				return nil
 			}
+			return read.alongside(ctx)
+		},
+		func(ctx context.Context) error {
 			if len(items) == 0 {
 				return nil
 			}

@@ -135,14 +135,17 @@ func (c *Client) reassign(
 	})
 
 	var moving kadm.ListPartitionReassignmentsResponses
+	listed := make(chan struct{})
 	read := c.topicReadBack(func(item resolver.Item, topic kadm.TopicDetail) bool {
+		<-listed
 		replicas := topic.Partitions[item.Partition].Replicas
 		if move, found := moving[item.Name][item.Partition]; found {
 			return shows(item, replicas, &move)
 		}
 		return shows(item, replicas, nil)
 	})
-	read.prepare = func(ctx context.Context) (err error) {
+	read.alongside = func(ctx context.Context) (err error) {
+		defer close(listed)
 		moving, err = c.ListPartitionReassignments(ctx, nil)
 		return err
 	}

@@ -148,6 +148,8 @@ type mover struct {
 	undoing  bool
 	live     kadm.BrokerDetails
 	throttle admin.Throttle
+	// foundNoThrottle is set if the plan saw that none of its topics lists a throttled replica.
+	foundNoThrottle bool
 	// mostBytes is the most that any poll found left. A move that ends leaves the count.
 	mostBytes int64
 }

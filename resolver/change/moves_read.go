@@ -70,7 +70,8 @@ func (m *mover) read(ctx context.Context, want Reassignment, why purpose) ([]*Mo
 	return changes, err
 }
 
-// readWithBrokers is the first read of a plan. It also keeps the live brokers, for their racks.
+// readWithBrokers is the first read of a plan. It also keeps the live brokers, for their
+// racks, and whether the topics are throttled.
 func (m *mover) readWithBrokers(ctx context.Context) (changes []*MoveChange, err error) {
 	err = steps.Parallel(ctx,
 		func(ctx context.Context) (err error) {
@@ -80,6 +81,10 @@ func (m *mover) readWithBrokers(ctx context.Context) (changes []*MoveChange, err
 		func(ctx context.Context) (err error) {
 			m.live, err = m.admin.ListBrokers(ctx)
 			return err
+		},
+		func(ctx context.Context) error {
+			m.foundNoThrottle = m.findsNoThrottle(ctx)
+			return nil
 		})
 	return changes, err
 }

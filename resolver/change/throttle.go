@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // The cluster is the truth about throttles. It says which partitions move, which
@@ -23,6 +25,28 @@ func (m *mover) isThrottled() bool { return m.want.Throttle > 0 || m.want.DirThr
 // Throttle returns the throttle that the last write set, which covers the earlier
 // moves of the Store too. It is empty if the moves needed none.
 func (m *Moves) Throttle() admin.Throttle { return m.throttle }
+
+// findsNoThrottle reads the lists of an unthrottled plan's topics. A throttle on copies between
+// directories has no list, so a plan that has those cannot tell.
+func (m *mover) findsNoThrottle(ctx context.Context) bool {
+	if m.isThrottled() || len(m.want.Dirs) > 0 || len(m.want.Targets) == 0 {
+		return false
+	}
+	ctx, cancel := steps.Share(ctx, 0.25)
+	defer cancel()
+	throttled, err := m.admin.ThrottledTopics(ctx, slices.Collect(maps.Keys(m.want.Targets))...)
+	return err == nil && len(throttled) == 0
+}
+
+// FreeOfThrottles reports whether the plan sets no throttle and found none, on its topics or in
+// its Store. A caller who does not wait for the moves then has no need of [Moves.ReleaseThrottle].
+func (m *Moves) FreeOfThrottles(ctx context.Context) bool {
+	if !m.foundNoThrottle {
+		return false
+	}
+	path, err := m.want.Store.throttlePath(ctx, m.admin)
+	return err == nil && isMissing(path)
+}
 
 // planThrottle returns an empty throttle if the changes copy nothing that it would limit.
 func (m *mover) planThrottle(

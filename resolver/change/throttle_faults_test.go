@@ -121,12 +121,6 @@ func TestRoundTripsOfAThrottledMove(t *testing.T) {
 		warmUp := r.start(moveOf(r.here, 5e6, "t", on(1, 4), on(2, 1)))
 		r.must(r.follow(warmUp))
 		r.release(warmUp)
-		// KRaft names a random broker as the controller, so the first move may have missed a connection.
-		for _, broker := range far.Resolver().Snapshot().Brokers() {
-			list := kmsg.NewPtrListPartitionReassignmentsRequest()
-			_, err := far.Resolver().Do(r.ctx, list, resolver.ToBroker(broker.ID))
-			r.must(err)
-		}
 
 		start := time.Now()
 		moves := r.start(moveOf(r.here, 5e6, "t", on(1, 2), on(2, 3)))

@@ -58,6 +58,11 @@ func (s Store) throttlePath(ctx context.Context, client *admin.Client) (string, 
 	return filepath.Join(dir, "throttle-"+url.QueryEscape(cluster)+".json"), err
 }
 
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // openThrottleRecord is lockThrottleRecord for a caller that adds nothing. If there
 // is no record it takes no lock, and so needs no directory that can be written.
 func (s Store) openThrottleRecord(ctx context.Context, client *admin.Client) (*throttleRecord, error) {
@@ -65,7 +70,7 @@ func (s Store) openThrottleRecord(ctx context.Context, client *admin.Client) (*t
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if isMissing(path) {
 		return &throttleRecord{unlock: func() {}}, nil
 	}
 	return s.lockThrottleRecord(ctx, client)

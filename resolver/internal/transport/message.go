@@ -17,6 +17,9 @@ type Message struct {
 	Versions apis.Range
 	// Lookup is set for a read that any broker can answer.
 	Lookup bool
+	// OpenSpare is set for a slow read that quick ones will later run beside. If the address
+	// has no other connection, one is opened for them.
+	OpenSpare bool
 	// Expect is where the address should lead.
 	Expect Identity
 

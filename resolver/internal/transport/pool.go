@@ -122,6 +122,9 @@ func (p *Pool) acquire(addr string, m *Message) (*conn, error) {
 	if c.lane != l && c.users > 0 && e.own(l) == nil {
 		p.openAhead(e, addr, l) // The two lanes have begun to get in each other's way.
 	}
+	if m.OpenSpare && len(e.conns) == 1 {
+		p.openAhead(e, addr, lookupLane)
+	}
 	c.users++
 	return c, nil
 }

@@ -151,7 +151,10 @@ func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write,
 			}
 			return report
 		},
-		Then: func(context.Context) error {
+		Then: func(ctx context.Context) error {
+			if !o.wait && moves.FreeOfThrottles(ctx) {
+				return nil
+			}
 			if pending > 0 && o.throttled() {
 				noteThrottle(s, moves)
 			}
