@@ -66,20 +66,16 @@ func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
 		for _, n := range nodes {
 			p.Row(n.cells()...)
 		}
-		printVoters(p, nodes)
+		drawVoters(p, nodes)
 	}), err)
 }
 
-func printVoters(p *render.Page, nodes []clusterNode) {
-	voters := slices.DeleteFunc(slices.Clone(nodes), func(n clusterNode) bool {
-		return !slices.Contains(n.Roles, "voter")
-	})
-	if len(voters) == 0 {
-		return
-	}
-	p.Table("VOTER", "LAST FETCH", "DIRECTORY")
-	for _, n := range voters {
-		p.Row(render.Number(n.Broker), render.Instant(n.LastFetch), render.OptionalText(n.DirectoryID))
+func drawVoters(p *render.Page, nodes []clusterNode) {
+	p.Aside("VOTER", "LAST FETCH", "DIRECTORY")
+	for _, n := range nodes {
+		if slices.Contains(n.Roles, "voter") {
+			p.Row(render.Number(n.Broker), render.Instant(n.LastFetch), render.OptionalText(n.DirectoryID))
+		}
 	}
 }
 
