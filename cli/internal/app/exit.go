@@ -45,7 +45,8 @@ func problemsOf(err error) []render.Problem {
 	return render.ProblemsOf(resolver.Ignore(err, errVerdict))
 }
 
-func (s *Session) noteProblems(err error) {
+// Warn writes the failures in err to stderr.
+func (s *Session) Warn(err error) {
 	width, _ := render.TerminalSize(s.Err)
 	for _, problem := range render.Summarize(problemsOf(err)) {
 		for _, line := range problemLines(problem, width) {
@@ -76,14 +77,14 @@ func (s *Session) finish(err error) int {
 	command := s.line.command
 	if s.Interrupt.Err() != nil {
 		// What was left unread or unknown still matters, but not the bare news of the interruption.
-		s.noteProblems(resolver.Partial(slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool {
+		s.Warn(resolver.Partial(slices.DeleteFunc(resolver.Failures(err), func(f *resolver.ItemError) bool {
 			return f.Broker == resolver.NoBroker && resolver.Code(f.Err) == "CANCELED"
 		})))
 		s.Notef("kroute: interrupted")
 		return ExitInterrupted
 	}
 
-	s.noteProblems(err)
+	s.Warn(err)
 	failed := resolver.Failures(err)
 	if i := slices.IndexFunc(failed, func(f *resolver.ItemError) bool { return errors.Is(f, errVerdict) }); i >= 0 {
 		s.Notef("kroute: %v", failed[i])

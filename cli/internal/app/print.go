@@ -39,7 +39,7 @@ func (s *Session) Refresh(report render.Report, err error) error {
 	if s.printed && s.Format == render.Table {
 		fmt.Fprintln(s.Out)
 	}
-	defer s.noteProblems(err)
+	defer s.Warn(err)
 	return s.writeReport(report, err)
 }
 

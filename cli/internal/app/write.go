@@ -135,7 +135,7 @@ func (s *Session) getConsent(w *Write, planErr error) error {
 	if err := render.Draw(s.Err, render.PageFor(s.Err), w.preview().View); err != nil {
 		return err
 	}
-	s.noteProblems(planErr)
+	s.Warn(planErr)
 
 	question := fmt.Sprintf("%s on %s?", w.Action, s.clusterName())
 	if _, ok := render.Terminal(s.In); !ok && !s.program.Interactive {

@@ -103,10 +103,17 @@ func (p *Page) closeTable() {
 	p.open = nil
 }
 
-// Raw lets a view write a format of its own, such as CSV. write must escape its text.
-func (p *Page) Raw(write func(io.Writer) error) {
-	p.closeTable()
-	p.err = cmp.Or(p.err, write(p.out))
+// Raw returns a view that writes a format of its own, such as CSV. write must escape its text.
+func Raw(write func(io.Writer) error) func(*Page) {
+	return func(p *Page) { p.err = cmp.Or(p.err, write(p.out)) }
+}
+
+// RawText is [Raw] for text that is ready.
+func RawText(text []byte) func(*Page) {
+	return Raw(func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
 }
 
 // Gap leaves a blank line before the next line of prose, unless that comes first.

@@ -66,14 +66,14 @@ func (o *exportMetricsOptions) run(ctx context.Context, s *app.Session) error {
 		return o.serve(s, collector)
 	}
 	m, err := collector.Collect(ctx)
-	answered := len(m.Brokers) > 0 || len(m.Groups) > 0
+	var report render.Report
 	if s.Format == render.Table {
-		return s.Stream(func(w io.Writer) error { return metrics.WriteText(w, m) }, answered, err)
+		report.View = render.Raw(func(w io.Writer) error { return metrics.WriteText(w, m) })
+	} else {
+		report = render.TableReport(metrics.AllSeries(m), []string{"METRIC", "LABELS", "VALUE"}, seriesCells)
 	}
-	report := render.TableReport(metrics.AllSeries(m), []string{"METRIC", "LABELS", "VALUE"}, seriesCells)
-	if !answered {
-		report.Answered = 0
-	}
+	// The series about the scrape itself are always there, so they do not count as an answer.
+	report.Answered = len(m.Brokers) + len(m.Groups)
 	return s.Print(report, err)
 }
 

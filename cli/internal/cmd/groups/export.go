@@ -81,7 +81,7 @@ func (o *exportOptions) run(ctx context.Context, s *app.Session) error {
 		}
 	})
 	if asCSV {
-		report.View = func(p *render.Page) { p.Raw(func(w io.Writer) error { return writeCSV(w, rows, withGroup) }) }
+		report.View = render.Raw(func(w io.Writer) error { return writeCSV(w, rows, withGroup) })
 	}
 	return s.Print(report, resolver.Join(errs...))
 }

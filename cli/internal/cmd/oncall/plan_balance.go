@@ -3,7 +3,6 @@ package oncall
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"time"
@@ -77,12 +76,7 @@ func (o *planBalanceOptions) run(ctx context.Context, s *app.Session) error {
 	report := render.TableReport(plan.Moves, []string{"TOPIC", "PARTITION", "FROM", "TO"}, moveCells)
 	report.Answered = 1 // An empty plan is an answer.
 	if s.Format == render.Table {
-		report.View = func(p *render.Page) {
-			p.Raw(func(w io.Writer) error {
-				_, err := w.Write(formats.FormatReassignments(reassignmentsOf(*plan)))
-				return err
-			})
-		}
+		report.View = render.RawText(formats.FormatReassignments(reassignmentsOf(*plan)))
 	}
 	return s.Print(report, gaps)
 }

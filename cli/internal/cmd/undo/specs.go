@@ -2,7 +2,6 @@ package undo
 
 import (
 	"context"
-	"io"
 	"regexp"
 
 	"github.com/urfave/cli/v2"
@@ -50,12 +49,7 @@ func (o *exportOptions) run(ctx context.Context, s *app.Session) error {
 	if formatErr != nil {
 		return formatErr
 	}
-	return s.Print(render.NewReport([]exportedSpec{{string(text)}}, func(p *render.Page) {
-		p.Raw(func(w io.Writer) error {
-			_, err := w.Write(text)
-			return err
-		})
-	}), err)
+	return s.Print(render.NewReport([]exportedSpec{{string(text)}}, render.RawText(text)), err)
 }
 
 type specOptions struct{ spec change.Spec }
