@@ -2,12 +2,15 @@ package app
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/resolver/human"
 )
 
 // Each function here binds a flag to a field of an options struct. What the field
@@ -47,6 +50,17 @@ func takesNames(flag cli.Flag) bool {
 // Duration takes a duration that is not negative.
 func Duration(to *time.Duration, name, usage string) cli.Flag {
 	return &cli.DurationFlag{Name: name, Usage: usage, Value: *to, Destination: to}
+}
+
+// Period takes a duration above zero, which may be in days or weeks. Its error shows the examples.
+func Period(to *time.Duration, name, usage, examples string) cli.Flag {
+	return Parsed(name, usage, func(value string) (err error) {
+		*to, err = human.ParseDuration(value)
+		if err != nil || *to <= 0 {
+			return Usagef("--%s needs a duration above zero, such as %s, not %q", name, examples, value)
+		}
+		return nil
+	})
 }
 
 // WaitTimeout belongs to every command that calls [Session.Wait].
@@ -165,4 +179,32 @@ func Alias(alias string, flag cli.Flag) cli.Flag {
 // CountTrue counts the conditions that hold, for flags that exclude each other.
 func CountTrue(conditions ...bool) int {
 	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+}
+
+// Pattern is the flag --pattern.
+func Pattern(to **regexp.Regexp, usage string) cli.Flag { return Regexp(to, "pattern", usage) }
+
+// TopicPattern is --pattern for the topics of a read.
+func TopicPattern(to **regexp.Regexp) cli.Flag {
+	return Pattern(to, "the topics in whose name this `REGEXP` finds a match")
+}
+
+// GroupPattern is --pattern for the groups of a read.
+func GroupPattern(to **regexp.Regexp) cli.Flag {
+	return Pattern(to, "only groups whose name holds a match of this `REGEXP`")
+}
+
+// WholeTopicPattern is --pattern for the topics of a write.
+func WholeTopicPattern(to **regexp.Regexp) cli.Flag {
+	return Pattern(to, "the topics whose whole name this `REGEXP` matches, but for Kafka's own; it asks first")
+}
+
+// Regexp takes a regular expression.
+func Regexp(to **regexp.Regexp, name, usage string) cli.Flag {
+	return Parsed(name, usage, func(value string) (err error) {
+		if *to, err = regexp.Compile(value); err != nil {
+			return Usagef("--%s: %w", name, err)
+		}
+		return nil
+	})
 }

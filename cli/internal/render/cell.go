@@ -165,6 +165,14 @@ func OptionalText(s *string) Cell {
 	return Cell{text: *s}
 }
 
+// OptionalDecimal shows *f with all its digits and no exponent, or "-" if f is nil.
+func OptionalDecimal(f *float64) Cell {
+	if f == nil {
+		return Unknown()
+	}
+	return Cell{kind: cellMeasure, text: strconv.FormatFloat(*f, 'f', -1, 64)}
+}
+
 // OptionalBytes is ByteSize, or "-" if n is nil.
 func OptionalBytes(n *int64) Cell {
 	if n == nil {

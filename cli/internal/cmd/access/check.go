@@ -130,7 +130,7 @@ func (o *checkOptions) run(ctx context.Context, s *app.Session) error {
 	}
 	row := accessRow{
 		o.request.Principal, admin.Operation(o.request.Operation).String(), o.request.Type.String(), o.request.Name,
-		check.Allowed, check.Reason, check.ByRules, render.OrEmpty(render.MapEach(check.Rules, ruleRowOf)),
+		check.Allowed, check.Reason, check.ByRules, render.MapEach(check.Rules, ruleRowOf),
 	}
 	return s.Print(render.NewReport([]accessRow{row}, row.draw), err)
 }

@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -76,24 +75,15 @@ func (e entityRow) cells() (cells []render.Cell) {
 	return cells
 }
 
-func quotaCell(value *float64) render.Cell {
-	if value == nil {
-		return render.Unknown()
-	}
-	return render.Measuref("%s", strconv.FormatFloat(*value, 'f', -1, 64))
-}
-
-type describeQuotasOptions struct{ entityOptions }
-
 func describeQuotasCommand() *app.Command {
-	o := new(describeQuotasOptions)
+	o := new(entityOptions)
 	return &app.Command{
 		Name: "describe-quotas", Category: app.Access,
 		Summary:  "Show the quotas of users, client ids and IP addresses",
 		Examples: []string{"kroute describe-quotas", "kroute describe-quotas --user alice"},
 		Flags:    o.flags(),
 		Parse:    o.parse,
-		Run:      o.run,
+		Run:      o.describe,
 	}
 }
 
@@ -103,7 +93,7 @@ type quotaRow struct {
 	Value  float64   `json:"value"`
 }
 
-func (o *describeQuotasOptions) run(ctx context.Context, s *app.Session) error {
+func (o *entityOptions) describe(ctx context.Context, s *app.Session) error {
 	quotas, err := s.Client.DescribeClientQuotas(ctx, false, admin.QuotaFilter(o.entity))
 	var rows []quotaRow
 	for _, quota := range quotas {
@@ -113,7 +103,7 @@ func (o *describeQuotasOptions) run(ctx context.Context, s *app.Session) error {
 	}
 	headers := []string{"USER", "CLIENT-ID", "IP", "QUOTA", "VALUE"}
 	return s.Print(render.TableReport(rows, headers, func(r quotaRow) []render.Cell {
-		return append(r.Entity.cells(), render.Text(r.Key), quotaCell(&r.Value))
+		return append(r.Entity.cells(), render.Text(r.Key), render.OptionalDecimal(&r.Value))
 	}), err)
 }
 
@@ -196,6 +186,7 @@ func quotaChangesReport(changes []*change.QuotaChange) render.Report {
 	}
 	headers := []string{"USER", "CLIENT-ID", "IP", "QUOTA", "OLD", "NEW"}
 	return render.StatusReport(rows, headers, func(r quotaChangeRow) []render.Cell {
-		return append(r.Entity.cells(), render.Text(r.Key), quotaCell(r.Old), quotaCell(r.New))
+		return append(r.Entity.cells(),
+			render.Text(r.Key), render.OptionalDecimal(r.Old), render.OptionalDecimal(r.New))
 	})
 }

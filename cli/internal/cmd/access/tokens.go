@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"encoding/base64"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
-	"github.com/kroute/kroute/resolver/human"
 )
 
 // A tokenRow holds no secret. Its times are Unix milliseconds. What is not known of
@@ -40,7 +38,7 @@ func tokenRowOf(t *kadm.DelegationToken) tokenRow {
 	return tokenRow{
 		ID: render.NonEmpty(t.TokenID), Owner: render.NonEmpty(principal(&t.Owner)),
 		Requester: render.NonEmpty(principal(&t.TokenRequesterPrincipal)),
-		Renewers:  render.OrEmpty(render.MapEach(t.Renewers, principal)),
+		Renewers:  render.MapEach(t.Renewers, principal),
 		Issued:    millis(t.IssueTimestamp), Expires: millis(t.ExpiryTimestamp), Ends: millis(t.MaxTimestamp),
 	}
 }
@@ -68,15 +66,8 @@ func principalsFlag(to *[]kadm.Principal, name, usage string) cli.Flag {
 	})
 }
 
-// periodFlag takes a positive duration, which may be in days.
 func periodFlag(to *time.Duration, name, usage string) cli.Flag {
-	return app.Parsed(name, usage, func(value string) (err error) {
-		*to, err = human.ParseDuration(value)
-		if err != nil || *to <= 0 {
-			return app.Usagef("--%s needs a duration such as 12h or 7d, not %q", name, value)
-		}
-		return nil
-	})
+	return app.Period(to, name, usage, "12h or 7d")
 }
 
 func listTokensCommand() *app.Command {
@@ -144,7 +135,7 @@ func (o *createTokenOptions) plan(ctx context.Context, s *app.Session) (*app.Wri
 		secret := render.NonEmpty(base64.StdEncoding.EncodeToString(c.Token.HMAC))
 		rows := []createdTokenRow{{tokenRowOf(&c.Token), secret, render.OutcomeOf(c, "created")}}
 		return render.StatusReport(rows, tokenHeaders("HMAC"), func(r createdTokenRow) []render.Cell {
-			return slices.Concat(r.cells(), []render.Cell{render.OptionalText(r.HMAC)})
+			return append(r.cells(), render.OptionalText(r.HMAC))
 		})
 	}}, err
 }

@@ -3,8 +3,6 @@
 package consumers
 
 import (
-	"regexp"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/kroute/kroute/cli/internal/app"
@@ -26,7 +24,7 @@ type groupSelection struct {
 
 func (g *groupSelection) flags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		patternFlag(&g.query.Pattern),
+		app.GroupPattern(&g.query.Pattern),
 		app.List(&g.topics, "topic", "count only this `TOPIC`, or TOPIC:0,1 for some of its partitions"),
 	}, more...)
 }
@@ -35,8 +33,4 @@ func (g *groupSelection) parse(in app.Input) (err error) {
 	g.query.Groups = in.Operands
 	g.query.Topics, err = app.ParseTopics(g.topics)
 	return err
-}
-
-func patternFlag(to **regexp.Regexp) cli.Flag {
-	return app.Regexp(to, "pattern", "only groups whose name holds a match of this `REGEXP`")
 }

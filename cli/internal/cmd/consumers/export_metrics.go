@@ -82,10 +82,7 @@ func seriesCells(series metrics.Series) []render.Cell {
 	for _, name := range slices.Sorted(maps.Keys(series.Labels)) {
 		labels = append(labels, fmt.Sprintf("%s=%q", name, series.Labels[name]))
 	}
-	value := render.Unknown()
-	if series.Value != nil {
-		value = render.Measuref("%s", strconv.FormatFloat(*series.Value, 'f', -1, 64))
-	}
+	value := render.OptionalDecimal(series.Value)
 	return []render.Cell{render.Text(series.Metric), render.Text(strings.Join(labels, ",")), value}
 }
 

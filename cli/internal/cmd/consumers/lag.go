@@ -12,7 +12,6 @@ import (
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
-	"github.com/kroute/kroute/resolver/human"
 	"github.com/kroute/kroute/resolver/inspect"
 )
 
@@ -55,8 +54,8 @@ func LagCommand() *app.Command {
 			app.Bool(&o.wait, "wait", "block until every group is known to be within the limits"),
 			app.Int(&o.limit.MaxLag, "max-lag", 0, math.MaxInt64,
 				"with --check or --wait, the lag, `N`, that each group may have"),
-			app.Parsed("max-behind", "with --check or --wait, the `DURATION` by which each group may be behind",
-				o.parseMaxBehind),
+			app.Period(&o.limit.MaxBehind, "max-behind",
+				"with --check or --wait, the `DURATION` by which each group may be behind", "90s, 5m or 1d"),
 			app.WaitTimeout(&o.waitTimeout),
 			app.Duration(&o.interval, "interval", "the `DURATION` between samples"),
 			app.Duration(&o.query.StallAfter, "stall-after",
@@ -66,14 +65,6 @@ func LagCommand() *app.Command {
 		Parse: o.parseFlags,
 		Run:   o.run,
 	}
-}
-
-func (o *lagOptions) parseMaxBehind(value string) (err error) {
-	o.limit.MaxBehind, err = human.ParseDuration(value)
-	if err != nil || o.limit.MaxBehind <= 0 {
-		return app.Usagef("--max-behind needs a duration above zero, such as 90s, 5m or 1d, not %q", value)
-	}
-	return nil
 }
 
 func (o *lagOptions) parseFlags(in app.Input) error {

@@ -32,7 +32,7 @@ func listGroupsCommand() *app.Command {
 				"PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "NotReady", "Dead"),
 			app.Choices(&o.types, "type", "only groups of this `TYPE`: classic, consumer, share or streams",
 				"classic", "consumer", "share", "streams"),
-			patternFlag(&o.pattern),
+			app.GroupPattern(&o.pattern),
 		},
 		Run: o.run,
 	}

@@ -30,7 +30,7 @@ func exportOffsetsCommand() *app.Command {
 			with no header. JSON also holds each commit's metadata and leader epoch. Kafka hides the offsets in topics
 			that the user may not describe, so a named group with none in sight is an error.`,
 		Examples: []string{"kroute export-offsets billing", "kroute export-offsets -o json"},
-		Flags:    []cli.Flag{app.Pattern(&o.pattern, "only groups whose name holds a match of this `REGEXP`")},
+		Flags:    []cli.Flag{app.GroupPattern(&o.pattern)},
 		Run:      o.run,
 	}
 }
@@ -49,9 +49,7 @@ func (o *exportOptions) read(ctx context.Context, s *app.Session) ([]admin.Group
 		return s.Client.ExportOffsets(ctx, s.Operands...)
 	}
 	groups, err := s.Client.ExportMatchingOffsets(ctx, o.pattern)
-	if len(groups) == 0 && err == nil {
-		s.Notef("No group that this user may describe matches.")
-	}
+	s.NoteIfNone("group", len(groups), err)
 	return groups, err
 }
 

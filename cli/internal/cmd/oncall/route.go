@@ -70,10 +70,8 @@ func runRoute(ctx context.Context, s *app.Session) error {
 		for _, item := range leg.Items {
 			result := routeResult{
 				API: routing.Name(key), Class: route.String(), Fanout: route.Spread.String(),
-				Broker: render.Known(leg.Broker.ID), Address: leg.Broker.Addr, Reason: leg.Reason, item: item,
-			}
-			if item.String() != "" {
-				result.Item = new(item.String())
+				Broker: render.Known(leg.Broker.ID), Address: leg.Broker.Addr, Reason: leg.Reason,
+				Item: render.NonEmpty(item.String()), item: item,
 			}
 			if partitions > 0 {
 				result.CoordinatorTopic = new(route.Coordinator.Topic())

@@ -33,19 +33,12 @@ func listTopicsCommand() *app.Command {
 		},
 		Flags: topics.flags(
 			app.Bool(&o.Sizes, "sizes", "add the bytes on disk, over all replicas"),
-			app.Parsed("idle", "only topics with no write for this `DURATION`, with their size and readers", o.setIdle),
+			app.Period(&o.IdleFor, "idle",
+				"only topics with no write for this `DURATION`, with their size and readers", "30d or 12h"),
 		),
 		Parse: topics.parse,
 		Run:   o.run,
 	}
-}
-
-func (o *listOptions) setIdle(value string) (err error) {
-	if o.IdleFor, err = human.ParseDuration(value); err != nil || o.IdleFor == 0 {
-		return app.Usagef("--idle needs a duration above zero, such as 30d or 12h, not %q", value)
-	}
-	o.Sizes = true
-	return nil
 }
 
 type listedTopic struct {
@@ -116,6 +109,7 @@ func (r *idleRow) cells() []render.Cell {
 }
 
 func (o *listOptions) run(ctx context.Context, s *app.Session) error {
+	o.Sizes = o.Sizes || o.IdleFor > 0
 	topics, err := inspect.ListTopics(ctx, s.Client, o.TopicListQuery)
 	s.NoteIfNone("topic", len(topics), err)
 	rows := render.MapEach(topics, func(t *inspect.ListedTopic) listedTopic {
