@@ -91,7 +91,7 @@ func ListTopics(ctx context.Context, client *admin.Client, query TopicListQuery)
 			}
 		}
 		if idle {
-			topic.Idle = topic.Usage.IdleSince(cutoff)
+			topic.Idle = topic.Usage.idleSince(cutoff)
 		}
 		if topic.Idle != diagnose.No {
 			topics = append(topics, topic)

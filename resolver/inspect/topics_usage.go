@@ -42,8 +42,8 @@ type TopicUsage struct {
 	ReadersKnown bool
 }
 
-// IdleSince says whether nothing has been written since a time.
-func (u TopicUsage) IdleSince(cutoff time.Time) diagnose.Verdict {
+// idleSince says whether nothing has been written since a time.
+func (u TopicUsage) idleSince(cutoff time.Time) diagnose.Verdict {
 	switch {
 	case u.LastWrite.After(cutoff):
 		return diagnose.No

@@ -68,14 +68,14 @@ func Categories() []Category {
 func (c *Command) Writes() bool { return c.Plan != nil }
 
 // OwnFlags are the command's flags and those that every write has.
-func (c *Command) OwnFlags() []cli.Flag { return c.ownFlags(new(Options)) }
+func (c *Command) OwnFlags() []cli.Flag { return c.ownFlags(new(frameFlags)) }
 
 // AllFlags adds the flags of every command to OwnFlags.
-func (c *Command) AllFlags() []cli.Flag { return c.bindFlags(defaultOptions()) }
+func (c *Command) AllFlags() []cli.Flag { return c.bindFlags(defaultFrameFlags()) }
 
-func (c *Command) bindFlags(o *Options) []cli.Flag { return slices.Concat(c.ownFlags(o), o.flags()) }
+func (c *Command) bindFlags(o *frameFlags) []cli.Flag { return slices.Concat(c.ownFlags(o), o.flags()) }
 
-func (c *Command) ownFlags(o *Options) []cli.Flag {
+func (c *Command) ownFlags(o *frameFlags) []cli.Flag {
 	flags := slices.Clone(c.Flags)
 	if flag := c.operandFlag(); flag != nil {
 		flags = append(flags, flag)

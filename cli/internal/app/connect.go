@@ -43,7 +43,7 @@ func (s *Session) connect() error {
 	if s.explain {
 		cfg.OnAttempt = func(a resolver.Attempt) { s.Notef("%v", a) }
 	}
-	s.Config = cfg
+	s.config = cfg
 
 	// Whatever a read asks for, no write reaches the wire.
 	cfg.ReadOnly = cfg.ReadOnly || !s.line.command.Writes()
@@ -51,7 +51,7 @@ func (s *Session) connect() error {
 	if err != nil {
 		return Usagef("%w", err)
 	}
-	s.Defer(r.Close)
+	s.onClose(r.Close)
 	s.Watch(r)
 	s.Client = admin.New(r)
 	return nil
@@ -173,6 +173,6 @@ func (s *Session) clusterFlags() []string {
 
 // clusterName names the cluster in a question, both as the user knows it and by its id.
 func (s *Session) clusterName() string {
-	name := cmp.Or(s.profile, slices.Concat(s.Config.Seeds, s.Config.Controllers)[0])
+	name := cmp.Or(s.profile, slices.Concat(s.config.Seeds, s.config.Controllers)[0])
 	return fmt.Sprintf("%s (cluster %s)", name, s.Client.Resolver().Snapshot().ClusterID())
 }

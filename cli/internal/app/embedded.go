@@ -37,7 +37,7 @@ func (s *Session) NamedCluster() string {
 func (s *Session) startScenario(cfg brokerlab.Config) (*scenario.Running, error) {
 	lab, err := scenario.Start(s.Interrupt, s.Scenario, cfg)
 	if err == nil {
-		s.Defer(lab.Close)
+		s.onClose(lab.Close)
 		return lab, nil
 	}
 	// Short of a port in use, what stops a lab from starting is its flags.
@@ -57,7 +57,7 @@ func (in Input) ServeLab(cfg brokerlab.Config, httpPort int) (*scenario.Running,
 	if err != nil {
 		return nil, nil, err
 	}
-	in.Defer(server.Close)
+	in.onClose(server.Close)
 	return lab, server, nil
 }
 

@@ -10,8 +10,8 @@ import (
 
 const allowEmptyFlag = "allow-empty-name"
 
-// Options hold the flags that the frame gives to commands.
-type Options struct {
+// frameFlags are the flags that the frame gives to commands.
+type frameFlags struct {
 	Timeout  time.Duration
 	DryRun   bool
 	Lab      bool
@@ -25,14 +25,14 @@ type Options struct {
 	yes, allowInternal                bool
 }
 
-func defaultOptions() *Options { return &Options{Timeout: 15 * time.Second, Scenario: "demo"} }
+func defaultFrameFlags() *frameFlags { return &frameFlags{Timeout: 15 * time.Second, Scenario: "demo"} }
 
 // GlobalFlags are the flags of every command.
-func GlobalFlags() []cli.Flag { return defaultOptions().flags() }
+func GlobalFlags() []cli.Flag { return defaultFrameFlags().flags() }
 
 // flags binds the global flags to o. Those that are bound to nothing take effect
 // while the arguments are sorted.
-func (o *Options) flags() []cli.Flag {
+func (o *frameFlags) flags() []cli.Flag {
 	return []cli.Flag{
 		Alias("b", String(&o.bootstrap, "bootstrap-server", "the cluster, as `HOST:PORT[,…]`; also "+EnvBootstrap)),
 		String(&o.bootstrapController, "bootstrap-controller", "the KRaft controllers, as `HOST:PORT[,…]`"),

@@ -33,7 +33,7 @@ func (p Program) Run(ctx context.Context, args []string, streams Streams) int {
 	if streams.In == nil {
 		streams.In = strings.NewReader("")
 	}
-	s := &Session{Streams: streams, Options: *defaultOptions(), Interrupt: ctx, program: p}
+	s := &Session{Streams: streams, frameFlags: *defaultFrameFlags(), Interrupt: ctx, program: p}
 	defer s.close()
 	return s.finish(s.dispatch(args))
 }
@@ -84,7 +84,7 @@ func (s *Session) bind() error {
 		Reader: s.In, Writer: s.Out, ErrWriter: s.Err,
 		ExitErrHandler: func(*cli.Context, error) {},
 		Commands: []*cli.Command{{
-			Name: command.Name, Flags: command.bindFlags(&s.Options), HideHelp: true, HideHelpCommand: true,
+			Name: command.Name, Flags: command.bindFlags(&s.frameFlags), HideHelp: true, HideHelpCommand: true,
 			OnUsageError: func(_ *cli.Context, err error, _ bool) error { return Usagef("%w", err) },
 			Action:       func(*cli.Context) error { return nil },
 		}},
@@ -100,7 +100,7 @@ func (s *Session) bind() error {
 }
 
 func (s *Session) execute(command *Command) error {
-	s.Config.ReadOnly = s.readOnly
+	s.config.ReadOnly = s.readOnly
 	if !command.Offline {
 		if err := s.connect(); err != nil {
 			return err

@@ -15,19 +15,18 @@ import (
 // A Session is one run of one command.
 type Session struct {
 	Streams
-	Options
+	frameFlags
 	Operands []string
 	Format   render.Format
 
-	// Config and Client are unset for an offline command. Nothing is dialled
-	// before the first request.
-	Config resolver.Config
+	// Client is nil for an offline command. Nothing is dialled before the first request.
 	Client *admin.Client
 
 	// Interrupt ends only on Ctrl-C. It is for commands that run until stopped.
 	Interrupt context.Context
 
 	program   Program
+	config    resolver.Config // as the user gave it
 	line      commandLine
 	remaining time.Duration // of --timeout
 	printed   bool          // stdout has had a report
@@ -46,8 +45,8 @@ func (s *Session) Given(flag string) bool {
 	return given
 }
 
-// Defer runs cleanup when the command has ended.
-func (s *Session) Defer(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+// onClose runs cleanup when the command has ended.
+func (s *Session) onClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
 func (s *Session) close() {
 	for _, cleanup := range slices.Backward(s.cleanups) {

@@ -89,7 +89,7 @@ func TestTheUsersTimeIsNotCounted(t *testing.T) {
 
 func TestWaitBoundsEachPollAndTheWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &Session{Options: *defaultOptions(), Interrupt: t.Context()}
+		s := &Session{frameFlags: *defaultFrameFlags(), Interrupt: t.Context()}
 		var polls []time.Duration
 		err := s.Wait(time.Second, 40*time.Second, func(ctx context.Context) (bool, error) {
 			start := time.Now()

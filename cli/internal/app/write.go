@@ -42,7 +42,7 @@ type Plan interface {
 // refuseWrite stops a write in read-only mode before it reads or asks anything.
 func (s *Session) refuseWrite() error {
 	command := s.line.command
-	if !command.Writes() || !s.Config.ReadOnly || s.DryRun {
+	if !command.Writes() || !s.config.ReadOnly || s.DryRun {
 		return nil
 	}
 	return fmt.Errorf("%s changes the cluster, and only --dry-run is allowed: %w", command.Name, resolver.ErrReadOnly)
@@ -106,7 +106,7 @@ func (s *Session) refuseInternal(plan Plan) error {
 // rehearse is a dry run. Read-only mode refuses the requests that validate.
 func (s *Session) rehearse(w *Write, planErr error) error {
 	var invalid error
-	if w.Plan != nil && !s.Config.ReadOnly {
+	if w.Plan != nil && !s.config.ReadOnly {
 		invalid = s.timed(w.Plan.Validate)
 	}
 	defer s.Notef("Dry run: nothing was changed.")

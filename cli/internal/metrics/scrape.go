@@ -15,22 +15,22 @@ import (
 	"github.com/kroute/kroute/resolver/diagnose"
 )
 
-// MaxBytes bounds one reply, after decompression.
-const MaxBytes = 128 << 20
+// maxReplyBytes bounds one reply, after decompression.
+const maxReplyBytes = 128 << 20
 
-// Rule is the JMX exporter rule without which there is nothing to diagnose, as one line of YAML. It gives
+// exporterRule is the JMX exporter rule without which there is nothing to diagnose, as one line of YAML. It gives
 // the count of requests too, without which a percentile may stand for a single one.
-const Rule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>` +
+const exporterRule = `- {pattern: 'kafka.network<type=RequestMetrics, name=(.+TimeMs), request=(.+)><>` +
 	`(99thPercentile|Count)', name: 'kafka_network_requestmetrics_$1_$3', labels: {request: '$2'}}`
 
 // The ways in which an endpoint that answers can be of no use.
 var (
-	ErrNotPrometheus = errors.New("not a Prometheus endpoint")
-	ErrTooLarge      = fmt.Errorf(
-		"the reply is too large (over %d MiB): limit the exporter with includeObjectNames", MaxBytes>>20)
-	ErrNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
-	ErrNoCounts         = errors.New("the endpoint gives no count of requests, so none is judged; " +
-		"add this to the JMX exporter's rules: " + Rule)
+	errNotPrometheus = errors.New("not a Prometheus endpoint")
+	errTooLarge      = fmt.Errorf(
+		"the reply is too large (over %d MiB): limit the exporter with includeObjectNames", maxReplyBytes>>20)
+	errNoRequestMetrics = errors.New("the endpoint lacks Kafka's request metrics")
+	errNoCounts         = errors.New("the endpoint gives no count of requests, so none is judged; " +
+		"add this to the JMX exporter's rules: " + exporterRule)
 )
 
 // Endpoint is the address of one exporter.
@@ -74,7 +74,7 @@ func SampleAll(
 		reads.Go(func() {
 			brokers, err := Sample(ctx, client, e, interval)
 			if err == nil && slices.ContainsFunc(brokers, lacksCounts) {
-				err = ErrNoCounts
+				err = errNoCounts
 			}
 			if err != nil {
 				errs[i] = resolver.NamedItem(resolver.KindAddress, e.String()).Failed(err)
@@ -128,13 +128,13 @@ func read(ctx context.Context, client *http.Client, e Endpoint) ([]diagnose.Brok
 	defer resp.Body.Close()
 	switch {
 	case resp.StatusCode == http.StatusNotFound:
-		return nil, fmt.Errorf("%w: it answered 404 Not Found; check the path", ErrNotPrometheus)
+		return nil, fmt.Errorf("%w: it answered 404 Not Found; check the path", errNotPrometheus)
 	case resp.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("the endpoint answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-	case resp.ContentLength > MaxBytes:
-		return nil, ErrTooLarge
+	case resp.ContentLength > maxReplyBytes:
+		return nil, errTooLarge
 	}
-	return parse(http.MaxBytesReader(nil, resp.Body, MaxBytes), e.url.Host)
+	return parse(http.MaxBytesReader(nil, resp.Body, maxReplyBytes), e.url.Host)
 }
 
 func unanswered(ctx context.Context, err error) error {

@@ -83,7 +83,7 @@ func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), 
 
 func lacking(name string) error {
 	return fmt.Errorf("%w (no 99th percentile of %s); add this to the JMX exporter's rules: %s",
-		ErrNoRequestMetrics, name, Rule)
+		errNoRequestMetrics, name, exporterRule)
 }
 
 // readSamples parses the first sample, which shows the format, and the few families that matter: most
@@ -105,24 +105,24 @@ func readSamples(body io.Reader) ([]sample, error) {
 		kept.WriteByte('\n')
 		if first {
 			if _, err := parser.TextToMetricFamilies(bytes.NewReader(kept.Bytes())); err != nil {
-				return nil, fmt.Errorf("%w: the reply begins %.40q", ErrNotPrometheus, line)
+				return nil, fmt.Errorf("%w: the reply begins %.40q", errNotPrometheus, line)
 			}
 		}
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](lines.Err())
 	switch err := lines.Err(); {
 	case tooLarge:
-		return nil, ErrTooLarge
+		return nil, errTooLarge
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("%w: the reply has a line too large for a metric (over 1 MiB)", ErrNotPrometheus)
+		return nil, fmt.Errorf("%w: the reply has a line too large for a metric (over 1 MiB)", errNotPrometheus)
 	case err != nil:
 		return nil, fmt.Errorf("the reply broke off: %w", err)
 	case kept.Len() == 0:
-		return nil, fmt.Errorf("%w: the reply holds no metrics", ErrNotPrometheus)
+		return nil, fmt.Errorf("%w: the reply holds no metrics", errNotPrometheus)
 	}
 	families, err := parser.TextToMetricFamilies(&kept)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotPrometheus, err)
+		return nil, fmt.Errorf("%w: %w", errNotPrometheus, err)
 	}
 	var samples []sample
 	for name, family := range families {

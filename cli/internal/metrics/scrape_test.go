@@ -103,16 +103,16 @@ func TestSampleNamesWhatIsWrong(t *testing.T) {
 		want   error
 		says   string
 	}{
-		{"a web page", 200, strings.NewReader("<!doctype html>\n<html>"), ErrNotPrometheus, "<!doctype"},
-		{"JSON", 200, strings.NewReader(`{"status": "ok"}`), ErrNotPrometheus, "status"},
-		{"a word", 200, strings.NewReader("OK"), ErrNotPrometheus, "OK"},
-		{"nothing", 200, strings.NewReader(""), ErrNotPrometheus, "no metrics"},
-		{"a wrong path", 404, strings.NewReader(""), ErrNotPrometheus, "path"},
-		{"one endless line", 200, endless{"x"}, ErrNotPrometheus, "too large"},
-		{"endless lines", 200, endless{"# " + strings.Repeat("x", 1021) + "\n"}, ErrTooLarge, "128 MiB"},
-		{"another program", 200, strings.NewReader("go_goroutines 7\n"), ErrNoRequestMetrics, Rule},
+		{"a web page", 200, strings.NewReader("<!doctype html>\n<html>"), errNotPrometheus, "<!doctype"},
+		{"JSON", 200, strings.NewReader(`{"status": "ok"}`), errNotPrometheus, "status"},
+		{"a word", 200, strings.NewReader("OK"), errNotPrometheus, "OK"},
+		{"nothing", 200, strings.NewReader(""), errNotPrometheus, "no metrics"},
+		{"a wrong path", 404, strings.NewReader(""), errNotPrometheus, "path"},
+		{"one endless line", 200, endless{"x"}, errNotPrometheus, "too large"},
+		{"endless lines", 200, endless{"# " + strings.Repeat("x", 1021) + "\n"}, errTooLarge, "128 MiB"},
+		{"another program", 200, strings.NewReader("go_goroutines 7\n"), errNoRequestMetrics, exporterRule},
 		{"only the total", 200, strings.NewReader(strings.ReplaceAll(sampleRules(), "localtimems", "other")),
-			ErrNoRequestMetrics, "localtimems"},
+			errNoRequestMetrics, "localtimems"},
 	} {
 		client := &http.Client{Transport: replies(func() (int, io.Reader) { return tc.status, tc.body })}
 		_, err := Sample(t.Context(), client, endpoint, 0)
@@ -179,7 +179,7 @@ func TestCountsWithNoSuffix(t *testing.T) {
 		count    string
 		findings int
 		err      error
-	}{{"5000.0", 1, nil}, {"1.0", 0, nil}, {"", 0, ErrNoCounts}} {
+	}{{"5000.0", 1, nil}, {"1.0", 0, nil}, {"", 0, errNoCounts}} {
 		body := sampleRules() + idle + " 3.2E12\n" + idle + "_total 0.06\n"
 		if tc.count != "" {
 			body += requestPrefix + `totaltimems{request="Produce",} ` + tc.count
