@@ -15,6 +15,7 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
+	"github.com/kroute/kroute/resolver/internal/apis"
 	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
@@ -125,7 +126,7 @@ func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 	var pings []func(context.Context) error
 	for _, id := range r.live {
 		pings = append(pings, func(ctx context.Context) error {
-			if _, err := r.client.Resolver().Do(ctx, metadataRequest(nil), resolver.ToBroker(id)); err != nil {
+			if _, err := r.client.Resolver().Do(ctx, apis.NewMetadata(), resolver.ToBroker(id)); err != nil {
 				return brokerFailure(id, resolver.Failures(err)[0].Err)
 			}
 			return nil

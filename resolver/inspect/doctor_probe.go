@@ -19,6 +19,7 @@ import (
 
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/diagnose"
+	"github.com/kroute/kroute/resolver/internal/apis"
 )
 
 // A prober probes the seeds, and each advertised address as soon as it is learned.
@@ -112,7 +113,7 @@ func (r *prober) examine(ctx context.Context, p *probe, learn func(resolver.Brok
 	if r.opts.OnProbe != nil {
 		r.opts.OnProbe(p.resolver)
 	}
-	metadata, err := metadataRequest(nil).RequestWith(ctx, p)
+	metadata, err := apis.NewMetadata().RequestWith(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -193,7 +194,7 @@ func (p *probe) deniesBeing(ctx context.Context, id int32) bool {
 // readLeaders replaces the leaders in the probe's view.
 func (p *probe) readLeaders(ctx context.Context, topics []string) error {
 	p.View.Leaders = nil
-	metadata, err := metadataRequest(topics).RequestWith(ctx, p)
+	metadata, err := apis.NewMetadata(topics...).RequestWith(ctx, p)
 	if err != nil {
 		return p.item().Failed(err)
 	}
@@ -210,14 +211,4 @@ func (p *probe) readLeaders(ctx context.Context, topics []string) error {
 		}
 	}
 	return nil
-}
-
-// metadataRequest asks for the named topics only, which may be none.
-func metadataRequest(topics []string) *kmsg.MetadataRequest {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
-	for i := range topics {
-		req.Topics[i].Topic = &topics[i]
-	}
-	return req
 }
