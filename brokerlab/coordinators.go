@@ -92,24 +92,22 @@ func (b *broker) startGroups(static metadata.Config, partitions func() int32) *g
 			return c.Duration("share.heartbeat.interval.ms"), c.Duration("share.session.timeout.ms")
 		},
 	}
-	log := stateLog{b.replicas, metadata.OffsetsTopic}
-	loader := newLoader[group.Record](b, log, group.Codec{}, static.Int("offsets.load.buffer.size"))
-	rt := coordinator.New(coordinator.Config[*group.Shard, group.Record]{
-		NewShard: func(_ int32, host coordinator.Host[group.Record]) *group.Shard { return group.NewShard(cfg, host) },
-		Codec:    group.Codec{}, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
-
-		Threads:       int(static.Int("group.coordinator.threads")),
-		Linger:        static.Duration("group.coordinator.append.linger.ms"),
-		WriteTimeout:  static.Duration("offsets.commit.timeout.ms"),
-		MaxBatchBytes: int(static.Int("message.max.bytes")),
-	})
-	b.onStop(func() { rt.Close(); loader.Close() })
+	rtConfig := runtimeConfig[*group.Shard](
+		b, metadata.OffsetsTopic, group.Codec{}, static.Int("offsets.load.buffer.size"))
+	rtConfig.NewShard = func(_ int32, host coordinator.Host[group.Record]) *group.Shard {
+		return group.NewShard(cfg, host)
+	}
+	rtConfig.Threads = int(static.Int("group.coordinator.threads"))
+	rtConfig.Linger = static.Duration("group.coordinator.append.linger.ms")
+	rtConfig.WriteTimeout = static.Duration("offsets.commit.timeout.ms")
+	rt := coordinator.New(rtConfig)
+	b.onStop(rt.Close)
 	return &group.Service{Config: cfg, Runtime: rt, Authorize: b.authorize, Image: b.image, Partitions: partitions}
 }
 
 func (b *broker) startTransactions(static metadata.Config, groupPartitions func() int32) *txn.Service {
-	log := stateLog{b.replicas, metadata.TransactionsTopic}
-	loader := newLoader[txn.Record](b, log, txn.Codec{}, static.Int("transaction.state.log.load.buffer.size"))
+	rtConfig := runtimeConfig[*txn.Shard](
+		b, metadata.TransactionsTopic, txn.Codec{}, static.Int("transaction.state.log.load.buffer.size"))
 	partitions := b.partitionCount(metadata.TransactionsTopic, static.Int("transaction.state.log.num.partitions"))
 	service := txn.NewService(txn.Config{
 		MaxTimeout:           static.Duration("transaction.max.timeout.ms"),
@@ -128,24 +126,29 @@ func (b *broker) startTransactions(static metadata.Config, groupPartitions func(
 		GroupPartitions:     groupPartitions,
 		Request:             b.peers.Request,
 		AllocateProducerIDs: b.lab.ctl.AllocateProducerIDs,
-	}, coordinator.Config[*txn.Shard, txn.Record]{
-		Codec: txn.Codec{}, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
-		MaxBatchBytes: int(static.Int("message.max.bytes")),
-	})
-	b.onStop(func() { service.Close(); loader.Close() })
+	}, rtConfig)
+	b.onStop(service.Close)
 	return service
 }
 
-func newLoader[R any](
-	b *broker, log stateLog, codec coordinator.Codec[R], bufferBytes int64,
-) *coordinator.LogLoader[R] {
-	return coordinator.NewLoader(coordinator.LoaderConfig[R]{
-		Reader: log, Codec: codec, BufferBytes: int(bufferBytes), Logger: b.log,
+// runtimeConfig returns what the runtimes of all coordinators share, with a loader for the topic.
+// Stop hooks run in reverse, so the loader outlives a runtime whose hook is added afterwards.
+func runtimeConfig[S coordinator.Shard[R], R any](
+	b *broker, topic string, codec coordinator.Codec[R], loadBufferBytes int64,
+) coordinator.Config[S, R] {
+	log := stateLog{b.replicas, topic}
+	loader := coordinator.NewLoader(coordinator.LoaderConfig[R]{
+		Reader: log, Codec: codec, BufferBytes: int(loadBufferBytes), Logger: b.log,
 		Pace: func(ctx context.Context, _ int32) error {
 			_ = b.lab.loadHold.Pass(ctx.Done()) && b.lab.loadDelay.Pass(ctx.Done())
 			return ctx.Err()
 		},
 	})
+	b.onStop(loader.Close)
+	return coordinator.Config[S, R]{
+		Codec: codec, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
+		MaxBatchBytes: int(metadata.StaticConfig(b.settings).Int("message.max.bytes")),
+	}
 }
 
 // partitionCount returns a function for an internal topic's size, which is the

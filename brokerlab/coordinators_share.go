@@ -13,18 +13,14 @@ import (
 )
 
 func (b *broker) startShareCoordinator(static metadata.Config) *sharestate.Service {
-	log := stateLog{b.replicas, metadata.ShareStateTopic}
-	loader := newLoader[sharestate.Record](b, log, sharestate.Codec{}, static.Int("share.coordinator.load.buffer.size"))
-	rt := coordinator.New(coordinator.Config[*sharestate.Shard, sharestate.Record]{
-		NewShard: sharestate.NewShard,
-		Codec:    sharestate.Codec{}, Writer: log, Loader: loader, Frozen: log.frozen, Logger: b.log,
-
-		Threads:       int(static.Int("share.coordinator.threads")),
-		Linger:        static.Duration("share.coordinator.append.linger.ms"),
-		WriteTimeout:  static.Duration("share.coordinator.write.timeout.ms"),
-		MaxBatchBytes: int(static.Int("message.max.bytes")),
-	})
-	b.onStop(func() { rt.Close(); loader.Close() })
+	rtConfig := runtimeConfig[*sharestate.Shard](
+		b, metadata.ShareStateTopic, sharestate.Codec{}, static.Int("share.coordinator.load.buffer.size"))
+	rtConfig.NewShard = sharestate.NewShard
+	rtConfig.Threads = int(static.Int("share.coordinator.threads"))
+	rtConfig.Linger = static.Duration("share.coordinator.append.linger.ms")
+	rtConfig.WriteTimeout = static.Duration("share.coordinator.write.timeout.ms")
+	rt := coordinator.New(rtConfig)
+	b.onStop(rt.Close)
 	return &sharestate.Service{
 		Runtime: rt, Authorize: b.authorize, Image: b.image,
 		Partitions: b.partitionCount(metadata.ShareStateTopic,
