@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -53,11 +54,29 @@ func (Codec) Decode(key, value []byte) (Record, error) {
 		}
 		r.value = new(kmsg.NewGroupMetadataValue())
 		return r, r.value.ReadFrom(value)
-	case kind >= shareMemberType:
-		return decodeShareRecord(kind, &k, value)
 	default:
-		return decodeConsumerRecord(kind, &k, value)
+		return decodeFlexible(kind, &k, value)
 	}
+}
+
+// decodeFlexible reads a record of a consumer group or a share group. k has been read up to its type.
+func decodeFlexible(kind int16, k *kbin.Reader, value []byte) (Record, error) {
+	v, present := &kbin.Reader{Src: value}, value != nil
+	if present {
+		v.Int16() // The version does not matter, since later ones only add tagged fields.
+	}
+	read := readConsumerRecord
+	if kind >= shareMemberType {
+		read = readShareRecord
+	}
+	record := read(kind, k, v, present)
+	if record == nil {
+		return nil, fmt.Errorf("%w %d", coordinator.ErrUnknownRecordType, kind)
+	}
+	if err := cmp.Or(k.Complete(), v.Complete()); err != nil {
+		return nil, fmt.Errorf("record of type %d: %w", kind, err)
+	}
+	return record, nil
 }
 
 type topicPartition struct {

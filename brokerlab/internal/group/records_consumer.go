@@ -1,9 +1,6 @@
 package group
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -79,17 +76,13 @@ func (r targetEpochRecord) appendValue(dst []byte) []byte {
 }
 
 func (r targetEpochRecord) replay(s *Shard, _ coordinator.Origin) {
-	if r.epoch != 0 || s.group(latest, r.group) != nil {
-		s.ensureConsumer(r.group).targetEpoch.Set(r.epoch)
-	}
+	s.replayConsumer(r.group, r.epoch == 0, func(c *consumerGroup) { c.targetEpoch.Set(r.epoch) })
 }
 
-// replayMember sets or deletes a member's entry in one of its group's maps.
-func replayMember[V any](s *Shard, key memberKey, value *V, in func(*consumerGroup) *coordinator.Map[string, V]) {
-	if value != nil {
-		in(s.ensureConsumer(key.group)).Set(key.member, *value)
-	} else if s.group(latest, key.group) != nil {
-		in(s.ensureConsumer(key.group)).Delete(key.member)
+// replayConsumer changes a consumer group. A tombstone never makes one.
+func (s *Shard) replayConsumer(id string, tombstone bool, change func(*consumerGroup)) {
+	if !tombstone || s.group(latest, id) != nil {
+		change(s.ensureConsumer(id))
 	}
 }
 
@@ -110,10 +103,7 @@ func (r subscriptionRecord) appendValue(dst []byte) []byte {
 	dst = kbin.AppendCompactNullableString(dst, nullable(v.rack))
 	dst = kbin.AppendCompactString(dst, v.clientID)
 	dst = kbin.AppendCompactString(dst, v.clientHost)
-	dst = kbin.AppendCompactArrayLen(dst, len(v.topics))
-	for _, topic := range v.topics {
-		dst = kbin.AppendCompactString(dst, topic)
-	}
+	dst = appendStrings(dst, v.topics)
 	dst = kbin.AppendCompactString(dst, v.regex)
 	dst = kbin.AppendInt32(dst, v.rebalanceTimeoutMillis)
 	dst = kbin.AppendCompactNullableString(dst, nullable(v.assignor))
@@ -153,9 +143,7 @@ func readSubscription(b *kbin.Reader) *subscription {
 		instanceID: text(b.CompactNullableString()), rack: text(b.CompactNullableString()),
 		clientID: b.CompactString(), clientHost: b.CompactString(),
 	}
-	for range b.CompactArrayLen() {
-		v.topics = append(v.topics, b.CompactString())
-	}
+	v.topics = readStrings(b)
 	v.regex = text(b.CompactNullableString())
 	v.rebalanceTimeoutMillis = b.Int32()
 	v.assignor = text(b.CompactNullableString())
@@ -164,9 +152,7 @@ func readSubscription(b *kbin.Reader) *subscription {
 }
 
 func (r subscriptionRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, subscription] {
-		return c.members
-	})
+	s.replayConsumer(r.group, r.value == nil, func(c *consumerGroup) { setOrDelete(c.members, r.member, r.value) })
 }
 
 type targetRecord struct {
@@ -184,9 +170,7 @@ func (r targetRecord) appendValue(dst []byte) []byte {
 }
 
 func (r targetRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, assignment] {
-		return c.targets
-	})
+	s.replayConsumer(r.group, r.value == nil, func(c *consumerGroup) { setOrDelete(c.targets, r.member, r.value) })
 }
 
 type progressRecord struct {
@@ -207,9 +191,7 @@ func (r progressRecord) appendValue(dst []byte) []byte {
 }
 
 func (r progressRecord) replay(s *Shard, _ coordinator.Origin) {
-	replayMember(s, r.memberKey, r.value, func(c *consumerGroup) *coordinator.Map[string, progress] {
-		return c.progress
-	})
+	s.replayConsumer(r.group, r.value == nil, func(c *consumerGroup) { setOrDelete(c.progress, r.member, r.value) })
 }
 
 func appendAssignment(dst []byte, a assignment) []byte { return appendDated(dst, a, nil) }
@@ -265,12 +247,8 @@ func readTags(b *kbin.Reader) map[uint32][]byte {
 	return tags
 }
 
-func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, error) {
-	v, present := &kbin.Reader{Src: value}, value != nil
-	if present {
-		v.Int16() // later versions only add tagged fields
-	}
-	var record Record
+// readConsumerRecord returns nil for a type that it does not know. A tombstone has no value present.
+func readConsumerRecord(kind int16, k, v *kbin.Reader, present bool) Record {
 	switch kind {
 	case groupEpochType:
 		r := groupEpochRecord{group: k.String()}
@@ -278,25 +256,25 @@ func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, err
 			r.value = &groupEpoch{epoch: v.Int32()}
 			r.value.topicsHash = (&kbin.Reader{Src: readTags(v)[onlyTag]}).Int64()
 		}
-		record = r
+		return r
 	case targetEpochType:
 		r := targetEpochRecord{group: k.String()}
 		if present {
 			r.epoch = v.Int32()
 		}
-		record = r
+		return r
 	case subscriptionType:
 		r := subscriptionRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
 			r.value = readSubscription(v)
 		}
-		record = r
+		return r
 	case targetType:
 		r := targetRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
 			r.value = new(readAssignment(v))
 		}
-		record = r
+		return r
 	case progressType:
 		r := progressRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
@@ -306,12 +284,7 @@ func decodeConsumerRecord(kind int16, k *kbin.Reader, value []byte) (Record, err
 				assigned: readDated(v, since), revoking: readDated(v, since), since: since,
 			}
 		}
-		record = r
-	default:
-		return nil, fmt.Errorf("%w %d", coordinator.ErrUnknownRecordType, kind)
+		return r
 	}
-	if err := cmp.Or(k.Complete(), v.Complete()); err != nil {
-		return nil, fmt.Errorf("record of type %d: %w", kind, err)
-	}
-	return record, nil
+	return nil
 }

@@ -1,9 +1,6 @@
 package group
 
 import (
-	"cmp"
-	"fmt"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/kroute/kroute/brokerlab/coordinator"
@@ -75,18 +72,13 @@ func (r shareMemberRecord) appendValue(dst []byte) []byte {
 	dst = kbin.AppendCompactNullableString(dst, nullable(v.rack))
 	dst = kbin.AppendCompactString(dst, v.clientID)
 	dst = kbin.AppendCompactString(dst, v.clientHost)
-	dst = kbin.AppendCompactArrayLen(dst, len(v.topics))
-	for _, topic := range v.topics {
-		dst = kbin.AppendCompactString(dst, topic)
-	}
+	dst = appendStrings(dst, v.topics)
 	return append(dst, noTags)
 }
 
 func readShareMember(b *kbin.Reader) *shareMember {
 	v := &shareMember{rack: text(b.CompactNullableString()), clientID: b.CompactString(), clientHost: b.CompactString()}
-	for range b.CompactArrayLen() {
-		v.topics = append(v.topics, b.CompactString())
-	}
+	v.topics = readStrings(b)
 	return v
 }
 
@@ -168,42 +160,33 @@ func (r sharePartitionsRecord) replay(s *Shard, _ coordinator.Origin) {
 	s.replayShare(r.group, r.value == nil, func(g *shareGroup) { g.partitions.Set(r.value) })
 }
 
-func decodeShareRecord(kind int16, k *kbin.Reader, value []byte) (Record, error) {
-	v, present := &kbin.Reader{Src: value}, value != nil
-	if present {
-		v.Int16() // the version
-	}
-	var record Record
+// readShareRecord returns nil for a type that it does not know. A tombstone has no value present.
+func readShareRecord(kind int16, k, v *kbin.Reader, present bool) Record {
 	switch kind {
 	case shareEpochType:
 		r := shareEpochRecord{group: k.String()}
 		if present {
 			r.value = &shareEpoch{v.Int32(), v.Int64()}
 		}
-		record = r
+		return r
 	case shareMemberType:
 		r := shareMemberRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
 			r.value = readShareMember(v)
 		}
-		record = r
+		return r
 	case sharePlaceType:
 		r := sharePlaceRecord{memberKey: memberKey{k.String(), k.String()}}
 		if present {
 			r.value = readSharePlace(v)
 		}
-		record = r
+		return r
 	case sharePartitionsType:
 		r := sharePartitionsRecord{group: k.String()}
 		if present {
 			r.value = &sharePartitions{unsettled: readNamedPartitions(v), ready: readNamedPartitions(v)}
 		}
-		record = r
-	default:
-		return nil, fmt.Errorf("%w %d", coordinator.ErrUnknownRecordType, kind)
+		return r
 	}
-	if err := cmp.Or(k.Complete(), v.Complete()); err != nil {
-		return nil, fmt.Errorf("record of type %d: %w", kind, err)
-	}
-	return record, nil
+	return nil
 }
