@@ -48,7 +48,7 @@ func (s *Server) serveJournal(w http.ResponseWriter, r *http.Request) {
 func journalEntry(e brokerlab.Entry) JournalEntry {
 	entry := JournalEntry{
 		Seq: e.Seq, Timestamp: e.Time.UnixMilli(), Broker: e.Broker, Request: e.Key.Name(), Version: e.Version,
-		ClientID: e.ClientID, Principal: e.Principal, Injected: e.Injected, Answered: e.Answered,
+		ClientID: e.ClientID, Principal: e.Principal, Injected: e.Injected, Answered: e.Answered, Owner: ownerOf(e),
 	}
 	if e.Answered {
 		entry.Code = new(metrics.ErrorName(e.Code))
@@ -56,9 +56,6 @@ func journalEntry(e brokerlab.Entry) JournalEntry {
 	}
 	if e.Item != "" {
 		entry.Item = &e.Item
-	}
-	if e.Item != "" && e.Owner >= 0 {
-		entry.Owner = &e.Owner
 	}
 	return entry
 }

@@ -174,7 +174,7 @@ function drawGraph(points, seconds) {
 }
 
 function misrouteItem(m) {
-  const owner = m.owner < 0 ? "which had no owner" : `which is on broker ${m.owner}`;
+  const owner = m.owner === null ? "which had no owner" : `which is on broker ${m.owner}`;
   return element("li", "",
     `${m.request} reached broker ${m.broker} for `, element("bdi", "", element("b", "", m.item)), `, ${owner}`,
     element("small", "", `${new Date(m.time).toLocaleTimeString([], {hour12: false})} · `,

@@ -18,9 +18,14 @@ import (
 // cannot say that, since they mix the requests of all clients.
 type ProduceTimes struct {
 	// Count is how many of them the lab's journal still holds.
-	Count int64
-	// P99 has the 99th percentile of each stage.
-	P99 brokerlab.Stages
+	Count int64 `json:"count"`
+	// The others are the 99th percentile of each stage, in milliseconds.
+	Total         float64 `json:"total_ms"`
+	RequestQueue  float64 `json:"request_queue_ms"`
+	Local         float64 `json:"local_ms"`
+	Remote        float64 `json:"remote_ms"`
+	ResponseQueue float64 `json:"response_queue_ms"`
+	Send          float64 `json:"send_ms"`
 }
 
 // ProduceTimes returns, by broker, the times of the requests that have come from a client id since a moment.
@@ -53,26 +58,27 @@ func (s *Server) serveProduceTimes(w http.ResponseWriter, r *http.Request) {
 	}
 	times := map[int32]ProduceTimes{}
 	for broker, requests := range byBroker {
-		times[broker] = ProduceTimes{Count: int64(len(requests)), P99: percentile99(requests)}
+		times[broker] = produceTimesOf(requests)
 	}
 	sendJSON(w, times)
 }
 
-func percentile99(requests []brokerlab.Stages) brokerlab.Stages {
-	of := func(stage func(brokerlab.Stages) time.Duration) time.Duration {
+func produceTimesOf(requests []brokerlab.Stages) ProduceTimes {
+	p99 := func(stage func(brokerlab.Stages) time.Duration) float64 {
 		times := make([]time.Duration, len(requests))
 		for i, stages := range requests {
 			times[i] = stage(stages)
 		}
 		slices.Sort(times)
-		return times[len(times)*99/100]
+		return 1000 * times[len(times)*99/100].Seconds()
 	}
-	return brokerlab.Stages{
-		RequestQueue:  of(func(s brokerlab.Stages) time.Duration { return s.RequestQueue }),
-		Local:         of(func(s brokerlab.Stages) time.Duration { return s.Local }),
-		Remote:        of(func(s brokerlab.Stages) time.Duration { return s.Remote }),
-		ResponseQueue: of(func(s brokerlab.Stages) time.Duration { return s.ResponseQueue }),
-		ResponseSend:  of(func(s brokerlab.Stages) time.Duration { return s.ResponseSend }),
-		Total:         of(func(s brokerlab.Stages) time.Duration { return s.Total }),
+	return ProduceTimes{
+		Count:         int64(len(requests)),
+		Total:         p99(func(s brokerlab.Stages) time.Duration { return s.Total }),
+		RequestQueue:  p99(func(s brokerlab.Stages) time.Duration { return s.RequestQueue }),
+		Local:         p99(func(s brokerlab.Stages) time.Duration { return s.Local }),
+		Remote:        p99(func(s brokerlab.Stages) time.Duration { return s.Remote }),
+		ResponseQueue: p99(func(s brokerlab.Stages) time.Duration { return s.ResponseQueue }),
+		Send:          p99(func(s brokerlab.Stages) time.Duration { return s.ResponseSend }),
 	}
 }

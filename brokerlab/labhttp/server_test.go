@@ -245,6 +245,30 @@ func TestAnInjectedFaultShowsInTheStateAndTheJournal(t *testing.T) {
 	}
 }
 
+func TestAMisrouteWithNoOwnerHasNull(t *testing.T) {
+	text, err := json.Marshal(recentMisroutes([]brokerlab.Entry{
+		{Item: "group a", Owner: 2}, {Item: "group b", Owner: -1},
+	}))
+	for _, want := range []string{`"item":"group a","owner":2`, `"item":"group b","owner":null`} {
+		if err != nil || !strings.Contains(string(text), want) {
+			t.Errorf("got %s, %v; want %s", text, err, want)
+		}
+	}
+}
+
+func TestProduceTimesAreInMilliseconds(t *testing.T) {
+	const ms = time.Millisecond
+	text, err := json.Marshal(produceTimesOf([]brokerlab.Stages{{
+		RequestQueue: 1 * ms, Local: 2 * ms, Remote: 3 * ms, ResponseQueue: 4 * ms, ResponseSend: 5 * ms,
+		Total: 15 * ms,
+	}}))
+	const want = `{"count":1,"total_ms":15,"request_queue_ms":1,"local_ms":2,"remote_ms":3,` +
+		`"response_queue_ms":4,"send_ms":5}`
+	if err != nil || string(text) != want {
+		t.Errorf("got %s, %v; want %s", text, err, want)
+	}
+}
+
 func TestHistoryTakesMeansAndSurvivesARestart(t *testing.T) {
 	totals := func(n int64, local time.Duration) brokerlab.BrokerState {
 		return brokerlab.BrokerState{Produces: n, ProduceTime: brokerlab.Stages{Local: local}}

@@ -85,9 +85,9 @@ type Misroute struct {
 	ClientID string    `json:"client_id"`
 	Request  string    `json:"request"`
 	Code     string    `json:"code"`
-	// Item is what the request named, and Owner is the broker that owned it, or -1.
+	// Item is what the request named, and Owner is the broker that owned it, or null if none did.
 	Item  string `json:"item"`
-	Owner int32  `json:"owner"`
+	Owner *int32 `json:"owner"`
 }
 
 func (s *Server) state() State {
@@ -185,8 +185,16 @@ func recentMisroutes(all []brokerlab.Entry) []Misroute {
 		recent = append(recent, Misroute{
 			Time: e.Time, Broker: e.Broker, ClientID: e.ClientID,
 			Request: e.Key.Name(), Code: metrics.ErrorName(e.Code),
-			Item: e.Item, Owner: e.Owner,
+			Item: e.Item, Owner: ownerOf(e),
 		})
 	}
 	return recent
+}
+
+// ownerOf returns nil unless the request was misrouted, and some broker owned what it named.
+func ownerOf(e brokerlab.Entry) *int32 {
+	if e.Item == "" || e.Owner < 0 {
+		return nil
+	}
+	return &e.Owner
 }

@@ -155,7 +155,6 @@ func (o *loadOptions) judge(ctx context.Context, lab *labhttp.Client, start time
 	if err != nil {
 		return nil, err
 	}
-	millis := func(d time.Duration) float64 { return 1000 * d.Seconds() }
 	for i := range brokers {
 		brokers[i].Requests = []diagnose.RequestTimes{}
 	}
@@ -165,14 +164,8 @@ func (o *loadOptions) judge(ctx context.Context, lab *labhttp.Client, start time
 			continue // It has been stopped since.
 		}
 		brokers[i].Requests = []diagnose.RequestTimes{{
-			Request:       "Produce",
-			Count:         &times.Count,
-			Total:         millis(times.P99.Total),
-			RequestQueue:  millis(times.P99.RequestQueue),
-			Local:         millis(times.P99.Local),
-			Remote:        millis(times.P99.Remote),
-			ResponseQueue: millis(times.P99.ResponseQueue),
-			Send:          millis(times.P99.ResponseSend),
+			Request: "Produce", Count: &times.Count, Total: times.Total, RequestQueue: times.RequestQueue,
+			Local: times.Local, Remote: times.Remote, ResponseQueue: times.ResponseQueue, Send: times.Send,
 		}}
 	}
 	return o.view.Rows(brokers)
