@@ -73,8 +73,11 @@ func itemOf(item apis.Item) Item {
 func (c *call) pinned() bool { return c.opts.broker != NoBroker || c.opts.addr != "" }
 
 func (c *call) run(ctx context.Context) {
-	ctx, cancel := c.r.WithDeadline(ctx)
-	defer cancel()
+	if _, hasDeadline := ctx.Deadline(); !hasDeadline { // Each layer of context slows a small call down.
+		var cancel context.CancelFunc
+		ctx, cancel = c.r.WithDeadline(ctx)
+		defer cancel()
+	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	stopWatchingClose := context.AfterFunc(c.r.tasks.ctx, func() { abort(ErrClosed) })

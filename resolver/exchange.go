@@ -36,7 +36,8 @@ func (r *Resolver) exchange(ctx context.Context, to Broker, m transport.Message)
 	}
 	if resp := apis.Nodes(out.Response); resp != nil {
 		req, isRequest := m.Request.(*kmsg.MetadataRequest)
-		retired, err := r.cache.learnMetadata(resp, isRequest && req.Topics == nil)
+		allTopics := isRequest && req.Topics == nil && m.Decode == nil // A leaner form may leave topics out.
+		retired, err := r.cache.learnMetadata(resp, allTopics)
 		if err != nil {
 			out.Response, out.Err = nil, err
 		}

@@ -31,13 +31,13 @@ type race struct {
 	// cold is set if no address was known to work.
 	cold bool
 
-	// untried and failed are addresses, in the order in which to try them.
-	untried, failed []string
-	errs            map[string]error
-	running         int
-	finished        chan *racer
-	over            chan struct{}
-	exchanges       sync.WaitGroup
+	// These are addresses, in the order in which to try them.
+	all, untried, failed []string
+	errs                 map[string]error
+	running              int
+	finished             chan *racer
+	over                 chan struct{}
+	exchanges            sync.WaitGroup
 	// patience is how long the newest copy may be silent before it makes way.
 	patience time.Duration
 
@@ -66,21 +66,48 @@ func (r *Resolver) race(ctx context.Context, m transport.Message, attempt Attemp
 	all := r.candidates()
 	race := &race{
 		r: r, message: m, attempt: attempt, start: time.Now(), patience: transport.DeadAfter,
-		untried: all, errs: map[string]error{}, finished: make(chan *racer), over: make(chan struct{}),
+		all: all, untried: all, errs: map[string]error{},
+		finished: make(chan *racer), over: make(chan struct{}),
 	}
 	// A loser may be encoding the request, which is the caller's again afterwards.
 	defer race.exchanges.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer close(race.over)
 	race.cold = r.preferred.Load() == nil
-	race.tryNext(ctx, 1)
-	for race.cold && len(race.untried) > 0 {
+	if !race.cold {
+		return race.runWarm(ctx, cancel)
+	}
+	for len(race.untried) > 0 {
 		race.tryNext(ctx, 1)
 	}
+	return race.judge(ctx, hedgeDelay)
+}
 
+// runWarm asks the best address on the caller's goroutine. Nearly always that
+// decides the race, and the rest of it never has to start.
+func (race *race) runWarm(ctx context.Context, callOff context.CancelFunc) outcome {
+	first, exchange := race.enter(ctx, 1)
+	judged := make(chan outcome, 1)
+	slow := time.AfterFunc(hedgeDelay, func() {
+		judged <- race.judge(ctx, 0)
+		callOff()
+	})
+	exchange()
+	if !slow.Stop() {
+		race.finish(first)
+		return <-judged
+	}
+	if race.decides(ctx, first) {
+		return first.out
+	}
+	return race.judge(ctx, hedgeDelay-time.Since(race.start))
+}
+
+// judge waits for a winner. It hedges after firstHedge, and ever more rarely from then on.
+func (race *race) judge(ctx context.Context, firstHedge time.Duration) outcome {
+	defer close(race.over)
 	delay := hedgeDelay
-	timer := time.NewTimer(delay)
+	timer := time.NewTimer(firstHedge)
 	defer timer.Stop()
 	for race.running > 0 {
 		select {
@@ -94,7 +121,7 @@ func (r *Resolver) race(ctx context.Context, m transport.Message, attempt Attemp
 			timer.Reset(delay)
 		}
 	}
-	return race.defeat(all)
+	return race.defeat()
 }
 
 // tryNext dials the next address, whose copy may leave if fewer than limit have.
@@ -102,24 +129,37 @@ func (race *race) tryNext(ctx context.Context, limit int) {
 	if len(race.untried) == 0 {
 		return
 	}
+	next, exchange := race.enter(ctx, limit)
+	race.exchanges.Go(func() {
+		exchange()
+		race.finish(next)
+	})
+}
+
+// enter takes the next address into the race. exchange sets the racer's outcome.
+func (race *race) enter(ctx context.Context, limit int) (next *racer, exchange func()) {
 	to := race.r.Snapshot().at(race.untried[0])
 	race.untried = race.untried[1:]
 	race.running++
-	next := &racer{addr: to.Addr}
+	next = &racer{addr: to.Addr}
 	ctx, next.cancel = context.WithCancel(ctx)
 	m := race.message
 	m.Progress = &next.progress
 	m.Admit = func() bool { return race.admit(next, limit) }
 	wait := race.r.waits.begin(Wait{Broker: to, Key: race.attempt.Key, Since: time.Now(), Err: race.errs[to.Addr]})
-	race.exchanges.Go(func() {
+	return next, func() {
 		defer race.r.waits.end(wait)
 		next.out = race.r.exchange(ctx, to, m)
 		race.land(next)
-		select {
-		case race.finished <- next:
-		case <-race.over:
-		}
-	})
+	}
+}
+
+// finish hands a racer to the judge, unless the race is over.
+func (race *race) finish(done *racer) {
+	select {
+	case race.finished <- done:
+	case <-race.over:
+	}
 }
 
 func (race *race) admit(next *racer, limit int) bool {
@@ -227,9 +267,9 @@ func (race *race) decides(ctx context.Context, done *racer) bool {
 }
 
 // defeat is the outcome of a race that nobody won.
-func (race *race) defeat(addrs []string) outcome {
+func (race *race) defeat() outcome {
 	var each addressErrors
-	for _, addr := range addrs {
+	for _, addr := range race.all {
 		if err := race.errs[addr]; err != nil {
 			each = append(each, err)
 		}

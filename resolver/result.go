@@ -96,7 +96,7 @@ func OnFailed(fn func([]*ItemError)) Option { return func(o *options) { o.onFail
 // wants a leaner form than kmsg's. The version of resp is set, and fn may keep
 // body. It must fill in the names and error codes, by which the loop routes; the
 // same resp then stands in the Part. Calls run concurrently, and also see
-// replies that are thrown away. It does not apply to requests for any broker.
+// replies that are thrown away.
 func Decode(fn func(resp kmsg.Response, body []byte) error) Option {
 	return func(o *options) { o.decode = fn }
 }

@@ -44,7 +44,6 @@ func (c *call) send(ctx context.Context, p pending, to target) {
 		out = c.r.race(ctx, m, attempt)
 	} else {
 		m.Expect.Broker = c.expectedBroker(to)
-		m.Decode = c.opts.decode
 		m.OnLeave = c.opts.place.letNextGo
 		m.OpenSpare = to.role == advertisedController && c.spec.Slow && c.r.preconnection.large.Load()
 		wait := c.r.waits.begin(Wait{Broker: to.Broker, Key: c.key, Since: p.since, Err: p.err})
@@ -85,7 +84,7 @@ func (c *call) message(p pending) transport.Message {
 	if len(p.items) > 1 {
 		versions.Min = max(versions.Min, c.spec.BatchFrom)
 	}
-	return transport.Message{Request: c.spec.Build(p.items), Spec: c.spec, Versions: versions}
+	return transport.Message{Request: c.spec.Build(p.items), Spec: c.spec, Versions: versions, Decode: c.opts.decode}
 }
 
 // expectedBroker gives the broker that a target's address must lead to, or nil

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -18,19 +16,8 @@ import (
 // ListBrokerIDs returns every broker, sorted: those that are live, and those that
 // are down and hold a replica. It reads the metadata of all topics.
 func (c *Client) ListBrokerIDs(ctx context.Context) ([]int32, error) {
-	m, err := c.fresh().Metadata(ctx)
-	return sortedSet(append(m.Brokers.NodeIDs(), replicaHolders(m)...)), err
-}
-
-// replicaHolders returns the brokers that hold a replica in m, live or not, sorted.
-func replicaHolders(m kadm.Metadata) []int32 {
-	holders := map[int32]bool{}
-	m.Topics.EachPartition(func(p kadm.PartitionDetail) {
-		for _, id := range p.Replicas {
-			holders[id] = true
-		}
-	})
-	return slices.Sorted(maps.Keys(holders))
+	live, holders, err := c.replicaHolders(ctx, nil)
+	return sortedSet(append(live, holders...)), err
 }
 
 // errBrokerDown is the failure of a broker that a read of every broker cannot ask.

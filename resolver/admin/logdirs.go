@@ -4,13 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // DescribeAllLogDirs asks every broker, in parallel, for the sizes of the
@@ -20,22 +20,21 @@ import (
 func (c *Client) DescribeAllLogDirs(ctx context.Context, s kadm.TopicsSet) (kadm.DescribedAllLogDirs, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	var (
-		m           kadm.Metadata
-		metadataErr error
-		running     sync.WaitGroup
-	)
-	running.Go(func() { m, metadataErr = c.fresh().Metadata(ctx, s.Topics()...) })
+	var holders []int32
+	awaitHolders := steps.Start(ctx, func(ctx context.Context) (err error) {
+		_, holders, err = c.replicaHolders(ctx, s.Topics())
+		return err
+	})
 	req, failed := c.logDirsRequest(ctx, s)
 	all, err := c.logDirs(ctx, req)
-	running.Wait()
+	metadataErr := awaitHolders()
 
 	failed = append(failed, resolver.Failures(err)...)
 	if len(failed) == 0 { // Otherwise it would say the same again.
 		failed = resolver.Failures(metadataErr)
 	}
-	// A broker that m calls live may have been down for the list of brokers that was asked.
-	for _, broker := range replicaHolders(m) {
+	// A broker that the metadata calls live may have been down for the list of brokers that was asked.
+	for _, broker := range holders {
 		named := slices.ContainsFunc(failed, func(f *resolver.ItemError) bool { return f.Broker == broker })
 		if all[broker] == nil && !named {
 			failed = append(failed, &resolver.ItemError{

@@ -78,6 +78,17 @@ func (c *Client) ListTopicsByID(ctx context.Context, ids ...kadm.TopicID) (kadm.
 // metadata asks a broker for the topics. As on the wire, nil is all topics, and an
 // empty list is none. A topic that fails stands in the result with its error.
 func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...resolver.Option) (kadm.Metadata, error) {
+	byName := func(t kadm.TopicDetail) resolver.Item { return resolver.TopicItem(t.Topic) }
+	m, out := c.sendMetadata(ctx, metadataRequest(topics), topics, byName, opts...)
+	for _, f := range out.failures() {
+		if f.Item.Kind == resolver.KindTopic {
+			m.Topics[f.Item.Name] = kadm.TopicDetail{Topic: f.Item.Name, Err: f.Err}
+		}
+	}
+	return m, out.err()
+}
+
+func metadataRequest(topics []resolver.Item) *kmsg.MetadataRequest {
 	req := kmsg.NewPtrMetadataRequest()
 	if topics != nil {
 		req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
@@ -85,14 +96,7 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 			req.Topics[i].Topic = &topics[i].Name
 		}
 	}
-	byName := func(t kadm.TopicDetail) resolver.Item { return resolver.TopicItem(t.Topic) }
-	m, out := c.sendMetadata(ctx, req, topics, byName, opts...)
-	for _, f := range out.failures() {
-		if f.Item.Kind == resolver.KindTopic {
-			m.Topics[f.Item.Name] = kadm.TopicDetail{Topic: f.Item.Name, Err: f.Err}
-		}
-	}
-	return m, out.err()
+	return req
 }
 
 // sendMetadata returns the topics that have no error. itemOf names a topic as items do.
