@@ -1,7 +1,6 @@
 package dataplane
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,13 +18,7 @@ const markerTimeout = 30 * time.Second
 func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersRequest) {
 	allowed := h.mayOnCluster(r, kmsg.ACLOperationAlter) || h.mayOnCluster(r, kmsg.ACLOperationClusterAction)
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
-	var pending atomic.Int32
-	written := func() {
-		if pending.Add(-1) == 0 {
-			r.Reply(resp)
-		}
-	}
-	pending.Store(1)
+	written := api.NewCountdown(func() { r.Reply(resp) })
 	for _, in := range body.Markers {
 		marker := record.Marker{
 			ProducerID: in.ProducerID, ProducerEpoch: in.ProducerEpoch,
@@ -42,16 +35,16 @@ func (h *Handlers) writeTxnMarkers(r *api.Request, body *kmsg.WriteTxnMarkersReq
 				Topic: named.Topic, Partitions: outs,
 			})
 			for i, partition := range named.Partitions {
-				pending.Add(1)
+				written.Add()
 				h.writeMarker(t, partition, marker, in.TransactionVersion >= 2, func(code int16) {
 					outs[i].Partition, outs[i].ErrorCode = partition, code
-					written()
+					written.Finish()
 				})
 			}
 		}
 		resp.Markers = append(resp.Markers, out)
 	}
-	written()
+	written.Finish()
 }
 
 // writeMarker appends a marker with acks=all, and calls done when that has ended.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -133,24 +132,19 @@ func (s *Service) scatter(
 			b.fail(i, kerr.GroupAuthorizationFailed)
 		}
 	}
-	if len(byPartition) == 0 {
-		b.done()
-		return
-	}
-	var left atomic.Int32
-	left.Store(int32(len(byPartition)))
+	answered := api.NewCountdown(b.done)
 	for p, indexes := range byPartition {
+		answered.Add()
 		run(p, indexes).Then(func(_ struct{}, err error) {
 			if err != nil {
 				for _, i := range indexes {
 					b.fail(i, err)
 				}
 			}
-			if left.Add(-1) == 0 {
-				b.done()
-			}
+			answered.Finish()
 		})
 	}
+	answered.Finish()
 }
 
 // readBatch answers each group from its shard's committed state.

@@ -93,7 +93,7 @@ type acknowledgement struct {
 
 // acknowledge applies the acknowledgements of all partitions at once, and calls done when each has its outcome.
 func (c *call) acknowledge(all []*acknowledgement, renewing bool, done func()) {
-	stored := newCountdown(done)
+	stored := api.NewCountdown(done)
 	for _, a := range all {
 		log, err := c.logOf(a.topicPartition)
 		if err == nil {
@@ -106,16 +106,16 @@ func (c *call) acknowledge(all []*acknowledgement, renewing bool, done func()) {
 		case p == nil:
 			a.err = kerr.UnknownTopicOrPartition // Kafka's answer, even where the broker does not lead
 		default:
-			stored.add()
+			stored.Add()
 			p.change(func(w *window) (changes, error) {
 				return w.acknowledge(c.member, a.acks, time.Now(), c.limits)
 			}, func(err error) {
 				a.err = err
-				stored.finish()
+				stored.Finish()
 			})
 		}
 	}
-	stored.finish()
+	stored.Finish()
 }
 
 func (m *Manager) shareAcknowledge(r *api.Request, req *kmsg.ShareAcknowledgeRequest) {

@@ -4,10 +4,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/kroute/kroute/brokerlab/internal/api"
 	"github.com/kroute/kroute/brokerlab/internal/metadata"
 	"github.com/kroute/kroute/brokerlab/internal/replica"
 )
@@ -154,11 +154,11 @@ func (m *Manager) closeSession(s *session, done func()) {
 		partitions = slices.Collect(maps.Values(m.groups[s.group].partitions))
 	}
 	m.mu.Unlock()
-	l, released := m.limitsOf(s.group), newCountdown(done)
+	l, released := m.limitsOf(s.group), api.NewCountdown(done)
 	for _, p := range partitions {
-		released.add()
+		released.Add()
 		p.change(func(w *window) (changes, error) { return w.releaseAll(s.member, l), nil },
-			func(error) { released.finish() }) // if it fails, the locks run out
+			func(error) { released.Finish() }) // if it fails, the locks run out
 	}
 	m.mu.Lock()
 	m.forget(s)
@@ -167,25 +167,5 @@ func (m *Manager) closeSession(s *session, done func()) {
 	for _, p := range partitions {
 		p.wake() // the member may have a fetch parked
 	}
-	released.finish()
-}
-
-// A countdown runs a function when all its steps have finished. Its maker is the first step.
-type countdown struct {
-	open atomic.Int32
-	done func()
-}
-
-func newCountdown(done func()) *countdown {
-	c := &countdown{done: done}
-	c.add()
-	return c
-}
-
-func (c *countdown) add() { c.open.Add(1) }
-
-func (c *countdown) finish() {
-	if c.open.Add(-1) == 0 {
-		c.done()
-	}
+	released.Finish()
 }

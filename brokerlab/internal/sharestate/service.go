@@ -3,7 +3,6 @@ package sharestate
 import (
 	"errors"
 	"math"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -47,27 +46,19 @@ func (s *Service) TopicsDeleted(deleted map[string]metadata.TopicID) {
 type call struct {
 	service *Service
 	request *api.Request
-	resp    kmsg.Response
 	group   string
 	op      operation
-	// open counts the partitions without an answer, and the handler while it adds more.
-	open atomic.Int32
+	// answered ends the request once each partition has its answer.
+	answered *api.Countdown
 }
 
 // serve lets addAll add the request's partitions, and replies once each has its answer in resp.
 func (s *Service) serve(r *api.Request, group string, op operation, resp kmsg.Response, addAll func(*call)) {
-	c := &call{service: s, request: r, resp: resp, group: group, op: op}
-	c.open.Add(1)
+	c := &call{service: s, request: r, group: group, op: op, answered: api.NewCountdown(func() { r.Reply(resp) })}
 	if group != "" { // Kafka answers for no partition otherwise
 		addAll(c)
 	}
-	c.finishOne()
-}
-
-func (c *call) finishOne() {
-	if c.open.Add(-1) == 0 {
-		c.request.Reply(c.resp)
-	}
+	c.answered.Finish()
 }
 
 // add runs the operation for one partition, and passes what comes of it to answer.
@@ -77,7 +68,7 @@ func (c *call) add(topic metadata.TopicID, partition int32, given State, answer 
 		answer(State{}, kerr.ClusterAuthorizationFailed.Code, nil)
 		return
 	}
-	c.open.Add(1)
+	c.answered.Add()
 	shard := coordinator.PartitionFor(key.String(), s.Partitions())
 	coordinator.ScheduleWriteOperation(s.Runtime, r.Key.Name(), shard, func(sh *Shard) (outcome, error) {
 		switch {
@@ -98,7 +89,7 @@ func (c *call) add(topic metadata.TopicID, partition int32, given State, answer 
 		}
 		_, message := metadata.Wire(err)
 		answer(state, code, message)
-		c.finishOne()
+		c.answered.Finish()
 	})
 }
 

@@ -15,13 +15,13 @@ import (
 
 func (s *Service) describeTransactions(r *api.Request, req *kmsg.DescribeTransactionsRequest) {
 	states := make([]kmsg.DescribeTransactionsResponseTransactionState, len(req.TransactionalIDs))
-	answered := countdown(len(states), func() {
-		r.Reply(&kmsg.DescribeTransactionsResponse{TransactionStates: states})
-	})
+	answered := api.NewCountdown(func() { r.Reply(&kmsg.DescribeTransactionsResponse{TransactionStates: states}) })
+	defer answered.Finish()
 	for i, id := range req.TransactionalIDs {
+		answered.Add()
 		answer := func(t *transaction, err error) {
 			states[i] = s.describe(r, id, t, err)
-			answered()
+			answered.Finish()
 		}
 		switch {
 		case !s.mayTransaction(r, kmsg.ACLOperationDescribe, id):

@@ -87,8 +87,10 @@ func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTx
 		return
 	}
 	results := make([]kmsg.AddPartitionsToTxnResponseTransaction, len(req.Transactions))
-	answered := countdown(len(results), func() { r.Reply(&kmsg.AddPartitionsToTxnResponse{Transactions: results}) })
+	answered := api.NewCountdown(func() { r.Reply(&kmsg.AddPartitionsToTxnResponse{Transactions: results}) })
+	defer answered.Finish()
 	for i, asked := range req.Transactions {
+		answered.Add()
 		s.addPartitions(r, asked, func(codeOf func(topicPartition) int16) {
 			results[i].TransactionalID = asked.TransactionalID
 			for _, t := range asked.Topics {
@@ -101,7 +103,7 @@ func (s *Service) addPartitionsToTxn(r *api.Request, req *kmsg.AddPartitionsToTx
 				}
 				results[i].Topics = append(results[i].Topics, topic)
 			}
-			answered()
+			answered.Finish()
 		})
 	}
 }

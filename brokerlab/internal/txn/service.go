@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"sync"
-	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -143,18 +142,4 @@ func (s *Service) mayTopic(r *api.Request, action kmsg.ACLOperation, name string
 
 func (s *Service) mayCluster(r *api.Request, action kmsg.ACLOperation) bool {
 	return s.Authorize(r.Session, action, kmsg.ACLResourceTypeCluster, api.ClusterResource)
-}
-
-// countdown returns a function whose nth call runs done. If n is 0, done runs at once.
-func countdown(n int, done func()) func() {
-	if n == 0 {
-		done()
-	}
-	var left atomic.Int64
-	left.Store(int64(n))
-	return func() {
-		if left.Add(-1) == 0 {
-			done()
-		}
-	}
 }
