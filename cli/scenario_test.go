@@ -139,9 +139,12 @@ func TestDemoHasLiveGroupsWithLag(t *testing.T) {
 func TestCoordinatorMoveShowsInExplain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stdout, rest, code := onScenario(t, "coordinator-move", "describe-groups billing --explain")
+		// The look-up that finds the new coordinator can be another request's, and so come before the refusal.
+		if strings.Count(rest, "FindCoordinator billing") < 2 {
+			t.Errorf("the coordinator was not looked up again:\n%s", rest)
+		}
 		for _, next := range []string{
-			"FindCoordinator billing", "NOT_COORDINATOR", "FindCoordinator billing", "COORDINATOR_LOAD_IN_PROGRESS",
-			": ok",
+			"FindCoordinator billing", "NOT_COORDINATOR", "COORDINATOR_LOAD_IN_PROGRESS", ": ok",
 		} {
 			_, after, found := strings.Cut(rest, next)
 			if !found {

@@ -12,7 +12,8 @@ import (
 )
 
 // ListGroups returns the groups of every type, or those in one of the given
-// states. Without an error the list is whole, even during a failover.
+// states. Without an error the list is whole, even during a failover, unless
+// [Client.GroupListingDoubt] says otherwise.
 func (c *Client) ListGroups(ctx context.Context, filterStates ...string) (kadm.ListedGroups, error) {
 	return c.ListGroupsByType(ctx, nil, filterStates...)
 }
@@ -54,16 +55,16 @@ func passes(value string, wanted []string) bool {
 func (p *pipeline) groupListing(
 	states []string, onGroups func(broker int32, groups []kmsg.ListGroupsResponseGroup),
 ) *listing {
-	return &listing{
-		pipeline: p,
-		kind:     p.client.groupCoordinators(),
-		request:  &kmsg.ListGroupsRequest{StatesFilter: states},
-		onReply: func(broker int32, reply kmsg.Response) error {
-			resp := reply.(*kmsg.ListGroupsResponse)
-			onGroups(broker, resp.Groups)
-			return brokerError(resp.ErrorCode, nil)
-		},
+	l := &listing{pipeline: p, kind: p.client.groupCoordinators(), request: &kmsg.ListGroupsRequest{StatesFilter: states}}
+	l.onReply = func(broker int32, reply kmsg.Response) error {
+		resp := reply.(*kmsg.ListGroupsResponse)
+		if len(resp.Groups) > 0 {
+			l.noteSample(resp.Groups[0].Group)
+		}
+		onGroups(broker, resp.Groups)
+		return brokerError(resp.ErrorCode, nil)
 	}
+	return l
 }
 
 // listedType gives the type that a listing names. A broker that is too old to

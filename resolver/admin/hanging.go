@@ -127,7 +127,7 @@ func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
 		return errHiddenIDs
 	case l.neverUsed:
 		return nil
-	case len(l.partitions) == 0:
+	case len(l.partitions) == 0 || l.probesOnly:
 		return resolver.Refusef(kerr.TopicAuthorizationFailed,
 			"this user cannot see %s, and so whether every coordinator has answered", transactionTopic)
 	}
@@ -142,13 +142,7 @@ func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
 	if err != nil {
 		return fmt.Errorf("the rules that may hide its id could not be read: %w", resolver.Failures(err)[0].Err)
 	}
-	samples := convertEach(rules, func(rule *ACL) string {
-		if rule.Pattern == kmsg.ACLResourcePatternTypePrefixed {
-			return rule.Name + "~kroute-probe"
-		}
-		return rule.Name
-	})
-	_, err = c.describeTransactions(ctx, samples)
+	_, err = c.describeTransactions(ctx, convertEach(rules, sampleOf))
 	err = resolver.Ignore(err, kerr.TransactionalIDNotFound)
 	switch {
 	case err == nil:
@@ -158,6 +152,14 @@ func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
 	default:
 		return resolver.Failures(err)[0].Err
 	}
+}
+
+// sampleOf gives a name that a rule matches.
+func sampleOf(rule *ACL) string {
+	if rule.Pattern == kmsg.ACLResourcePatternTypePrefixed {
+		return rule.Name + "~kroute-probe"
+	}
+	return rule.Name
 }
 
 // judge gives the verdict on one open transaction. A coordinator counts a

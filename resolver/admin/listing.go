@@ -34,7 +34,7 @@ const (
 //     that: a describe of a made-up id that belongs to the partition.
 //
 // A user who may not describe the made-up ids has only the first to go by. One who
-// may not describe the topic has neither, and gets every live broker's answer.
+// may not describe the topic has at most the second: see [listing.proveHidden].
 type listing struct {
 	*pipeline
 	kind    coordinatorKind
@@ -57,8 +57,13 @@ type listing struct {
 	connecting map[int32]context.CancelFunc
 	// neverUsed says that the topic does not exist, so that there is nothing to miss.
 	neverUsed bool
-	ended     bool
-	failed    []*resolver.ItemError
+	// probesOnly says that the topic is hidden, and that each of partitions stands for one made-up id.
+	probesOnly bool
+	// samples are a few of the listed ids, and lastListed is the broker that last gave its listing.
+	samples    []string
+	lastListed int32
+	ended      bool
+	failed     []*resolver.ItemError
 }
 
 // start begins the listing on its pipeline. Once that has run, failed is complete.
@@ -86,10 +91,10 @@ func (l *listing) start(ctx context.Context) {
 }
 
 // probing reports whether probes are sent.
-func (l *listing) probing() bool { return !l.kind.rights.probesDenied.Load() }
+func (l *listing) probing() bool { return l.probesOnly || !l.kind.rights.probesDenied.Load() }
 
 func (l *listing) covers(p *statePartition) bool {
-	return p.listedByLeader() && (p.owned || !l.probing())
+	return (l.probesOnly || p.listedByLeader()) && (p.owned || !l.probing())
 }
 
 // ask is the pipeline's send, for a listing that may have ended meanwhile.
@@ -124,7 +129,9 @@ func (l *listing) stepEnded(next func()) {
 			continue
 		}
 		failure := cmp.Or(p.failure, l.kind.unlisted(p.item, p.leader, cmp.Or(l.ctx.Err(), resolver.ErrMissing)))
-		if !slices.Contains(l.failed, failure) { // The partitions of one broker share its failure.
+		// The partitions of one broker can share its failure.
+		same := func(f *resolver.ItemError) bool { return f.Item == failure.Item && f.Broker == failure.Broker }
+		if !slices.ContainsFunc(l.failed, same) {
 			l.failed = append(l.failed, failure)
 		}
 	}
@@ -242,7 +249,12 @@ func (l *listing) list(
 // askEveryBroker serves where the topic does not exist or is hidden.
 func (l *listing) askEveryBroker() {
 	l.partitions = nil
-	l.sendRequest(func(failed []*resolver.ItemError) { l.failed = append(l.failed, failed...) })
+	l.sendRequest(func(failed []*resolver.ItemError) {
+		l.failed = append(l.failed, failed...)
+		if len(failed) == 0 && l.kind.rights.topicDenied.Load() {
+			l.proveHidden()
+		}
+	})
 }
 
 // sendRequest sends the listing's request. onEnd gets a failure for each broker
@@ -252,6 +264,7 @@ func (l *listing) sendRequest(onEnd func([]*resolver.ItemError), opts ...resolve
 	l.ask(l.ctx, l.request, func(part resolver.Part) {
 		// Cancelling a request closes its connection, which the rest of the call will want.
 		delete(l.connecting, part.Broker)
+		l.lastListed = part.Broker
 		if err := l.onReply(part.Broker, part.Response); err != nil {
 			failures = append(failures, l.kind.unlisted(resolver.WholeRequest(), part.Broker, err))
 		}

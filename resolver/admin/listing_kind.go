@@ -35,6 +35,8 @@ type listingRights struct {
 	topicDenied   atomic.Bool
 	probesDenied  atomic.Bool
 	probesAllowed atomic.Bool
+	// allowedPrefix begins the made-up ids where the topic is hidden. It is "" if none is allowed.
+	allowedPrefix atomic.Pointer[string]
 }
 
 func (r *listingRights) probesKnown() bool { return r.probesAllowed.Load() || r.probesDenied.Load() }
@@ -103,7 +105,7 @@ type statePartition struct {
 func newStatePartitions(topic string, count int) []*statePartition {
 	partitions := make([]*statePartition, count)
 	for n, left := 0, count; left > 0; n++ {
-		id := "kroute-probe-" + strconv.Itoa(n)
+		id := probeStem + strconv.Itoa(n)
 		number := routing.CoordinatorPartition(id, int32(count))
 		if partitions[number] == nil {
 			partitions[number] = &statePartition{item: resolver.PartitionItem(topic, number), probeID: id}

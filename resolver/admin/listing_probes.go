@@ -54,6 +54,9 @@ func (l *listing) connect(broker int32) {
 func (l *listing) learnRights(code int16) {
 	if code == l.kind.denied.Code {
 		l.kind.rights.probesDenied.Store(true)
+		if l.probesOnly {
+			l.kind.rights.allowedPrefix.Store(new(""))
+		}
 	} else {
 		l.kind.rights.probesAllowed.Store(true)
 	}

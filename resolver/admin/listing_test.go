@@ -15,6 +15,8 @@ import (
 	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
+	"github.com/kroute/kroute/resolver/diagnose"
+	"github.com/kroute/kroute/resolver/inspect"
 	"github.com/kroute/kroute/routing"
 )
 
@@ -160,9 +162,90 @@ func TestAuditLog_ARestrictedUserIsDeniedOnce(t *testing.T) {
 				}
 				r.must(r.lab.StopBroker(p.Leader))
 				kind.wantEntry(r, alice)
-				same(r, "denials", r.denials(hidden), 1)
+				missingRights := 1 // to describe the made-up ids
+				if hidden != "" {
+					missingRights++
+				}
+				same(r, "denials", r.denials(hidden), missingRights)
 			})
 		}
+	})
+}
+
+// userWithoutTheTopic may describe the ids that a pattern covers, and not the coordinators' topic.
+func (r *rig) userWithoutTheTopic(pattern string) *admin.Client {
+	return r.user("alice",
+		allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, "t1"),
+		allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, pattern),
+		allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId, pattern))
+}
+
+// secondEntry creates an entry whose coordinator is not the broker, and returns its id.
+func (k listedKind) secondEntry(r *rig, broker int32) string {
+	state, _ := r.lab.Topic(k.topic)
+	for n := 2; ; n++ {
+		id := fmt.Sprint("x", n)
+		if state.Partitions[routing.CoordinatorPartition(id, int32(len(state.Partitions)))].Leader != broker {
+			k.create(r, id)
+			return id
+		}
+	}
+}
+
+func TestHiddenTopic_AnEntryBetweenTwoCoordinatorsIsAwaited(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		for _, pattern := range []string{"*", "x*"} {
+			onSecuredRig(t, brokerlab.Config{}, func(r *rig) {
+				p := kind.oneEntry(r)
+				other := kind.secondEntry(r, p.Leader)
+				alice := r.userWithoutTheTopic(pattern)
+				to := p.Leader%3 + 1
+				r.must(r.lab.DelayMetadata(to, 300*time.Millisecond))
+				r.must(r.lab.MoveLeader(kind.topic, p.Partition, to))
+
+				ids, err := kind.ids(r.ctx, alice)
+				r.must(err)
+				same(r, "listed", ids, []string{"x1", other})
+				r.must(alice.GroupListingDoubt())
+			})
+		}
+	})
+}
+
+func TestHiddenTopic_APartitionWithNoLeaderIsNamed(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		for _, partitions := range []string{"3", "31", "50"} {
+			cfg := brokerlab.Config{Settings: map[string]string{
+				"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": partitions,
+				"transaction.state.log.replication.factor": "1", "transaction.state.log.num.partitions": partitions,
+				"transaction.state.log.min.isr": "1",
+			}}
+			onSecuredRig(t, cfg, func(r *rig) {
+				p := kind.oneEntry(r)
+				other := kind.secondEntry(r, p.Leader)
+				alice := r.userWithoutTheTopic("x*")
+				r.must(r.lab.StopBroker(p.Leader))
+
+				ids, err := kind.ids(r.ctx, alice)
+				same(r, "listed", ids, []string{other})
+				r.failures(err, kind.topic+" COORDINATOR_NOT_AVAILABLE")
+			})
+		}
+	})
+}
+
+func TestHiddenTopic_AUserOfSingleGroupsGetsNoVerdictOnAllOfThem(t *testing.T) {
+	onSecuredRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1, 2, 3})
+		r.must(errOnly(r.client(resolver.Config{}).CommitOffsets(r.ctx, "x1", kadm.Offsets{"t1": {0: {}}})))
+		alice := r.userWithoutTheTopic("x1")
+
+		all, err := inspect.Lag(r.ctx, alice, inspect.LagQuery{})
+		r.must(err)
+		same(r, "of all groups", all.CaughtUp(diagnose.LagLimit{}).Verdict, diagnose.CannotTell)
+		named, err := inspect.Lag(r.ctx, alice, inspect.LagQuery{Groups: []string{"x1"}})
+		r.must(err)
+		same(r, "of a named group", named.CaughtUp(diagnose.LagLimit{}).Verdict, diagnose.Yes)
 	})
 }
 

@@ -76,6 +76,9 @@ func (c *Client) PlanMoves(ctx context.Context, plan kadm.AlterPartitionAssignme
 	}
 	for i, m := range moves {
 		if copied, total := m.measure(dirs); total >= 0 {
+			if m.Heading != nil && !m.Underway() {
+				copied = 0 // The move in progress is cancelled first, which deletes its copies.
+			}
 			moves[i].Bytes = total - copied
 		}
 		if err := m.obstacle(live, dirs, silent); err != nil {

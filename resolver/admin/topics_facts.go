@@ -2,8 +2,10 @@ package admin
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
@@ -49,4 +51,27 @@ func (c *Client) TopicOperations(ctx context.Context, topics ...string) (map[str
 		}
 	})
 	return allowed, out.err()
+}
+
+// MayHideTopics reports whether the user is denied some names of topics. Kafka leaves such
+// topics out of a listing without a word. Each denied name is a line in a broker's audit log.
+//
+// It asks about a made-up name, and about one name for each rule that denies a topic. A user
+// who may not read the rules has only the first to go by.
+func (c *Client) MayHideTopics(ctx context.Context) (bool, error) {
+	ctx, cancel := c.r.WithDeadline(ctx)
+	defer cancel()
+	rules, err := c.DescribeACLs(ctx, ACLFilter{
+		Type: kmsg.ACLResourceTypeTopic, Permission: kmsg.ACLPermissionTypeDeny,
+	})
+	if errors.Is(err, kerr.SecurityDisabled) {
+		return false, nil
+	}
+	rulesErr := resolver.Ignore(err, kerr.ClusterAuthorizationFailed, resolver.ErrUnsupported)
+	_, err = c.metadata(ctx, topicItems(append(convertEach(rules, sampleOf), probeStem)))
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return true, nil
+	}
+	err = resolver.Ignore(err, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.LeaderNotAvailable)
+	return false, resolver.Join(rulesErr, err)
 }

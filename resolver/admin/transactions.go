@@ -69,12 +69,12 @@ func (c *Client) deniedMadeUpIDs(ctx context.Context, l *listing) bool {
 		// comes before the check of ownership.
 		step, cancel := steps.Share(ctx, 0.5)
 		defer cancel()
-		result, _ := c.r.Do(step, l.kind.describe([]string{"kroute-probe-0"}), resolver.ToBroker(brokers[0].ID))
+		result, _ := c.r.Do(step, l.kind.describe([]string{probeStem}), resolver.ToBroker(brokers[0].ID))
 		for _, code := range l.kind.codes(result.Response) {
 			l.learnRights(code)
 		}
 	}
-	return !l.probing()
+	return l.kind.rights.probesDenied.Load()
 }
 
 // listTransactions also returns the listing, which has ended.
@@ -88,6 +88,9 @@ func (c *Client) listTransactions(ctx context.Context, f TransactionFilter) (kad
 		if len(resp.UnknownStateFilters) > 0 {
 			message := fmt.Sprintf("there is no transaction state %q", resp.UnknownStateFilters[0])
 			return &explainedError{kerr.InvalidRequest, message}
+		}
+		if len(resp.TransactionStates) > 0 {
+			l.noteSample(resp.TransactionStates[0].TransactionalID)
 		}
 		for _, t := range resp.TransactionStates {
 			listed[t.TransactionalID] = kadm.ListedTransaction{

@@ -205,8 +205,8 @@ func (g configGuard) message(c *ConfigChange, s shift) string {
 	return fmt.Sprintf("%s: %s → %s; %s", c.Key, g.spell(s.from), g.spell(s.to), effect)
 }
 
-// addMinISRRisk warns of a minimum that is raised above some topic's replicas.
-// Kafka then asks for all of them, so writes stop with the first that fails.
+// addMinISRRisk warns of a minimum that is raised above some topic's replicas, or above
+// those that are in sync now. Writes then stop with the first replica that fails, or at once.
 func (f *configFacts) addMinISRRisk(ctx context.Context, c *ConfigChange, guard configGuard, shifts []shift) {
 	var raised shift
 	minimum := 0
@@ -229,11 +229,23 @@ func (f *configFacts) addMinISRRisk(ctx context.Context, c *ConfigChange, guard 
 		short = "the topic's replicas cannot be read, and may be fewer"
 	} else if replicas := admin.ReplicationFactor(topic); replicas < minimum {
 		short = "the topic has only " + human.Count(replicas, "replica")
+	} else if p := leastInSync(topic); len(p.ISR) < minimum {
+		short = fmt.Sprintf("partition %d has only %s in sync now", p.Partition, human.Count(len(p.ISR), "replica"))
 	}
 	if short != "" {
 		c.riskf(LosesRedundancy, "%s: %s → %d; %s, so writes with acks=all could stop", c.Key, guard.spell(raised.from),
 			minimum, short)
 	}
+}
+
+// leastInSync returns the first of the partitions with the fewest replicas in sync.
+func leastInSync(topic kadm.TopicDetail) (least kadm.PartitionDetail) {
+	for i, p := range topic.Partitions.Sorted() {
+		if i == 0 || len(p.ISR) < len(least.ISR) {
+			least = p
+		}
+	}
+	return least
 }
 
 // needsEveryReplica reports whether a topic with this min ISR asks for all of its replicas, as any higher one does.
@@ -251,14 +263,24 @@ func (f *configFacts) needsEveryReplica(c *ConfigChange, minimum *string) bool {
 	return true
 }
 
-// inheritorsBelow says which topics would inherit a min ISR above their replicas. It gives "" if none would.
+// inheritorsBelow says which topics would inherit a min ISR above their replicas in sync. It gives "" if none would.
 func (f *configFacts) inheritorsBelow(ctx context.Context, minimum int) string {
 	if f.topicsUnread {
 		return "the topics cannot be read, and may have fewer replicas"
 	}
+	if short := f.visibleInheritorsBelow(ctx, minimum); short != "" {
+		return short
+	}
+	if mayHide, err := f.client.MayHideTopics(ctx); mayHide || err != nil {
+		return "topics that this user does not see may have fewer replicas"
+	}
+	return ""
+}
+
+func (f *configFacts) visibleInheritorsBelow(ctx context.Context, minimum int) string {
 	var names []string
 	for name, topic := range f.topics {
-		if topic.Err == nil && admin.ReplicationFactor(topic) < minimum {
+		if topic.Err == nil && len(leastInSync(topic).ISR) < minimum {
 			names = append(names, name)
 		}
 	}
@@ -274,6 +296,6 @@ func (f *configFacts) inheritorsBelow(ctx context.Context, minimum int) string {
 	if len(resources) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("that is above the replicas of %s, such as %s",
+	return fmt.Sprintf("that is above the replicas in sync of %s, such as %s",
 		human.Count(len(resources), "topic"), resources[0].Name)
 }

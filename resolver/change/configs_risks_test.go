@@ -67,7 +67,7 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 		{"", "topic:t min.insync.replicas=3", loses + "min.insync.replicas: 1 → 3; the topic has only 2 replicas"},
 		{"topic:t min.insync.replicas=2", "topic:t -min.insync.replicas", loses + "min.insync.replicas: 2 → 1"},
 		{"", "broker: min.insync.replicas=3",
-			loses + "min.insync.replicas: 1 → 3; that is above the replicas of 1 topic"},
+			loses + "min.insync.replicas: 1 → 3; that is above the replicas in sync of 1 topic"},
 		{"topic:t min.insync.replicas=2", "broker: min.insync.replicas=3", ""},
 
 		{"", "topic:t segment.ms=1h max.message.bytes=1KiB", ""},
@@ -104,6 +104,23 @@ func TestABrokerThatKeepsMoreMakesANewDefaultARisk(t *testing.T) {
 			t.Errorf("while it is down: %q", got)
 		}
 		wantSame(c, "", risksText(c.planConfigs("broker: log.retention.ms=-1")))
+	})
+}
+
+func TestAMinimumAboveTheReplicasInSyncIsARisk(t *testing.T) {
+	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
+		c.must(c.lab.CreateTopic("t", 1, 3, nil))
+		wantSame(c, "", risksText(c.planConfigs("topic:t min.insync.replicas=3")))
+		c.must(c.lab.StopBroker(3))
+		wantSame(c, "", risksText(c.planConfigs("topic:t min.insync.replicas=2")))
+		for edit, want := range map[string]string{
+			"topic:t min.insync.replicas=3": "partition 0 has only 2 replicas in sync now",
+			"broker: min.insync.replicas=3": "above the replicas in sync of 1 topic",
+		} {
+			if got := risksText(c.planConfigs(edit)); !strings.Contains(got, want) {
+				t.Errorf("%s: got %q, want %q", edit, got, want)
+			}
+		}
 	})
 }
 

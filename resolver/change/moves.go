@@ -86,8 +86,8 @@ func (c *MoveChange) Summary() Summary {
 
 // before is where the partition would come to rest without the change.
 func (c *MoveChange) before() []int32 {
-	if c.found.Heading != nil && !c.found.Underway() {
-		return c.found.Heading
+	if heading := c.Replaces(); heading != nil {
+		return heading
 	}
 	return c.Old
 }
@@ -101,6 +101,14 @@ func dirBefore(d admin.DirMove) string {
 
 // Begun reports whether the partition was already on its way when it was last read.
 func (c *MoveChange) Begun() bool { return c.stage() == Moving }
+
+// Replaces returns where a move in progress is heading that the change would cancel, or nil.
+func (c *MoveChange) Replaces() []int32 {
+	if c.mustCancelFirst() {
+		return c.found.Heading
+	}
+	return nil
+}
 
 // Holdup says what the move would wait for that no copying brings about, or is "".
 func (c *MoveChange) Holdup() string {
@@ -148,6 +156,8 @@ type mover struct {
 	undoing  bool
 	live     kadm.BrokerDetails
 	throttle admin.Throttle
+	// leftEarlier is what a release before the write has left. The record no longer knows its standing rates.
+	leftEarlier []admin.ThrottleLeft
 	// foundNoThrottle is set if the plan saw that none of its topics lists a throttled replica.
 	foundNoThrottle bool
 	// mostBytes is the most that any poll found left. A move that ends leaves the count.

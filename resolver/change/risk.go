@@ -13,9 +13,9 @@ const (
 	DeletesOffsets RiskKind = "deletes-offsets"
 	// SkipsOrReplays is for moving a group's offsets.
 	SkipsOrReplays RiskKind = "skips-or-replays"
-	// LosesRedundancy is for fewer replicas or racks, or fewer replicas than min ISR.
+	// LosesRedundancy is for fewer replicas or racks, or fewer replicas in sync than min ISR.
 	LosesRedundancy RiskKind = "loses-redundancy"
-	// LocksOut is for removing an access rule or a password.
+	// LocksOut is for removing an access rule or a password, and for denying the cluster or everyone.
 	LocksOut RiskKind = "locks-out"
 	// Irreversible is for what changes the cluster for good, such as a feature upgrade.
 	Irreversible RiskKind = "irreversible"

@@ -98,6 +98,11 @@ func ruleChange(rule admin.ACL, exists, wanted bool) *RuleChange {
 		c.riskf(LocksOut, "this denial ends")
 	case exists:
 		c.riskf(LocksOut, "clients that rely on this rule would be refused")
+	case rule.Permission != kmsg.ACLPermissionTypeDeny:
+	case rule.Type == kmsg.ACLResourceTypeCluster:
+		c.riskf(LocksOut, "a user who is denied the cluster may be unable to take this back")
+	case rule.Principal == "User:*":
+		c.riskf(LocksOut, "everyone but the super users would be refused, whatever else allows them")
 	}
 	return c
 }

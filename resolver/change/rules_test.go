@@ -28,6 +28,22 @@ func (c *cluster) rules() []admin.ACL {
 	return rules
 }
 
+func TestDenyingTheClusterOrEveryoneIsARisk(t *testing.T) {
+	onClusterWith(t, brokerlab.Config{}, func(c *cluster) {
+		risksOf := func(edit func(*admin.ACL)) []change.RiskKind {
+			plan, err := change.Rules(c.ctx, c.client, denyRule(edit), nil)
+			c.must(err)
+			return plan.Risks()
+		}
+		locksOut := []change.RiskKind{change.LocksOut}
+		wantSame(c, nil, risksOf(func(*admin.ACL) {}))
+		wantSame(c, locksOut, risksOf(func(r *admin.ACL) { r.Principal = "User:*" }))
+		wantSame(c, locksOut, risksOf(func(r *admin.ACL) {
+			r.Type, r.Name, r.Operation = kmsg.ACLResourceTypeCluster, "kafka-cluster", kmsg.ACLOperationAlter
+		}))
+	})
+}
+
 func TestARuleThatWouldNeverMatchIsRefusedWithWhatWasMeant(t *testing.T) {
 	onClusterWith(t, brokerlab.Config{Features: map[string]int16{admin.MetadataVersion: 25}}, func(c *cluster) {
 		for want, edit := range map[string]func(*admin.ACL){

@@ -93,7 +93,8 @@ func (m *mover) underThrottle(ctx context.Context, changes []*MoveChange, start 
 	defer record.unlock()
 	if record.listsAnEndedMove(changes) {
 		// Joined to a move's entries, those of its reverse would look like standing ones to other machines.
-		_, _ = m.releaseRecorded(ctx, record, changes, wholeOrLater) // What stays goes with this throttle.
+		released, _ := m.releaseRecorded(ctx, record, changes, wholeOrLater) // What stays goes with this throttle.
+		m.leftEarlier = released.Left
 	}
 	throttle, err := m.planThrottle(ctx, changes, record.Throttle)
 	if err != nil {
@@ -186,6 +187,13 @@ func (m *mover) releaseRecorded(
 		moves = append(moves, c.found)
 	}
 	release, readErr := m.admin.PlanThrottleRelease(ctx, record.Throttle, moves)
+	for i, left := range release.Left {
+		standing := left
+		standing.Reason = admin.ThrottleStanding
+		if left.Reason == admin.ThrottleForeign && slices.Contains(m.leftEarlier, standing) {
+			release.Left[i] = standing
+		}
+	}
 	outcome := ThrottleOutcome{Left: release.Left}
 	if isEmptyThrottle(record.Throttle) && readErr != nil {
 		readErr = resolver.Ignore(readErr, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed)

@@ -128,7 +128,7 @@ func usageText(usage inspect.TopicUsage) string {
 	case !usage.ReadersKnown:
 		readers = "its readers are not known"
 	case len(usage.Readers) == 0:
-		readers = "read by no group that this user can see"
+		readers = "read by no group"
 	}
 	return fmt.Sprintf("%s would go; %s; %s", loss, written, readers)
 }

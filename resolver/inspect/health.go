@@ -64,6 +64,7 @@ func Health(ctx context.Context, client *admin.Client, opts HealthOptions) (*Hea
 		reads = append(reads, check{"retention", r.readExpiring})
 	}
 	checks := r.run(ctx, reads...)
+	r.findHiddenOnBrokersDown(ctx)
 	for i, c := range checks {
 		if r.hidden != nil && slices.Contains([]string{"partitions", "transactions", "retention"}, c.Name) {
 			checks[i] = checkResult(c.Name, resolver.Join(c.Err, r.hidden))
@@ -104,6 +105,23 @@ func (r *healthReader) readAllDisks(ctx context.Context) error {
 		}
 	}
 	return resolver.Ignore(err, kerr.TopicAuthorizationFailed)
+}
+
+// findHiddenOnBrokersDown goes by the user's rights, since the disks of a broker that is down show nothing.
+func (r *healthReader) findHiddenOnBrokersDown(ctx context.Context) {
+	isDown := func(broker int32) bool { return !slices.Contains(r.live, broker) }
+	anyDown := len(r.fenced) > 0 || slices.ContainsFunc(replicaHolders(r.metadata.Topics.Sorted()), isDown)
+	if !anyDown || r.hidden != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.patience)
+	defer cancel()
+	mayHide, err := r.client.MayHideTopics(ctx)
+	r.mayLackTopics = r.mayLackTopics || mayHide || err != nil
+	if mayHide {
+		r.hidden = resolver.Refusef(kerr.TopicAuthorizationFailed,
+			"this user may not describe every topic, and a broker that is down may store more")
+	}
 }
 
 func (r *healthReader) readExpiring(ctx context.Context) (err error) {

@@ -301,6 +301,24 @@ func (s *site) deny(kind kmsg.ACLResourceType, name string) {
 	s.Settle()
 }
 
+func TestHealthSaysThatABrokerWhichIsDownMayHoldAHiddenTopic(t *testing.T) {
+	onHealthySite(t, nil, func(s *site) {
+		s.topic("secret", 1, on(3))
+		s.must(s.lab.StopBroker(3))
+		mayLackTopics := func() bool {
+			_, err := s.health()
+			return errors.Is(err, kerr.TopicAuthorizationFailed)
+		}
+		if mayLackTopics() {
+			t.Error("no topic is hidden yet")
+		}
+		s.deny(kmsg.ACLResourceTypeTopic, "secret")
+		if !mayLackTopics() {
+			t.Error("the hidden topic has left no sign")
+		}
+	})
+}
+
 func TestHealthCannotTellWithAHiddenTopic(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.topic("secret", 1, on(1))

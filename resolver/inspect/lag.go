@@ -41,6 +41,8 @@ type LagSample struct {
 	At time.Time `json:"sampled_at"`
 	// Reports has the worst group first. A named group that does not exist is only in the error.
 	Reports []diagnose.LagReport `json:"reports"`
+	// Doubt is [admin.ErrUnproven] if the groups come from a listing that cannot be shown to be whole.
+	Doubt error `json:"-"`
 
 	query      LagQuery
 	incomplete bool
@@ -49,7 +51,7 @@ type LagSample struct {
 // CaughtUp says whether every group that the query covers is within the limit.
 func (s LagSample) CaughtUp(limit diagnose.LagLimit) diagnose.LagVerdict {
 	return diagnose.CaughtUp(diagnose.CaughtUpFacts{
-		Reports: s.Reports, Incomplete: s.incomplete,
+		Reports: s.Reports, Incomplete: s.incomplete || s.Doubt != nil,
 		Groups: s.query.Groups, Topics: slices.Sorted(maps.Keys(s.query.Topics)),
 	}, limit)
 }
@@ -110,6 +112,9 @@ func (s *LagSampler) Sample(ctx context.Context) (LagSample, error) {
 		s.previous = reports
 	}
 	sample := LagSample{At: facts.At, Reports: reports, query: s.query, incomplete: groupsErr != nil}
+	if len(s.query.Groups) == 0 {
+		sample.Doubt = s.client.GroupListingDoubt()
+	}
 	return sample, resolver.Join(groupsErr, causesErr, furtherErr)
 }
 

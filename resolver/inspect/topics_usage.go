@@ -37,7 +37,8 @@ type TopicUsage struct {
 	// gone from a partition, since those may have been newer.
 	LastWrite      time.Time
 	LastWriteKnown bool
-	// Readers are the groups with a commit or an assignment, of those that the user may describe.
+	// Readers are the groups with a commit or an assignment. They are not known to a user from whom
+	// groups may be hidden.
 	Readers      []string
 	ReadersKnown bool
 }
@@ -169,7 +170,7 @@ func (r *usageReader) readReaders(ctx context.Context) error {
 	}))
 	for i, topic := range r.topics {
 		r.usage[i].Readers = readers[topic.Topic]
-		r.usage[i].ReadersKnown = err == nil
+		r.usage[i].ReadersKnown = err == nil && !r.client.MayHideGroups()
 	}
 	return err
 }

@@ -230,6 +230,7 @@ func (c *Cluster) Stop(ctx context.Context, id int32) error {
 
 // Restart starts a node again, stopping it first if it runs, and returns once
 // every running node lists it. Its replicas may still be catching up: see Settle.
+// It needs a quorum of controllers that is running.
 func (c *Cluster) Restart(ctx context.Context, id int32) error {
 	n := c.node(id)
 	if n.process.Load().running() {

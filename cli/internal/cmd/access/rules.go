@@ -82,10 +82,11 @@ func (o *listRulesOptions) run(ctx context.Context, s *app.Session) error {
 func createRulesCommand() *app.Command {
 	o := new(ruleOptions)
 	return &app.Command{
-		Name: "create-acls", Category: app.Access,
+		Name: "create-acls", Category: app.Access, Asks: true,
 		Summary: "Add access rules",
 		Details: `It adds a rule for each combination of resource, principal, host and operation. The host is * unless
-			given. A rule that Kafka would store and never match is refused.`,
+			given. A rule that Kafka would store and never match is refused. It asks before it denies the cluster,
+			or denies User:*.`,
 		Examples: []string{
 			"kroute create-acls --allow-principal User:alice --consumer --topic orders --group billing",
 			"kroute create-acls --deny-principal User:bob --operation delete --topic pay " +
@@ -102,8 +103,10 @@ func (o *ruleOptions) planCreate(ctx context.Context, s *app.Session) (*app.Writ
 	if plan == nil {
 		return nil, err
 	}
-	report := func() render.Report { return ruleChangesReport(plan.Changes, "created") }
-	return &app.Write{Plan: plan, Report: report}, err
+	return &app.Write{
+		Plan: plan, Action: "Create " + human.Count(plan.Count(change.Planned), "access rule"),
+		Report: func() render.Report { return ruleChangesReport(plan.Changes, "created") },
+	}, err
 }
 
 func deleteRulesCommand() *app.Command {

@@ -139,6 +139,7 @@ func (o *reassignOptions) plan(ctx context.Context, s *app.Session) (*app.Write,
 	if moves == nil {
 		return nil, app.Hint(err, change.ErrOtherMoves, "wait for them, or add --additional")
 	}
+	noteReplaced(s, moves.Changes)
 	noteHoldups(s, moves.Changes)
 	pending := moves.Count(change.Planned)
 	cost := costOf(moves)

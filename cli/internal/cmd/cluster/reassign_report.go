@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -63,6 +64,20 @@ func movesReport(changes []*change.MoveChange, done string) render.Report {
 		}
 	}
 	return report
+}
+
+// noteReplaced names the moves in progress that the plan cancels.
+func noteReplaced(s *app.Session, moves []*change.MoveChange) {
+	var replaced render.Digest
+	for _, move := range moves {
+		if heading := move.Replaces(); move.Status == change.Planned && heading != nil {
+			replaced.Add(move.Item.String(), fmt.Sprintf("its move to %v is cancelled first. "+
+				"An undo starts that move again, and the rollback plan does not", heading))
+		}
+	}
+	for _, line := range replaced.Lines("notes") {
+		s.Notef("Note: %s.", line)
+	}
 }
 
 // noteHoldups names the planned moves that would not end by themselves.

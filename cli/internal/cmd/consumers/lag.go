@@ -11,6 +11,7 @@ import (
 	"github.com/kroute/kroute/cli/internal/app"
 	"github.com/kroute/kroute/cli/internal/render"
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/diagnose"
 	"github.com/kroute/kroute/resolver/inspect"
 )
@@ -100,10 +101,15 @@ func (o *lagOptions) run(ctx context.Context, s *app.Session) error {
 	s.NoteIfNone("group", len(sample.Reports), err)
 	if o.check {
 		if verdict := sample.CaughtUp(o.limit); verdict.Verdict != diagnose.Yes {
-			err = resolver.Join(err, app.Verdictf("%s", verdict.Reason))
+			err = resolver.Join(err, doubtOf(sample), app.Verdictf("%s", verdict.Reason))
 		}
 	}
 	return s.Print(o.report(s, sample), err)
+}
+
+// doubtOf is an error only for a verdict, which needs every group.
+func doubtOf(sample inspect.LagSample) error {
+	return app.Hint(sample.Doubt, admin.ErrUnproven, "name the groups")
 }
 
 // watchSamples ends with the error of the last sample.
@@ -136,6 +142,7 @@ func (o *lagOptions) waitUntilCaughtUp(s *app.Session, sampler *inspect.LagSampl
 			// --wait-timeout or Ctrl-C may have cut this sample short, so the one before is reported.
 			return false, nil
 		}
+		err = resolver.Join(err, doubtOf(sample))
 		last, lastErr, verdict = sample, err, sample.CaughtUp(o.limit)
 		if verdict.Verdict == diagnose.Yes || app.OnlyDenied(err) || app.LoginRefused(err) {
 			return true, nil

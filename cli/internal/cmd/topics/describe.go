@@ -90,11 +90,16 @@ func (o *describeOptions) run(ctx context.Context, s *app.Session) error {
 }
 
 func describedTopicOf(t *inspect.DescribedTopic) describedTopic {
+	// Kafka counts the replicas that a move is still adding.
+	mostReplicas := t.ReplicationFactor
+	for _, p := range t.Partitions {
+		mostReplicas = max(mostReplicas, len(p.Replicas))
+	}
 	return describedTopic{
 		Topic: t.Topic, ID: render.NonEmpty(admin.TopicIDText(t.ID)), Internal: t.Internal,
 		PartitionCount: t.PartitionCount, ReplicationFactor: t.ReplicationFactor, Configs: t.Configs,
 		MinISR:          render.Known(t.MinISR),
-		EffectiveMinISR: render.Known(diagnose.EffectiveMinISR(t.MinISR, t.ReplicationFactor)),
+		EffectiveMinISR: render.Known(diagnose.EffectiveMinISR(t.MinISR, mostReplicas)),
 		Partitions: render.MapEach(t.Partitions, func(p *inspect.DescribedPartition) describedPartition {
 			row := describedPartition{
 				Partition: p.Partition, Leader: render.Known(p.Leader), LeaderEpoch: render.Known(p.LeaderEpoch),

@@ -49,12 +49,12 @@ func (o *options) plan(ctx context.Context, s *app.Session) (*app.Write, error) 
 			return nil, err
 		}
 	}
+	age := human.Duration(max(0, time.Since(o.undo.SavedAt)).Round(time.Second))
+	s.Notef("This reverts the write of %s (%s ago), from %s", o.undo.SavedAt.UTC().Format(time.RFC3339), age, o.path)
 	plan, err := o.undo.Plan(ctx, s.Client)
 	if plan == nil {
 		return nil, err
 	}
-	age := human.Duration(max(0, time.Since(o.undo.SavedAt)).Round(time.Second))
-	s.Notef("This reverts the write of %s (%s ago), from %s", o.undo.SavedAt.UTC().Format(time.RFC3339), age, o.path)
 	cluster.NoteMovesBack(s, plan.Changes)
 	return &app.Write{
 		Plan: plan, Ask: true, Action: "Revert " + human.Count(plan.Count(change.Planned), "change"),
