@@ -37,9 +37,14 @@ func (ps Partitions) Set() (set kadm.TopicsSet) {
 // that is named and does not exist is a failure.
 func (c *Client) ListPartitions(ctx context.Context, s kadm.TopicsSet) (Partitions, error) {
 	topics, err := c.ListTopicsWithInternal(ctx, s.Topics()...)
-	failed := resolver.Failures(err)
-	var found Partitions
-	for _, name := range topics.Names() {
+	found, missing := partitionsIn(topics, topics.Names(), s)
+	return found, resolver.Join(err, missing)
+}
+
+// partitionsIn picks the partitions in s from the named topics. A topic with an error has none.
+func partitionsIn(topics kadm.TopicDetails, names []string, s kadm.TopicsSet) (found Partitions, missing error) {
+	var failed []*resolver.ItemError
+	for _, name := range names {
 		topic := topics[name]
 		for _, p := range topic.Partitions.Sorted() {
 			if len(s[name]) == 0 || s.Lookup(name, p.Partition) {

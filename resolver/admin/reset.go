@@ -2,9 +2,9 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -56,20 +56,80 @@ func (p *ResetPlan) Before() kadm.Offsets {
 // the group's members forbid it, the plan is returned as a preview, beside an
 // error that matches kerr.NonEmptyGroup or kerr.GroupSubscribedToTopic.
 func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
-	switch {
-	case r.To.kind == 0:
-		return nil, resolver.Invalidf("a reset needs a target")
-	case r.AllTopics && len(r.Topics) > 0, !r.AllTopics && len(r.Topics) == 0 && !r.To.namesPartitions():
-		return nil, resolver.Invalidf("a reset needs one of Topics and AllTopics")
-	}
+	planned := c.PlanResets(ctx, r)[0]
+	return planned.Plan, planned.Err
+}
+
+// PlannedReset is what [Client.PlanReset] returns.
+type PlannedReset struct {
+	Plan *ResetPlan
+	Err  error
+}
+
+// PlanResets is [Client.PlanReset] for each of the resets, in their order. The groups and
+// their topics are read together, and each reset succeeds or fails by itself.
+func (c *Client) PlanResets(ctx context.Context, resets ...Reset) []PlannedReset {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	g, err := c.groupToReset(ctx, r.Group, r.Create)
+	planned := make([]PlannedReset, len(resets))
+	var names []string
+	for i, r := range resets {
+		if planned[i].Err = r.check(); planned[i].Err != nil {
+			continue
+		}
+		names = append(names, r.Group)
+		if r.To.kind == resetGroup {
+			names = append(names, r.To.group)
+		}
+	}
+	groups := c.readResetGroups(ctx, names, len(resets) > 1)
+
+	scoped := make([]*scopedReset, len(resets))
+	var topicNames []string
+	for i, r := range resets {
+		if planned[i].Err == nil {
+			scoped[i], planned[i].Err = groups.scoped(r)
+		}
+		if scoped[i] != nil {
+			topicNames = append(topicNames, scoped[i].scope.Topics()...)
+		}
+	}
+	topics := c.readResetTopics(ctx, topicNames)
+
+	var planning sync.WaitGroup
+	for i, r := range scoped {
+		if r != nil {
+			planning.Go(func() { planned[i].Plan, planned[i].Err = c.planScoped(ctx, r, topics) })
+		}
+	}
+	planning.Wait()
+	return planned
+}
+
+func (r Reset) check() error {
+	switch {
+	case r.To.kind == 0:
+		return resolver.Invalidf("a reset needs a target")
+	case r.AllTopics && len(r.Topics) > 0, !r.AllTopics && len(r.Topics) == 0 && !r.To.namesPartitions():
+		return resolver.Invalidf("a reset needs one of Topics and AllTopics")
+	}
+	return nil
+}
+
+// A scopedReset is a reset whose group has been read.
+type scopedReset struct {
+	group *GroupOffsets
+	to    ResetTarget
+	scope kadm.TopicsSet
+}
+
+func (groups resetGroups) scoped(r Reset) (*scopedReset, error) {
+	g, err := groups.get(r.Group, r.Create)
 	if err != nil {
 		return nil, err
 	}
 	if r.To.kind == resetGroup {
-		source, err := c.groupToReset(ctx, r.To.group, false)
+		source, err := groups.get(r.To.group, false)
 		if err != nil {
 			return nil, err
 		}
@@ -79,8 +139,14 @@ func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := &ResetPlan{ClusterID: c.r.Snapshot().ClusterID(), Group: r.Group, Type: g.Type, Creates: g.Err != nil}
-	if plan.Changes, err = c.offsetChanges(ctx, g, r.To, scope); err == nil {
+	return &scopedReset{group: g, to: r.To, scope: scope}, nil
+}
+
+func (c *Client) planScoped(ctx context.Context, r *scopedReset, topics resetTopics) (*ResetPlan, error) {
+	g := r.group
+	plan := &ResetPlan{ClusterID: c.r.Snapshot().ClusterID(), Group: g.Group, Type: g.Type, Creates: g.Err != nil}
+	var err error
+	if plan.Changes, err = c.offsetChanges(ctx, r, topics); err == nil {
 		err = resolver.Partial(plan.impossible(g))
 	}
 	if err != nil {
@@ -90,37 +156,25 @@ func (c *Client) PlanReset(ctx context.Context, r Reset) (*ResetPlan, error) {
 }
 
 // offsetChanges works out the new offset of each partition in scope.
-func (c *Client) offsetChanges(
-	ctx context.Context, g *GroupOffsets, to ResetTarget, scope kadm.TopicsSet,
-) ([]OffsetChange, error) {
-	partitions, err := c.fresh().ListPartitions(ctx, scope)
-	if err != nil {
+func (c *Client) offsetChanges(ctx context.Context, r *scopedReset, topics resetTopics) ([]OffsetChange, error) {
+	names := sortedSet(r.scope.Topics())
+	partitions, missing := partitionsIn(topics.details, names, r.scope)
+	if err := resolver.Join(topics.errorFor(names), missing); err != nil {
 		return nil, err
 	}
-	logs, err := c.readResetLogs(ctx, to, partitions)
+	logs, err := c.readResetLogs(ctx, r.to, partitions)
 	if err != nil {
 		return nil, err
 	}
 	changes := make([]OffsetChange, len(partitions))
 	var failed []*resolver.ItemError
 	for i, p := range partitions {
-		if changes[i], err = to.change(g.offsetOf(p.Item()), logs[i]); err != nil {
+		if changes[i], err = r.to.change(r.group.offsetOf(p.Item()), logs[i]); err != nil {
 			failed = append(failed, p.Item().Failed(err))
 		}
 		changes[i].TopicID = p.TopicID
 	}
 	return changes, resolver.Partial(failed)
-}
-
-// groupToReset reads one group. A missing one that may be created has Err set.
-func (c *Client) groupToReset(ctx context.Context, name string, mayCreate bool) (*GroupOffsets, error) {
-	groups, err := c.DescribeGroupOffsets(ctx, name)
-	g := &groups[0]
-	if mayCreate && errors.Is(g.Err, kerr.GroupIDNotFound) {
-		g.Type = ClassicGroup
-		return g, nil
-	}
-	return g, err
 }
 
 func (g *GroupOffsets) offsetOf(item resolver.Item) kadm.Offset {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -24,17 +25,74 @@ var ErrOverwritten = errors.New("something else commits for this group")
 // been deleted, or committed in one of the plan's partitions, or if one of its
 // topics has been created again.
 func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChange, error) {
+	applied := c.ApplyResets(ctx, plan)[0]
+	return applied.Changes, applied.Err
+}
+
+// AppliedReset is what [Client.ApplyReset] returns.
+type AppliedReset struct {
+	Changes []OffsetChange
+	Err     error
+}
+
+// ApplyResets is [Client.ApplyReset] for each of the plans, in their order. The groups are
+// looked at and read back together, and each plan succeeds or fails by itself.
+func (c *Client) ApplyResets(ctx context.Context, plans ...*ResetPlan) []AppliedReset {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
-	if err := c.checkPlan(ctx, plan); err != nil {
-		return nil, resolver.Wrap(err, "nothing was written")
-	}
-	refusals := c.writePlan(ctx, plan)
-	now, readErr := c.groupToReset(ctx, plan.Group, true)
+	groups, topics := c.readForPlans(ctx, plans)
 
+	results := make([]AppliedReset, len(plans))
+	refusals := make([]map[string]map[int32]error, len(plans))
+	write := ctx
+	if len(plans) > 1 { // One silent coordinator must leave time to read the other groups back.
+		write, cancel = steps.Share(ctx, 0.8)
+		defer cancel()
+	}
+	var written []string
+	var writing sync.WaitGroup
+	for i, plan := range plans {
+		if err := c.checkPlan(plan, groups, topics); err != nil {
+			results[i].Err = resolver.Wrap(err, "nothing was written")
+			continue
+		}
+		written = append(written, plan.Group)
+		writing.Go(func() { refusals[i] = c.writePlan(write, plan) })
+	}
+	writing.Wait()
+
+	groups = c.readResetGroups(ctx, written, false)
+	for i, plan := range plans {
+		if results[i].Err == nil {
+			results[i].Changes, results[i].Err = plan.outcome(refusals[i], groups)
+		}
+	}
+	return results
+}
+
+func (c *Client) readForPlans(ctx context.Context, plans []*ResetPlan) (groups resetGroups, topics resetTopics) {
+	var groupNames, topicNames []string
+	for _, plan := range plans {
+		groupNames = append(groupNames, plan.Group)
+		topicNames = append(topicNames, plan.topics()...)
+	}
+	var reading sync.WaitGroup
+	reading.Go(func() { topics = c.readResetTopics(ctx, topicNames) })
+	groups = c.readResetGroups(ctx, groupNames, len(plans) > 1)
+	reading.Wait()
+	return groups, topics
+}
+
+func (p *ResetPlan) topics() []string {
+	return sortedSet(convertEach(p.Changes, func(c *OffsetChange) string { return c.Old.Topic }))
+}
+
+// outcome compares the plan with what was read back, and returns the changes that took effect.
+func (p *ResetPlan) outcome(refusals map[string]map[int32]error, groups resetGroups) ([]OffsetChange, error) {
+	now, readErr := groups.get(p.Group, true)
 	var applied []OffsetChange
 	var failed []*resolver.ItemError
-	for _, change := range plan.Changes {
+	for _, change := range p.Changes {
 		item := resolver.PartitionItem(change.New.Topic, change.New.Partition)
 		found, err := now.offsetOf(item), refusals[item.Name][item.Partition]
 		switch {
@@ -57,19 +115,9 @@ func (c *Client) ApplyReset(ctx context.Context, plan *ResetPlan) ([]OffsetChang
 	return applied, resolver.Partial(failed)
 }
 
-func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
-	var g *GroupOffsets
-	var topics kadm.TopicDetails
-	err := steps.Parallel(ctx,
-		func(ctx context.Context) (err error) {
-			g, err = c.groupToReset(ctx, plan.Group, plan.Creates)
-			return err
-		},
-		func(ctx context.Context) (err error) {
-			topics, err = c.fresh().ListTopics(ctx, plan.Before().TopicsSet().Topics()...)
-			return err
-		})
-	if err != nil {
+func (c *Client) checkPlan(plan *ResetPlan, groups resetGroups, topics resetTopics) error {
+	g, err := groups.get(plan.Group, plan.Creates)
+	if err := resolver.Join(err, topics.errorFor(plan.topics())); err != nil {
 		return err
 	}
 	if here := c.r.Snapshot().ClusterID(); plan.ClusterID != "" && plan.ClusterID != here {
@@ -81,7 +129,7 @@ func (c *Client) checkPlan(ctx context.Context, plan *ResetPlan) error {
 	failed := plan.impossible(g)
 	for _, change := range plan.Changes {
 		item := resolver.PartitionItem(change.Old.Topic, change.Old.Partition)
-		if g.offsetOf(item) != change.Old || differs(topics[item.Name].ID, change.TopicID) {
+		if g.offsetOf(item) != change.Old || differs(topics.details[item.Name].ID, change.TopicID) {
 			failed = append(failed, item.Failed(ErrStalePlan))
 		}
 	}

@@ -60,7 +60,8 @@ func (p *Plan[C]) Apply(ctx context.Context, opts ...Option) error {
 	defer cancelLook()
 	stale := p.checkEach(look, func(ctx context.Context, b *batch) error { return b.check(ctx, b.lookAgain) })
 
-	if err := p.saveUndo(o.store); err != nil {
+	saved, err := p.saveUndo(o.store)
+	if err != nil {
 		failure := resolver.WholeRequest().Failed(fmt.Errorf("nothing was written: saving the undo: %w", err))
 		for _, c := range p.having(Planned) {
 			c.Common().fail(failure)
@@ -71,7 +72,7 @@ func (p *Plan[C]) Apply(ctx context.Context, opts ...Option) error {
 	for _, b := range batchesOf(p.having(Planned)) {
 		errs = append(errs, b.apply(ctx))
 	}
-	return resolver.Join(append(errs, p.trimUndo(o.store))...)
+	return resolver.Join(append(errs, p.trimUndo(o.store, saved))...)
 }
 
 func (p *Plan[C]) refuseRisks(accepted []RiskKind) error {
@@ -97,18 +98,21 @@ func (p *Plan[C]) checkEach(ctx context.Context, check func(context.Context, *ba
 }
 
 // saveUndo runs before the write, so that a crash during it leaves a way back.
-func (p *Plan[C]) saveUndo(store *Store) error {
-	undo := p.Undo()
-	if store == nil || undo == nil {
-		return nil
+// It returns the fingerprint of what it has saved.
+func (p *Plan[C]) saveUndo(store *Store) (saved fingerprint, err error) {
+	if store == nil {
+		return saved, nil
 	}
-	path, err := store.Save(undo)
-	p.undoFile = path
-	return err
+	undo := p.Undo()
+	if undo == nil {
+		return saved, nil
+	}
+	p.undoFile, err = store.Save(undo)
+	return undo.fingerprint(), err
 }
 
 // trimUndo leaves in the file only what was, or may have been, written.
-func (p *Plan[C]) trimUndo(store *Store) error {
+func (p *Plan[C]) trimUndo(store *Store, saved fingerprint) error {
 	if store == nil || p.undoFile == "" {
 		return nil
 	}
@@ -117,6 +121,9 @@ func (p *Plan[C]) trimUndo(store *Store) error {
 		path := p.undoFile
 		p.undoFile = ""
 		return os.Remove(path)
+	}
+	if undo.fingerprint() == saved {
+		return nil
 	}
 	data, err := undo.MarshalJSON()
 	if err != nil {

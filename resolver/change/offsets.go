@@ -11,7 +11,6 @@ import (
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/human"
-	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // OffsetChange is one group's offset in one partition.
@@ -96,14 +95,20 @@ func offsetOperation(client *admin.Client) operation[*OffsetChange] {
 			return needsOnGroups(client, (*OffsetChange).groupRight)(ctx, changes)
 		},
 		write: func(ctx context.Context, changes []*OffsetChange) error {
-			var writes []func(context.Context) error
 			groups := runsOf(changes, sameGroup)
-			for _, ofGroup := range groups {
-				writes = append(writes, func(ctx context.Context) error {
-					return applyReset(ctx, client, ofGroup, len(groups) > 1)
-				})
+			resets := make([]*admin.ResetPlan, len(groups))
+			for i, ofGroup := range groups {
+				resets[i] = resetOf(ofGroup)
 			}
-			return steps.Parallel(ctx, writes...)
+			var errs []error
+			for i, applied := range client.ApplyResets(ctx, resets...) {
+				if len(groups) > 1 { // Other groups can have the same partitions.
+					applied.Err = resolver.Wrap(applied.Err, "group "+resets[i].Group)
+				}
+				finishGroup(groups[i], applied)
+				errs = append(errs, applied.Err)
+			}
+			return resolver.Join(errs...)
 		},
 		remember: rememberOffsets,
 	}
@@ -118,25 +123,23 @@ func (c *OffsetChange) groupRight() (string, kadm.ACLOperation) {
 
 func sameGroup(a, b *OffsetChange) bool { return a.reset == b.reset }
 
-// applyReset writes the changes of one group, and marks each of them itself,
-// because other groups can have the same partitions. Among others, its failures
-// also name the group.
-func applyReset(ctx context.Context, client *admin.Client, changes []*OffsetChange, amongOthers bool) error {
+// resetOf returns the plan that consists of one group's changes.
+func resetOf(changes []*OffsetChange) *admin.ResetPlan {
 	reset := *changes[0].reset
-	reset.Changes = nil
-	for _, c := range changes {
-		reset.Changes = append(reset.Changes, c.OffsetChange)
+	reset.Changes = make([]admin.OffsetChange, len(changes))
+	for i, c := range changes {
+		reset.Changes[i] = c.OffsetChange
 	}
-	applied, err := client.ApplyReset(ctx, &reset)
-	if amongOthers {
-		err = resolver.Wrap(err, "group "+reset.Group)
-	}
+	return &reset
+}
 
+// finishGroup marks each of one group's changes, which their items alone would not tell from another's.
+func finishGroup(changes []*OffsetChange, applied admin.AppliedReset) {
 	var written kadm.TopicsSet
-	for _, offset := range applied {
+	for _, offset := range applied.Changes {
 		written.Add(offset.New.Topic, offset.New.Partition)
 	}
-	failureOf := attribute(changes, err)
+	failureOf := attribute(changes, applied.Err)
 	for _, c := range changes {
 		switch failure := failureOf(c); {
 		case written.Lookup(c.Item.Name, c.Item.Partition):
@@ -150,5 +153,4 @@ func applyReset(ctx context.Context, client *admin.Client, changes []*OffsetChan
 			c.finish(failure)
 		}
 	}
-	return err
 }

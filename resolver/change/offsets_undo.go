@@ -82,26 +82,30 @@ func (r offsetRecord) before() kadm.Offset {
 	}
 }
 
-// planRestore plans the reset to the given records' earlier offsets.
-func (g groupRecord) planRestore(
-	ctx context.Context, client *admin.Client, want admin.Reset, records []offsetRecord,
-) ([]*OffsetChange, error) {
+// restore gives the reset to the group's earlier offsets, within what want narrows it to.
+func (g groupRecord) restore(want admin.Reset) admin.Reset {
 	var offsets kadm.Offsets
-	for _, record := range records {
+	for _, record := range g.Offsets {
 		offsets.Add(record.before())
 	}
 	want.Group = g.Group
 	want.To = admin.Restore(offsets)
-	reset, err := client.PlanReset(ctx, want)
+	want.Create = true // The undo vouches for the name, and the group may have been deleted.
+	return want
+}
+
+// changesOf turns the plan of the group's restore into changes.
+func (g groupRecord) changesOf(planned admin.PlannedReset) ([]*OffsetChange, error) {
+	reset := planned.Plan
 	if reset == nil {
-		return nil, err
+		return nil, planned.Err
 	}
 	// A share group's start offsets and another group's commits do not mix.
 	if (g.Type == admin.ShareGroup) != (reset.Type == admin.ShareGroup) {
 		mixed := resolver.Invalidf("the undo is from a %s group, and this would be a %s group", g.Type, reset.Type)
 		return nil, resolver.GroupItem(g.Group).Failed(mixed)
 	}
-	return offsetChangesOf(reset, err), nil
+	return offsetChangesOf(reset, planned.Err), nil
 }
 
 // warnOutsideLogs tells of the offsets that the log no longer holds, since those are restored as they were.
@@ -146,8 +150,7 @@ func (u *Undo) PlanGroup(ctx context.Context, client *admin.Client, want admin.R
 	if _, err := u.checkCluster(ctx, client); err != nil {
 		return nil, err
 	}
-	want.Create = true // The undo vouches for the name, and the group may have been deleted.
-	changes, err := groups[at].planRestore(ctx, client, want, groups[at].Offsets)
+	changes, err := groups[at].changesOf(client.PlanResets(ctx, groups[at].restore(want))[0])
 	if err != nil {
 		return nil, err
 	}
@@ -164,28 +167,33 @@ func (groups groupRecords) plan(ctx context.Context, client *admin.Client) ([]Ch
 	}
 	topics, _ := fresh(client).ListTopics(ctx, named.Topics()...) // Each topic holds its error.
 
-	changes := make([][]*OffsetChange, len(groups))
-	var plans []func(context.Context) error
-	for i, group := range groups {
-		plans = append(plans, func(ctx context.Context) (err error) {
-			changes[i], err = group.plan(ctx, client, topics)
-			return err
-		})
+	var errs []error
+	var restorable groupRecords
+	var resets []admin.Reset
+	for _, group := range groups {
+		group, err := group.inSameTopics(topics)
+		errs = append(errs, err)
+		if len(group.Offsets) > 0 {
+			restorable = append(restorable, group)
+			resets = append(resets, group.restore(admin.Reset{}))
+		}
 	}
-	planErr := steps.Parallel(ctx, plans...)
-	ofAllGroups := slices.Concat(changes...)
-	warnOutsideLogs(ctx, client, ofAllGroups)
-	all, err := changesOf(newPlan(ctx, client, offsetOperation(client), ofAllGroups))
-	return all, resolver.Join(planErr, err)
+	var changes []*OffsetChange
+	for i, planned := range client.PlanResets(ctx, resets...) {
+		ofGroup, err := restorable[i].changesOf(planned)
+		restorable[i].compare(ofGroup)
+		changes = append(changes, ofGroup...)
+		errs = append(errs, err)
+	}
+	warnOutsideLogs(ctx, client, changes)
+	all, err := changesOf(newPlan(ctx, client, offsetOperation(client), changes))
+	return all, resolver.Join(append(errs, err)...)
 }
 
-// plan leaves out, as failures, the offsets whose topic is no longer the same.
-func (g groupRecord) plan(
-	ctx context.Context, client *admin.Client, topics kadm.TopicDetails,
-) ([]*OffsetChange, error) {
+// inSameTopics leaves out, as failures, the offsets whose topic is no longer the same.
+func (g groupRecord) inSameTopics(topics kadm.TopicDetails) (groupRecord, error) {
 	var failed []*resolver.ItemError
 	var records []offsetRecord
-	written := map[resolver.Item]*commitRecord{}
 	for _, record := range g.Offsets {
 		item := resolver.PartitionItem(record.Topic, record.Partition)
 		switch topic := topics[record.Topic]; {
@@ -196,14 +204,18 @@ func (g groupRecord) plan(
 				"not undone, because the topic has been deleted and created again since")))
 		default:
 			records = append(records, record)
-			written[item] = record.After
 		}
 	}
-	if len(records) == 0 {
-		return nil, resolver.Partial(failed)
-	}
+	g.Offsets = records
+	return g, resolver.Partial(failed)
+}
 
-	changes, err := g.planRestore(ctx, client, admin.Reset{Create: true}, records)
+// compare marks the changes that are undone already, and fails those of offsets that have moved on.
+func (g groupRecord) compare(changes []*OffsetChange) {
+	written := make(map[resolver.Item]*commitRecord, len(g.Offsets))
+	for _, record := range g.Offsets {
+		written[resolver.PartitionItem(record.Topic, record.Partition)] = record.After
+	}
 	for _, c := range changes {
 		switch {
 		case c.Old == c.New:
@@ -215,5 +227,4 @@ func (g groupRecord) plan(
 			c.changedAgainf("%s now has %s", g.Group, cmp.Or(offsetText(c.Old), "no offset"))
 		}
 	}
-	return changes, resolver.Join(resolver.Partial(failed), err)
 }

@@ -1,6 +1,7 @@
 package change_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,30 @@ func TestAnUndoReadsTheLogsOnceForAllGroups(t *testing.T) {
 			if risk := restored.Common().Risks[0]; !strings.Contains(risk.Message, "offset 7 is outside the log") {
 				c.Errorf("%s: %s", restored.Summary().What, risk.Message)
 			}
+		}
+	})
+}
+
+func TestAnUndoOfManyGroupsReadsThemTogether(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		// Every request counts but the commits and the connections that they need.
+		readsToRestore := func(count int) int {
+			var groups []string
+			for i := range count {
+				groups = append(groups, fmt.Sprint("g", count, "-", i))
+				c.commit(groups[i], 1, 2)
+			}
+			deleted := applyAll(change.DeleteGroups(c.ctx, c.client, groups...))(c)
+			c.lab.ResetJournal()
+			applyAll(deleted.Undo().Plan(c.ctx, c.client))(c)
+			reads := slices.DeleteFunc(c.lab.Journal(), func(e brokerlab.Entry) bool {
+				return e.Key == kmsg.OffsetCommit || e.Key == kmsg.ApiVersions
+			})
+			wantSame(c, []int64{1, 2}, c.offsets(groups[count-1]))
+			return len(reads)
+		}
+		if few, many := readsToRestore(20), readsToRestore(200); many > few {
+			c.Errorf("%d reads for 200 groups, and %d for 20", many, few)
 		}
 	})
 }

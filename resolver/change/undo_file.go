@@ -35,6 +35,15 @@ func (f *undoFile) checksum() string {
 	return hex.EncodeToString(sum[:])
 }
 
+// A fingerprint tells the records of two undos apart, at a fraction of the cost of their files.
+type fingerprint [sha256.Size]byte
+
+func (u *Undo) fingerprint() fingerprint {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(u.records) // Saving the undo reports any failure to encode it.
+	return fingerprint(hash.Sum(nil))
+}
+
 // MarshalJSON returns the content of an undo file.
 func (u *Undo) MarshalJSON() ([]byte, error) {
 	changes, err := json.Marshal(u.records)

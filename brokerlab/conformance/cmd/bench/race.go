@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"runtime"
+	"runtime/metrics"
 	"runtime/pprof"
 	"slices"
 	"time"
@@ -100,8 +101,7 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 	if err != nil {
 		return cost, got, err
 	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	before := allocatedBytes()
 	var out outcome
 	pprof.Do(ctx, pprof.Labels("entrant", e.name), func(ctx context.Context) {
 		began := time.Now()
@@ -111,13 +111,12 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 	if err != nil {
 		return cost, got, err
 	}
-	runtime.ReadMemStats(&after)
+	cost.memory = allocatedBytes() - before
 	cpuAfter, err := e.serverCPU()
 	if err != nil {
 		return cost, got, err
 	}
 	cost.cpu = cpuAfter - cpuBefore
-	cost.memory = int64(after.TotalAlloc - before.TotalAlloc)
 	out.answer(&got)
 	if cost.memory > 1<<20 {
 		defer runtime.GC() // The next entrant does not pay for this one's garbage.
@@ -126,6 +125,14 @@ func trial(ctx context.Context, e entrant) (cost score, got digest, err error) {
 		cost = *out.external
 	}
 	return cost, got, nil
+}
+
+// allocatedBytes does not stop the world, as runtime.ReadMemStats does. That would empty the
+// allocator's caches, and refilling them would count towards a call of a few microseconds.
+func allocatedBytes() int64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64())
 }
 
 func median[T ~int64](values []T) T {

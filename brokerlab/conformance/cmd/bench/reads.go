@@ -28,23 +28,26 @@ func (b *bench) reads(ctx context.Context, s *server) error {
 		for _, c := range []struct {
 			work     string
 			entrants []entrant
+			bound    float64
 		}{
-			{"ListGroups", p.groupList()},
-			{"DescribeGroups, all", p.groupStates()},
-			{"FetchOffsets, one group", p.commits(groupName(0))},
-			{"ListEndOffsets, one topic", p.endOffsets(topics[0])},
-			{"ListEndOffsets, all", p.endOffsets(topics...)},
-			{"DescribeTopicConfigs, 100 topics", p.topicConfigs(topics[:100])},
-			{"DescribeAllLogDirs", p.logDirs()},
-			{"ListEndOffsets, one topic, kadm asking for its partitions", bypassCache(p.endOffsets(topics[0]))},
-			{"ListTopics, kadm asking", bypassCache(p.topicList())},
-			{"BrokerMetadata, kadm asking", bypassCache(p.brokerList())},
+			{"ListGroups", p.groupList(), bound},
+			{"DescribeGroups, all", p.groupStates(), bound},
+			{"FetchOffsets, one group", p.commits(groupName(0)), bound},
+			{"DescribeTopicConfigs, 100 topics", p.topicConfigs(topics[:100]), bound},
+			{"DescribeAllLogDirs", p.logDirs(), bound},
+			{"ListEndOffsets, one topic, kadm asking", bypassCache(p.endOffsets(topics[0])), bound},
+			{"ListEndOffsets, all, kadm asking", bypassCache(p.endOffsets(topics...)), bound},
+			{"ListTopics, kadm asking", bypassCache(p.topicList()), bound},
+			{"BrokerMetadata, kadm asking", bypassCache(p.brokerList()), bound},
+			// The target is for reads in which both ask the broker.
+			{"ListEndOffsets, one topic, kadm's partitions from its cache", p.endOffsets(topics[0]), 0},
+			{"ListEndOffsets, all, kadm's partitions from its cache", p.endOffsets(topics...), 0},
 		} {
-			scores, err := race(ctx, 500*time.Millisecond, digest{}, c.entrants...)
+			scores, err := race(ctx, 2*time.Second, digest{}, c.entrants...)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.work, err)
 			}
-			b.faster(readTable, c.work+atDelay(rtt), s.name, scores[0], scores[1], bound)
+			b.faster(readTable, c.work+atDelay(rtt), s.name, scores[0], scores[1], c.bound)
 		}
 	}
 	return b.cachedReads(ctx, s)
