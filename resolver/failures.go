@@ -28,8 +28,9 @@ func (e *ItemError) Error() string {
 	if e.Item.String() != "" {
 		where = append(where, e.Item.String())
 	}
-	if e.Broker != NoBroker {
-		where = append(where, fmt.Sprintf("broker %d", e.Broker))
+	// The item can be the broker itself.
+	if broker := fmt.Sprintf("broker %d", e.Broker); e.Broker != NoBroker && broker != e.Item.String() {
+		where = append(where, broker)
 	}
 	return strings.Join(append(where, e.Err.Error()), ": ")
 }

@@ -210,7 +210,7 @@ func (m *mover) releaseRecorded(
 		if len(release.Edits) > 0 && slices.ContainsFunc(release.Left, isStanding) {
 			// Another machine may be about to overwrite the standing rate unawares. Its entries show by now.
 			again, err := m.admin.PlanThrottleRelease(ctx, record.Throttle, moves)
-			release.Rest.Rates = again.Rest.Rates
+			release.Rest.Rates = joinRates(release.Rest.Rates, again.Rest.Rates)
 			readErr = cmp.Or(readErr, err)
 		}
 		writeErr = record.save(release.Rest)
@@ -224,6 +224,16 @@ func (m *mover) releaseRecorded(
 	})
 	outcome.Pending = err != nil || outcome.Record != "" || inUse
 	return outcome, err
+}
+
+// joinRates adds to the rates that are still to be taken back those that only a second look has found to be.
+func joinRates(first, second []admin.ThrottledRate) []admin.ThrottledRate {
+	isKnown := func(rate admin.ThrottledRate) bool {
+		return slices.ContainsFunc(first, func(known admin.ThrottledRate) bool {
+			return known.Broker == rate.Broker && known.Key == rate.Key
+		})
+	}
+	return append(first, slices.DeleteFunc(second, isKnown)...)
 }
 
 func isStanding(left admin.ThrottleLeft) bool { return left.Reason == admin.ThrottleStanding }

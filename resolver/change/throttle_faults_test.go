@@ -40,6 +40,25 @@ func TestABrokerOfTheRecordGoesDown(t *testing.T) {
 	})
 }
 
+func TestARateStaysOnRecordIfItsBrokerAnswersOnlyTheSecondLook(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("t", on(1))
+		r.configure(kadm.ConfigResourceBroker, "1", followerRate, "7777")
+		moves := r.start(moveOf(r.here, 5e6, "t", on(2)))
+		r.must(r.follow(moves))
+
+		r.lab.Inject(brokerlab.Fault{Broker: 2, Count: 1, Code: kerr.UnknownServerError.Code,
+			Match: func(req kmsg.Request) bool {
+				describe, ok := req.(*kmsg.DescribeConfigsRequest)
+				return ok && describe.Resources[0].ResourceType == kmsg.ConfigResourceTypeBroker
+			}})
+		_, err := moves.ReleaseThrottle(r.ctx)
+		r.refuses(err, kerr.UnknownServerError, "broker 2")
+		r.release(moves)
+		r.wantThrottles("1 follower=7777")
+	})
+}
+
 func TestBatchesLeaveTheRateOfADownBrokerTraceable(t *testing.T) {
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
 		r.place("t", on(1, 4), on(1, 2))
