@@ -38,6 +38,8 @@ type ConfigChange struct {
 
 	edit    kadm.AlterConfig
 	topicID kadm.TopicID
+	// mostReplicas is the most that any partition of the topic has, or 0 if that is not known.
+	mostReplicas int
 	// before and after are the resource's own values, or nil where it inherits.
 	before, after *string
 	// expiry holds the configs on which the message of the change's risk rests.
@@ -166,6 +168,9 @@ func (f *configFacts) compare(c *ConfigChange) {
 	}
 	if c.Kind == kadm.ConfigResourceTopic {
 		c.topicID = f.topics[c.Name].ID
+		for _, p := range f.topics[c.Name].Partitions {
+			c.mostReplicas = max(c.mostReplicas, len(p.Replicas))
+		}
 	}
 	isOwn := listed && old.Source == c.ownSource()
 	if isOwn {

@@ -175,9 +175,8 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 		shifts := f.shiftsOf(c, guard)
 		if guard.topicKey == minISRKey {
 			f.addMinISRRisk(ctx, c, guard, shifts)
-			shifts = slices.DeleteFunc(shifts, func(s shift) bool { return f.needsEveryReplica(c, s.to) })
 		}
-		harmful := slices.IndexFunc(shifts, guard.harms)
+		harmful := slices.IndexFunc(shifts, func(s shift) bool { return c.doesHarm(guard, s) })
 		if harmful >= 0 {
 			c.riskf(guard.risk, "%s", guard.message(c, shifts[harmful]))
 			c.expiry = f.expiryOf(c)
@@ -248,19 +247,15 @@ func leastInSync(topic kadm.TopicDetail) (least kadm.PartitionDetail) {
 	return least
 }
 
-// needsEveryReplica reports whether a topic with this min ISR asks for all of its replicas, as any higher one does.
-func (f *configFacts) needsEveryReplica(c *ConfigChange, minimum *string) bool {
-	topic := f.topics[c.Name]
-	if c.Kind != kadm.ConfigResourceTopic || minimum == nil || topic.Err != nil {
-		return false
-	}
-	n, _ := strconv.Atoi(strings.TrimSpace(*minimum))
-	for _, p := range topic.Partitions {
-		if len(p.Replicas) > n {
+// doesHarm is [configGuard.harms] for one change. A lower min ISR does none if it still asks for
+// all of its topic's replicas, as any higher one does.
+func (c *ConfigChange) doesHarm(guard configGuard, s shift) bool {
+	if guard.topicKey == minISRKey && c.mostReplicas > 0 && s.to != nil {
+		if minimum, _ := strconv.Atoi(strings.TrimSpace(*s.to)); minimum >= c.mostReplicas {
 			return false
 		}
 	}
-	return true
+	return guard.harms(s)
 }
 
 // inheritorsBelow says which topics would inherit a min ISR above their replicas in sync. It gives "" if none would.

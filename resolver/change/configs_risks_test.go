@@ -1,6 +1,7 @@
 package change_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -83,9 +84,14 @@ func TestConfigRisksComeFromTheValuesInForce(t *testing.T) {
 				for line := range strings.FieldsFuncSeq(tc.before, func(r rune) bool { return r == ';' }) {
 					c.alter(line)
 				}
-				got := risksText(c.planConfigs(tc.edit))
+				plan := c.planConfigs(tc.edit)
+				got := risksText(plan)
 				if !strings.Contains(got, tc.risk) || (got == "") != (tc.risk == "") {
 					t.Errorf("got %q, want %q", got, tc.risk)
+				}
+				// Nothing has changed, so the second look must come to the same judgement.
+				if err := plan.Apply(c.ctx, change.Accept(plan.Risks()...)); errors.Is(err, admin.ErrStalePlan) {
+					t.Error(err)
 				}
 			})
 		})

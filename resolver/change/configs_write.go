@@ -147,7 +147,7 @@ func (c *ConfigChange) checkStillAsPlanned(resource kadm.ResourceConfig) error {
 	// What is inherited can differ from broker to broker, so it matters only if it brings a risk.
 	if guard, guarded := guardOf(c.Kind, c.Key); guarded && len(c.Risks) == 0 && !c.isBrokerDefault() {
 		s := c.shiftOn(layersOf(resource, c.Key))
-		stale = stale || s.from != nil && s.to != nil && guard.harms(s)
+		stale = stale || s.from != nil && s.to != nil && c.doesHarm(guard, s)
 	}
 	if !stale {
 		return nil
