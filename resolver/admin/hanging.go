@@ -120,11 +120,13 @@ func (c *Client) askCoordinators(ctx context.Context, producers []kadm.Described
 
 // whatMayBeHidden returns nil if a listing that has ended left out no transactional id.
 func (c *Client) whatMayBeHidden(ctx context.Context, l *listing) error {
-	switch {
-	case len(l.failed) > 0:
+	if len(l.failed) > 0 {
 		return l.failed[0].Err
-	case c.deniedMadeUpIDs(ctx, l):
-		return errHiddenIDs
+	}
+	if err := c.checkMadeUpIDs(ctx, l); err != nil {
+		return err
+	}
+	switch {
 	case l.neverUsed:
 		return nil
 	case len(l.partitions) == 0 || l.probesOnly:

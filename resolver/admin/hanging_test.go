@@ -3,9 +3,11 @@ package admin_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kroute/kroute/brokerlab"
 	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 )
@@ -80,6 +82,16 @@ func TestNotSeen_AnotherUsersRuleHidesATransaction(t *testing.T) {
 		r.begin("x1")
 		r.user("bob", allow(kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTransactionalId, "x1"))
 		same(r, "verdicts", r.verdicts(r.user("alice")), []admin.TransactionVerdict{admin.TransactionCannotTell})
+	})
+}
+
+func TestNotSeen_AnEmptyListOfTransactionsNeedsAnAnswerAboutRights(t *testing.T) {
+	onSecuredRig(t, unverified(), func(r *rig) {
+		r.topic("t1", []int32{1})
+		r.begin("x1")
+		alice := r.user("alice", allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, "t1"))
+		r.lab.Inject(brokerlab.Fault{Keys: []kmsg.Key{kmsg.DescribeTransactions}, Delay: time.Hour})
+		r.failures(errOnly(alice.ListTransactions(r.ctx, nil, nil)), " TIMEOUT")
 	})
 }
 

@@ -51,8 +51,8 @@ func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilt
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	listed, l := c.listTransactions(ctx, f)
-	if len(listed) == 0 && len(l.failed) == 0 && !l.neverUsed && c.deniedMadeUpIDs(ctx, l) {
-		return listed, resolver.Join(errHiddenIDs)
+	if len(listed) == 0 && len(l.failed) == 0 && !l.neverUsed {
+		return listed, resolver.Join(c.checkMadeUpIDs(ctx, l))
 	}
 	return listed, resolver.Partial(l.failed)
 }
@@ -60,21 +60,27 @@ func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilt
 var errHiddenIDs = resolver.Refusef(kerr.TransactionalIDAuthorizationFailed,
 	"this user may not describe every transactional id")
 
-// deniedMadeUpIDs reports whether the user of a listing that has ended is known to
-// be denied some transactional ids.
-func (c *Client) deniedMadeUpIDs(ctx context.Context, l *listing) bool {
+// checkMadeUpIDs fails if the user of a listing that has ended is denied some
+// transactional ids, or if the broker that is asked about that stays silent.
+func (c *Client) checkMadeUpIDs(ctx context.Context, l *listing) error {
 	brokers := c.r.Snapshot().Brokers()
 	if !l.kind.rights.probesKnown() && len(brokers) > 0 {
 		// The topic is hidden, so no probe was sent. Any broker will do, since a denial
 		// comes before the check of ownership.
 		step, cancel := steps.Share(ctx, 0.5)
 		defer cancel()
-		result, _ := c.r.Do(step, l.kind.describe([]string{probeStem}), resolver.ToBroker(brokers[0].ID))
+		result, err := c.r.Do(step, l.kind.describe([]string{probeStem}), resolver.ToBroker(brokers[0].ID))
+		if isSilence(err) {
+			return fmt.Errorf("cannot tell whether ids are hidden from this user: %w", result.Failed[0].Err)
+		}
 		for _, code := range l.kind.codes(result.Response) {
 			l.learnRights(code)
 		}
 	}
-	return l.kind.rights.probesDenied.Load()
+	if l.kind.rights.probesDenied.Load() {
+		return errHiddenIDs
+	}
+	return nil
 }
 
 // listTransactions also returns the listing, which has ended.
