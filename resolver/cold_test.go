@@ -2,6 +2,7 @@ package resolver_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -94,6 +95,17 @@ func TestCallsThatStartTogetherTryAWrongPasswordOnce(t *testing.T) {
 		}
 		calls.Wait()
 		g.wantAsked(kmsg.SASLAuthenticate, 1)
+	})
+}
+
+func TestALookUpWhoseLoginFailsIsReported(t *testing.T) {
+	onLab(t, brokerlab.Config{Users: map[string]string{"app": "pw"}}, func(g *rig) {
+		g.connect(resolver.Config{SASL: plain.Auth{User: "app", Pass: "wrong"}.AsMechanism()})
+		g.fails(g.Context(), kerr.SaslAuthenticationFailed, createTopics("t"))
+		attempts := g.seen()
+		if len(attempts) != 1 || !attempts[0].Lookup || !errors.Is(attempts[0].Err, kerr.SaslAuthenticationFailed) {
+			g.Errorf("got %v", attempts)
+		}
 	})
 }
 

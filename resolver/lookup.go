@@ -32,6 +32,10 @@ func (r *Resolver) askAnyBroker(ctx context.Context, req kmsg.Request, items []I
 	attempt := Attempt{Key: kmsg.Key(req.Key()), Items: items, Reason: string(anyBroker), Lookup: true}
 	out := r.race(ctx, transport.NewMessage(req), attempt)
 	if out.Err != nil {
+		// A race that nobody won has reported each of its attempts, and an old broker is asked again in its own way.
+		if out.from.Addr != "" && !brokerTooOld(out.Err) {
+			r.report(ctx, attempt, out)
+		}
 		return nil, out.Err
 	}
 	if apis.TopCode(out.Response) == kerr.RebootstrapRequired.Code {
