@@ -22,7 +22,8 @@ func (c *Client) replicaHolders(ctx context.Context, topics []string) (live, hol
 		opts = append(opts, resolver.Decode(decodeHolders))
 	}
 	holding := map[int32]bool{}
-	out := exchange(ctx, c, metadataRequest(items), items, func(out *outcomes, resp *kmsg.MetadataResponse) {
+	req := metadataRequest(namesOf(items))
+	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.MetadataResponse) {
 		if !out.recordAll(resp.ErrorCode, nil) {
 			return
 		}

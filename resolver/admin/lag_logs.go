@@ -231,12 +231,12 @@ func (r *logReader) countPartitions(topics []*topicLogs) {
 	if len(topics) == 0 {
 		return
 	}
-	req := kmsg.NewPtrMetadataRequest()
-	for _, t := range topics {
+	names := make([]string, len(topics))
+	for i, t := range topics {
 		t.counting = true
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &t.name})
+		names[i] = t.name
 	}
-	r.send(r.ctx, req, func(part resolver.Part) {
+	r.send(r.ctx, metadataRequest(names), func(part resolver.Part) {
 		for _, described := range part.Response.(*kmsg.MetadataResponse).Topics {
 			if t := r.topics[orZero(described.Topic)]; t != nil {
 				r.setCount(t, int32(len(described.Partitions)), kerr.ErrorForCode(described.ErrorCode), part.Broker)

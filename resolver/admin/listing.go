@@ -147,10 +147,8 @@ func (l *listing) stepEnded(next func()) {
 
 // readLeaders reads the topic's metadata, and again after a pause until the listing ends.
 func (l *listing) readLeaders() {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &l.kind.topic}}
 	var topic kmsg.MetadataResponseTopic
-	l.ask(l.ctx, req, func(part resolver.Part) {
+	l.ask(l.ctx, apis.NewMetadata(l.kind.topic), func(part resolver.Part) {
 		if topics := part.Response.(*kmsg.MetadataResponse).Topics; len(topics) == 1 {
 			topic = topics[0]
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/apis"
 )
 
 // Metadata returns the live brokers and the named topics, or all topics if
@@ -79,7 +80,11 @@ func (c *Client) ListTopicsByID(ctx context.Context, ids ...kadm.TopicID) (kadm.
 // empty list is none. A topic that fails stands in the result with its error.
 func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...resolver.Option) (kadm.Metadata, error) {
 	byName := func(t kadm.TopicDetail) resolver.Item { return resolver.TopicItem(t.Topic) }
-	m, out := c.sendMetadata(ctx, metadataRequest(topics), topics, byName, opts...)
+	req := apis.NewMetadata(namesOf(topics)...)
+	if topics == nil {
+		req.Topics = nil
+	}
+	m, out := c.sendMetadata(ctx, req, topics, byName, opts...)
 	for _, f := range out.failures() {
 		if f.Item.Kind == resolver.KindTopic {
 			m.Topics[f.Item.Name] = kadm.TopicDetail{Topic: f.Item.Name, Err: f.Err}
@@ -88,15 +93,12 @@ func (c *Client) metadata(ctx context.Context, topics []resolver.Item, opts ...r
 	return m, out.err()
 }
 
-func metadataRequest(topics []resolver.Item) *kmsg.MetadataRequest {
-	req := kmsg.NewPtrMetadataRequest()
-	if topics != nil {
-		req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
-		for i := range topics {
-			req.Topics[i].Topic = &topics[i].Name
-		}
+// metadataRequest asks for the named topics, or for all if none is named.
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
+	if len(topics) == 0 {
+		return kmsg.NewPtrMetadataRequest()
 	}
-	return req
+	return apis.NewMetadata(topics...)
 }
 
 // sendMetadata returns the topics that have no error. itemOf names a topic as items do.

@@ -92,12 +92,13 @@ type offsetListing struct {
 }
 
 func (l *offsetListing) ask(items []resolver.Item) {
-	l.listOffsets(l.ctx, l.query, items, func(item resolver.Item, p *kmsg.ListOffsetsResponseTopicPartition) {
+	answer := func(item resolver.Item, p *kmsg.ListOffsetsResponseTopicPartition) {
 		store(l.listed, item.Name, item.Partition, kadm.ListedOffset{
 			Topic: item.Name, Partition: item.Partition, Timestamp: p.Timestamp, Offset: p.Offset,
 			LeaderEpoch: p.LeaderEpoch,
 		})
-	}, l.fail)
+	}
+	l.sendListOffsets(l.ctx, l.query, l.query.request(l.ctx, items), answer, l.fail, func() {})
 }
 
 func (l *offsetListing) fail(item resolver.Item, broker int32, err error) {
@@ -111,12 +112,8 @@ func (l *offsetListing) fail(item resolver.Item, broker int32, err error) {
 
 // checkPartitions asks for the partitions beyond those that were guessed.
 func (l *offsetListing) checkPartitions(topics []string, guessed map[string]int32) {
-	req := kmsg.NewPtrMetadataRequest()
-	for i := range topics {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topics[i]})
-	}
 	l.counts = map[string]int32{}
-	l.send(l.ctx, req, func(part resolver.Part) {
+	l.send(l.ctx, metadataRequest(topics), func(part resolver.Part) {
 		var more []resolver.Item
 		for _, t := range part.Response.(*kmsg.MetadataResponse).Topics {
 			name := orZero(t.Topic)
@@ -147,17 +144,7 @@ func (l *offsetListing) checkPartitions(topics []string, guessed map[string]int3
 	})
 }
 
-// listOffsets asks about partitions, which must be grouped by topic. Each goes
-// to either answer or fail.
-func (p *pipeline) listOffsets(
-	ctx context.Context, query offsetQuery, items []resolver.Item,
-	answer func(resolver.Item, *kmsg.ListOffsetsResponseTopicPartition),
-	fail func(item resolver.Item, broker int32, err error),
-) {
-	p.sendListOffsets(ctx, query, query.request(ctx, items), answer, fail, func() {})
-}
-
-// sendListOffsets is listOffsets for a request that is built already. It calls
+// sendListOffsets gives each partition of req to either answer or fail. It calls
 // afterReply once it has read each broker's reply.
 func (p *pipeline) sendListOffsets(
 	ctx context.Context, query offsetQuery, req *kmsg.ListOffsetsRequest,

@@ -35,11 +35,8 @@ func ReplicationFactor(topic kadm.TopicDetail) int {
 // is left out. Asking leaves no denial in a broker's log, and needs Kafka 2.3.
 func (c *Client) TopicOperations(ctx context.Context, topics ...string) (map[string][]kadm.ACLOperation, error) {
 	items := topicItems(topics)
-	req := kmsg.NewPtrMetadataRequest()
+	req := metadataRequest(namesOf(items))
 	req.IncludeTopicAuthorizedOperations = true
-	for i := range items {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &items[i].Name})
-	}
 	allowed := make(map[string][]kadm.ACLOperation, len(items))
 	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.MetadataResponse) {
 		for _, t := range resp.Topics {
