@@ -101,7 +101,7 @@ func (c *Client) describeCluster(ctx context.Context, withQuorum bool) (Cluster,
 	if withQuorum {
 		hasQuorum = !errors.Is(quorumErr, resolver.ErrUnsupported)
 	}
-	cluster.KRaft = hasQuorum || levelOf(cluster.Features, "metadata.version") > 0
+	cluster.KRaft = hasQuorum || levelOf(cluster.Features, MetadataVersion) > 0
 	_, takesOrders := apisOf(versions)[kmsg.LeaderAndISR]
 	cluster.ZooKeeper = takesOrders && !cluster.KRaft
 	switch {

@@ -13,8 +13,8 @@ func orZero[T any](p *T) (value T) {
 	return value
 }
 
-// nilIfEmpty gives a nullable string of the protocol.
-func nilIfEmpty(s string) *string {
+// nilIfEmpty gives a nullable string, for the protocol or for JSON.
+func nilIfEmpty[S ~string](s S) *S {
 	if s == "" {
 		return nil
 	}

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -32,7 +31,7 @@ func (c *Client) DescribeEligibleLeaders(
 	defer cancel()
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	req.ResponsePartitionLimit = math.MaxInt32 // The broker lowers this to its own limit.
-	for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+	for _, topic := range sortedSet(topics) {
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: topic})
 	}
 	eligible := map[string]map[int32]EligibleLeaders{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -49,6 +50,12 @@ func refusedFor(err error, what string) error {
 	return &resolver.PartialError{Errors: []*resolver.ItemError{
 		{Item: resolver.WholeRequest(), Broker: cause.Broker, Err: fmt.Errorf("%s: %w", what, cause.Err)},
 	}}
+}
+
+// oncePerItem returns the first failure of each item in err, whose failures must be sorted.
+func oncePerItem(err error) []*resolver.ItemError {
+	sameItem := func(a, b *resolver.ItemError) bool { return a.Item == b.Item }
+	return slices.CompactFunc(resolver.Failures(err), sameItem)
 }
 
 // leadsElsewhere reports whether a broker's address is not its own, which waiting does not mend.

@@ -17,7 +17,7 @@ func (c *Client) GroupOperations(ctx context.Context, groups ...string) (map[str
 	if len(groups) == 0 {
 		return allowed, nil
 	}
-	items := convertEach(groups, func(group *string) resolver.Item { return resolver.GroupItem(*group) })
+	items := nameItems(resolver.KindGroup, groups)
 	req := &kmsg.DescribeGroupsRequest{Groups: groups, IncludeAuthorizedOperations: true}
 	read := func(out *outcomes, resp *kmsg.DescribeGroupsResponse) {
 		for _, g := range resp.Groups {

@@ -46,7 +46,7 @@ type MemberJSON struct {
 // JSON returns the member's JSON form.
 func (m *GroupMember) JSON() MemberJSON {
 	return MemberJSON{
-		ID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.Host,
+		ID: m.ID, InstanceID: nilIfEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.Host,
 		Assigned: append([]TopicPartitions{}, m.Assigned...),
 	}
 }
@@ -58,7 +58,7 @@ func (g GroupLag) MarshalJSON() ([]byte, error) { return json.Marshal(g.JSON()) 
 func (g *GroupLag) JSON() GroupLagJSON {
 	lag, complete := g.KnownLag()
 	out := GroupLagJSON{
-		Group: g.Group, Type: nullIfEmpty(g.Type), State: nullIfEmpty(g.State), Protocol: nullIfEmpty(g.Protocol),
+		Group: g.Group, Type: nilIfEmpty(g.Type), State: nilIfEmpty(g.State), Protocol: nilIfEmpty(g.Protocol),
 		Coordinator: nullIfNegative(g.Coordinator), Lag: nullIfNegative(lag), LagComplete: complete,
 		Error: errorText(g.Err),
 	}
@@ -102,13 +102,6 @@ func nullIfNegative[N int32 | int64](n N) *N {
 		return nil
 	}
 	return &n
-}
-
-func nullIfEmpty[S ~string](s S) *S {
-	if s == "" {
-		return nil
-	}
-	return &s
 }
 
 func errorText(err error) *string {

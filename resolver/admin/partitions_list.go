@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -88,6 +87,5 @@ func (c *Client) ListLogRanges(ctx context.Context, s kadm.TopicsSet) (LogRanges
 			return err
 		})
 	// A log that cannot be read fails at both ends, and is named once.
-	sameItem := func(a, b *resolver.ItemError) bool { return a.Item == b.Item }
-	return ranges, resolver.Partial(slices.CompactFunc(resolver.Failures(err), sameItem))
+	return ranges, resolver.Partial(oncePerItem(err))
 }

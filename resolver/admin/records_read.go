@@ -158,10 +158,7 @@ func (c *Client) spansToRead(ctx context.Context, query RecordQuery) ([]*logSpan
 		}
 		return err
 	})
-	// The three listings fail alike.
-	failed := slices.CompactFunc(resolver.Failures(err), func(a, b *resolver.ItemError) bool {
-		return a.Item == b.Item
-	})
+	failed := oncePerItem(err) // The three listings fail alike.
 
 	var spans []*logSpan
 	for _, item := range partitionItems(ranges.Ends) {

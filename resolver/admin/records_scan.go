@@ -119,7 +119,7 @@ func (plan fetchPlan) request() *kmsg.FetchRequest {
 	req.SessionEpoch = -1
 	req.MaxBytes = math.MaxInt32
 	if !plan.pastStable {
-		req.IsolationLevel = 1
+		req.IsolationLevel = readCommitted
 	}
 	for _, name := range slices.Sorted(maps.Keys(plan.cursors)) {
 		topic := kmsg.FetchRequestTopic{Topic: name}

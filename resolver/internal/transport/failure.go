@@ -52,8 +52,8 @@ type Failure struct {
 func (f *Failure) Error() string { return string(f.Step) + ": " + f.Err.Error() }
 func (f *Failure) Unwrap() error { return f.Err }
 
-// Silent reports whether nothing went wrong but that the caller stopped waiting.
-func (f *Failure) Silent() bool {
+// silent reports whether nothing went wrong but that the caller stopped waiting.
+func (f *Failure) silent() bool {
 	return errors.Is(f.Err, context.DeadlineExceeded) || errors.Is(f.Err, context.Canceled)
 }
 
@@ -65,7 +65,7 @@ func (c *conn) failure(step Step, err error) *Failure {
 	f := &Failure{Step: step, Err: err}
 	_, isDNS := errors.AsType[*net.DNSError](err)
 	switch {
-	case f.Silent():
+	case f.silent():
 	case errors.Is(err, ErrProxyRefused):
 		f.conclude(step, Permanent, "check the proxy's address, user and password")
 	case step == StepTCP && isDNS:

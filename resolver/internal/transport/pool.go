@@ -158,7 +158,7 @@ func (p *Pool) endHandshake(c *conn, err error) {
 	} else {
 		p.restartIdleTimer(c)
 	}
-	if failure, failed := errors.AsType[*Failure](err); failed && !failure.Silent() {
+	if failure, failed := errors.AsType[*Failure](err); failed && !failure.silent() {
 		c.endpoint.lastFailure = failure
 	} else if err == nil && !c.endpoint.hasFailed() {
 		c.endpoint.lastFailure = nil // The address was only slower than a caller's patience.
@@ -166,7 +166,7 @@ func (p *Pool) endHandshake(c *conn, err error) {
 }
 
 // hasFailed reports whether the last trouble was more than silence.
-func (e *endpoint) hasFailed() bool { return e.lastFailure != nil && !e.lastFailure.Silent() }
+func (e *endpoint) hasFailed() bool { return e.lastFailure != nil && !e.lastFailure.silent() }
 
 // release gives a connection back. One that failed, that leads astray, or that may
 // be long in answering a caller who left, takes no more requests. calledOff says
@@ -178,7 +178,7 @@ func (p *Pool) release(c *conn, err error, calledOff bool) {
 	failure, failed := errors.AsType[*Failure](err)
 	if !failed {
 		c.endpoint.lastFailure = nil
-	} else if !failure.Silent() || !c.endpoint.hasFailed() {
+	} else if !failure.silent() || !c.endpoint.hasFailed() {
 		c.endpoint.lastFailure = failure
 	}
 	useless := failed && !calledOff || errors.Is(err, errSocketClosed) || errors.Is(err, kerr.InconsistentClusterID)
