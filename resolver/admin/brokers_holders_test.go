@@ -14,7 +14,9 @@ func FuzzDecodeHoldersAgreesWithKmsg(f *testing.F) {
 	reply.Brokers = []kmsg.MetadataResponseBroker{{NodeID: 1, Host: "a", Rack: new("r")}, {NodeID: 2, Host: "b"}}
 	type partitions = []kmsg.MetadataResponseTopicPartition
 	reply.Topics = []kmsg.MetadataResponseTopic{
-		{Topic: new("t"), Partitions: partitions{{Replicas: []int32{1, 7}, ISR: []int32{1}, OfflineReplicas: []int32{7}}}},
+		{Topic: new("t"), Partitions: partitions{
+			{Replicas: []int32{1, 7}, ISR: []int32{1}, OfflineReplicas: []int32{7}},
+		}},
 		{Topic: new("u"), Partitions: partitions{{Replicas: []int32{2}}, {Replicas: []int32{9}, ErrorCode: 5}}},
 	}
 	reply.Topics[0].UnknownTags.Set(3, []byte("new"))
@@ -45,7 +47,8 @@ func FuzzDecodeHoldersAgreesWithKmsg(f *testing.F) {
 		}
 		gotHolders, gotCodes := summarize(got)
 		wantHolders, wantCodes := summarize(want)
-		same := slices.Equal(gotHolders, wantHolders) && slices.Equal(gotCodes, wantCodes) && reflect.DeepEqual(got, want)
+		same := slices.Equal(gotHolders, wantHolders) && slices.Equal(gotCodes, wantCodes) &&
+			reflect.DeepEqual(got, want)
 		if wantErr == nil && !same {
 			t.Errorf("got %v, %v and %+v, want %v, %v and %+v", gotHolders, gotCodes, got, wantHolders, wantCodes, want)
 		}

@@ -55,7 +55,8 @@ func passes(value string, wanted []string) bool {
 func (p *pipeline) groupListing(
 	states []string, onGroups func(broker int32, groups []kmsg.ListGroupsResponseGroup),
 ) *listing {
-	l := &listing{pipeline: p, kind: p.client.groupCoordinators(), request: &kmsg.ListGroupsRequest{StatesFilter: states}}
+	request := &kmsg.ListGroupsRequest{StatesFilter: states}
+	l := &listing{pipeline: p, kind: p.client.groupCoordinators(), request: request}
 	l.onReply = func(broker int32, reply kmsg.Response) error {
 		resp := reply.(*kmsg.ListGroupsResponse)
 		if len(resp.Groups) > 0 {
