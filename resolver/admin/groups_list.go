@@ -23,16 +23,25 @@ func (c *Client) ListGroups(ctx context.Context, filterStates ...string) (kadm.L
 func (c *Client) ListGroupsByType(
 	ctx context.Context, types []string, filterStates ...string,
 ) (kadm.ListedGroups, error) {
+	return c.listGroups(ctx, types, filterStates, anyName)
+}
+
+func anyName(string) bool { return true }
+
+// listGroups keeps the groups that pass all three filters.
+func (c *Client) listGroups(
+	ctx context.Context, types, filterStates []string, wanted func(name string) bool,
+) (kadm.ListedGroups, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
 	var groups kadm.ListedGroups
-	l := c.newPipeline().groupListing(filterStates, func(broker int32, listed []kmsg.ListGroupsResponseGroup) {
+	l := c.newPipeline().groupListing(filterStates, wanted, func(broker int32, listed []kmsg.ListGroupsResponseGroup) {
 		if groups == nil {
 			groups = make(kadm.ListedGroups, len(listed)*len(c.r.Snapshot().Brokers()))
 		}
 		for _, g := range listed {
 			kind := string(listedType(g.GroupType))
-			if passes(kind, types) && passes(g.GroupState, filterStates) {
+			if wanted(g.Group) && passes(kind, types) && passes(g.GroupState, filterStates) {
 				groups[g.Group] = kadm.ListedGroup{
 					Coordinator: broker, Group: g.Group, GroupType: kind, ProtocolType: g.ProtocolType,
 					State: g.GroupState,
@@ -51,16 +60,17 @@ func passes(value string, wanted []string) bool {
 }
 
 // groupListing gives a listing of the groups in these states, or of all. onGroups
-// gets each broker's groups.
+// gets each broker's groups. Those that are wanted are the likeliest for the user to have rights on.
 func (p *pipeline) groupListing(
-	states []string, onGroups func(broker int32, groups []kmsg.ListGroupsResponseGroup),
+	states []string, wanted func(name string) bool, onGroups func(broker int32, groups []kmsg.ListGroupsResponseGroup),
 ) *listing {
 	request := &kmsg.ListGroupsRequest{StatesFilter: states}
 	l := &listing{pipeline: p, kind: p.client.groupCoordinators(), request: request}
 	l.onReply = func(broker int32, reply kmsg.Response) error {
 		resp := reply.(*kmsg.ListGroupsResponse)
-		if len(resp.Groups) > 0 {
-			l.noteSample(resp.Groups[0].Group)
+		isWanted := func(g kmsg.ListGroupsResponseGroup) bool { return wanted(g.Group) }
+		if i := slices.IndexFunc(resp.Groups, isWanted); i >= 0 {
+			l.noteSample(resp.Groups[i].Group)
 		}
 		onGroups(broker, resp.Groups)
 		return brokerError(resp.ErrorCode, nil)

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"regexp"
-	"slices"
 
 	"github.com/kroute/kroute/resolver/internal/steps"
 )
@@ -15,6 +14,6 @@ func (c *Client) MatchGroups(ctx context.Context, pattern *regexp.Regexp) ([]str
 	defer cancel()
 	listing, cancelListing := steps.Share(ctx, 0.5)
 	defer cancelListing()
-	listed, err := c.ListGroups(listing)
-	return slices.DeleteFunc(listed.Groups(), func(name string) bool { return !pattern.MatchString(name) }), err
+	listed, err := c.listGroups(listing, nil, nil, pattern.MatchString)
+	return listed.Groups(), err
 }

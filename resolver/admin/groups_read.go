@@ -99,7 +99,7 @@ func (r *groupReader) readGroups(names []string) (groups []*groupState, failed [
 		}))
 	} else {
 		r.listing = true
-		l := r.groupListing(nil, r.add)
+		l := r.groupListing(nil, anyName, r.add)
 		l.onEnd = func() {
 			failed = l.failed
 			r.listing = false

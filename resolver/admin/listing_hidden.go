@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,23 +23,27 @@ const (
 )
 
 // ErrUnproven says that a listing may lack entries, of which Kafka gives this user no sign.
-var ErrUnproven = resolver.Refusef(kerr.TopicAuthorizationFailed,
-	"without Describe on %s, a group whose coordinator is down or moving may be missing", offsetsTopic)
+var ErrUnproven = resolver.Refusef(kerr.TopicAuthorizationFailed, "the list may be short")
 
-// GroupListingDoubt returns [ErrUnproven] if the client's listings of groups have shown that its
-// user may describe neither __consumer_offsets nor any made-up group. It sends nothing.
-func (c *Client) GroupListingDoubt() error {
-	rights := &c.shared.groupRights
-	if rights.topicDenied.Load() && orZero(rights.allowedPrefix.Load()) == "" {
-		return ErrUnproven
+// GroupListingDoubt matches [ErrUnproven] if the client's last listing of groups had nothing to
+// prove it whole, as its user may describe neither __consumer_offsets nor a made-up group. It sends nothing.
+func (c *Client) GroupListingDoubt() error { return c.groupCoordinators().doubt() }
+
+// TransactionListingDoubt is [Client.GroupListingDoubt] for transactions and __transaction_state.
+func (c *Client) TransactionListingDoubt() error { return c.transactionCoordinators().doubt() }
+
+func (k coordinatorKind) doubt() error {
+	if !k.rights.unproven.Load() {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w: without Describe on %s, there is no sign of %s whose coordinator is down or moving",
+		ErrUnproven, k.topic, k.noun)
 }
 
 // MayHideGroups reports whether the client's listings of groups have shown that its user may
 // not describe every name. Kafka may then leave groups out without a word. It sends nothing.
 func (c *Client) MayHideGroups() bool {
-	return c.shared.groupRights.probesDenied.Load() || c.GroupListingDoubt() != nil
+	return c.shared.groupRights.probesDenied.Load()
 }
 
 // noteSample keeps a listed id. A rule that allows it by its prefix also allows any longer id.
@@ -53,31 +58,26 @@ func (l *listing) proveHidden() {
 	rights := l.kind.rights
 	switch prefix := rights.allowedPrefix.Load(); {
 	case prefix != nil:
-		l.probeUnder(*prefix)
-	case len(l.samples) == 0:
-		// The topic may not exist, and to look for a coordinator would create it.
-	case rights.probesDenied.Load():
-		l.trySamples()
-	default:
+		l.prove(*prefix)
+	case !rights.probesDenied.Load():
 		l.tryPrefixes([]string{probeStem}, func(allowed string) {
 			if allowed == "" {
 				rights.probesDenied.Store(true)
-				l.trySamples()
-				return
+			} else {
+				rights.probesAllowed.Store(true)
+				rights.allowedPrefix.Store(&allowed)
 			}
-			rights.probesAllowed.Store(true)
+			l.proveHidden()
+		})
+	case len(l.samples) == 0:
+		l.prove("")
+	default:
+		prefixes := convertEach(l.samples, func(id *string) string { return *id + "-" + probeStem })
+		l.tryPrefixes(prefixes, func(allowed string) {
 			rights.allowedPrefix.Store(&allowed)
-			l.probeUnder(allowed)
+			l.prove(allowed)
 		})
 	}
-}
-
-func (l *listing) trySamples() {
-	prefixes := convertEach(l.samples, func(id *string) string { return *id + "-" + probeStem })
-	l.tryPrefixes(prefixes, func(allowed string) {
-		l.kind.rights.allowedPrefix.Store(&allowed)
-		l.probeUnder(allowed)
-	})
 }
 
 // tryPrefixes gives then a prefix that the user may describe, or "". It asks a broker that has
@@ -99,18 +99,35 @@ func (l *listing) tryPrefixes(prefixes []string, then func(allowed string)) {
 	}, resolver.ToBroker(l.lastListed))
 }
 
-// probeUnder proves the list whole with ids that begin with prefix, unless that is "".
-func (l *listing) probeUnder(prefix string) {
+// prove shows that the list is whole with ids that begin with prefix, unless that is "".
+func (l *listing) prove(prefix string) {
+	l.kind.rights.unproven.Store(prefix == "")
 	if prefix == "" {
 		return
 	}
 	l.probesOnly = true
+	var partitions []*statePartition
 	for n := range rune(hiddenPartitions) {
 		// Java's hash of a string counts its characters as digits to the base 31.
 		id := prefix + string([]rune{'A' + n/31, 'A' + n%31})
-		l.partitions = append(l.partitions, &statePartition{
+		partitions = append(partitions, &statePartition{
 			item: resolver.TopicItem(l.kind.topic), probeID: id, leader: resolver.NoBroker,
 		})
 	}
-	l.search(l.partitions)
+	search := func() {
+		l.partitions = partitions
+		l.search(partitions)
+	}
+	if len(l.samples) > 0 {
+		search()
+		return
+	}
+	// To look for a coordinator would create the topic. If no broker owns any id, it is taken not to exist.
+	for _, broker := range l.r.Snapshot().Brokers() {
+		l.probe(broker.ID, partitions, func(owned map[string]bool) {
+			if slices.ContainsFunc(partitions, func(p *statePartition) bool { return owned[p.probeID] }) {
+				search()
+			}
+		})
+	}
 }

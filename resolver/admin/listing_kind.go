@@ -37,6 +37,8 @@ type listingRights struct {
 	probesAllowed atomic.Bool
 	// allowedPrefix begins the made-up ids where the topic is hidden. It is "" if none is allowed.
 	allowedPrefix atomic.Pointer[string]
+	// unproven is set if the last listing had neither the topic nor a made-up id to go by.
+	unproven atomic.Bool
 }
 
 func (r *listingRights) probesKnown() bool { return r.probesAllowed.Load() || r.probesDenied.Load() }

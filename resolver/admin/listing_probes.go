@@ -56,6 +56,7 @@ func (l *listing) learnRights(code int16) {
 		l.kind.rights.probesDenied.Store(true)
 		if l.probesOnly {
 			l.kind.rights.allowedPrefix.Store(new(""))
+			l.kind.rights.unproven.Store(true)
 		}
 	} else {
 		l.kind.rights.probesAllowed.Store(true)

@@ -2,8 +2,10 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -212,6 +214,45 @@ func TestHiddenTopic_AnEntryBetweenTwoCoordinatorsIsAwaited(t *testing.T) {
 	})
 }
 
+func TestHiddenTopic_AnEmptyListIsProvedWithoutCreatingTheTopic(t *testing.T) {
+	forEachListing(t, func(t *testing.T, kind listedKind) {
+		onSecuredRig(t, brokerlab.Config{}, func(r *rig) {
+			alice := r.userWithoutTheTopic("*")
+			ids, err := kind.ids(r.ctx, alice)
+			r.must(err)
+			if _, exists := r.lab.Topic(kind.topic); exists || len(ids) > 0 {
+				r.Fatalf("listed %q, and the topic exists: %t", ids, exists)
+			}
+
+			p := kind.oneEntry(r)
+			to := p.Leader%3 + 1
+			r.must(r.lab.DelayMetadata(to, 300*time.Millisecond))
+			r.must(r.lab.MoveLeader(kind.topic, p.Partition, to))
+			kind.wantEntry(r, alice)
+		})
+	})
+}
+
+func TestHiddenTopic_APatternPicksTheGroupsThatProveTheList(t *testing.T) {
+	onSecuredRig(t, brokerlab.Config{}, func(r *rig) {
+		r.topic("t1", []int32{1, 2, 3})
+		groups := []string{"x1"}
+		for n := range 50 {
+			groups = append(groups, fmt.Sprint("other", n))
+		}
+		for _, group := range groups {
+			r.must(errOnly(r.client(resolver.Config{}).CommitOffsets(r.ctx, group, kadm.Offsets{"t1": {0: {}}})))
+		}
+		alice := r.user("alice",
+			allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, "kafka-cluster"),
+			allow(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, "x*"))
+
+		matched, err := alice.MatchGroups(r.ctx, regexp.MustCompile("^x"))
+		r.must(resolver.Join(err, alice.GroupListingDoubt()))
+		same(r, "matched", matched, []string{"x1"})
+	})
+}
+
 func TestHiddenTopic_APartitionWithNoLeaderIsNamed(t *testing.T) {
 	forEachListing(t, func(t *testing.T, kind listedKind) {
 		for _, partitions := range []string{"3", "31", "50"} {
@@ -243,6 +284,8 @@ func TestHiddenTopic_AUserOfSingleGroupsGetsNoVerdictOnAllOfThem(t *testing.T) {
 		all, err := inspect.Lag(r.ctx, alice, inspect.LagQuery{})
 		r.must(err)
 		same(r, "of all groups", all.CaughtUp(diagnose.LagLimit{}).Verdict, diagnose.CannotTell)
+		_, err = alice.ExportOffsets(r.ctx)
+		same(r, "an export of all is unproven", errors.Is(err, admin.ErrUnproven), true)
 		named, err := inspect.Lag(r.ctx, alice, inspect.LagQuery{Groups: []string{"x1"}})
 		r.must(err)
 		same(r, "of a named group", named.CaughtUp(diagnose.LagLimit{}).Verdict, diagnose.Yes)

@@ -17,9 +17,13 @@ var ErrNoVisibleOffsets = errors.New(
 // ExportOffsets is [Client.DescribeGroupOffsets] for a backup. Kafka silently
 // leaves out the topics that the user may not describe, so a named group that
 // shows no offset fails with [ErrNoVisibleOffsets], rather than pass for empty.
+// An export of all groups also fails with the [Client.GroupListingDoubt].
 func (c *Client) ExportOffsets(ctx context.Context, groups ...string) ([]GroupOffsets, error) {
 	described, err := c.DescribeGroupOffsets(ctx, groups...)
 	errs := []error{err}
+	if len(groups) == 0 {
+		errs = append(errs, c.GroupListingDoubt())
+	}
 	for i := range described {
 		if g := &described[i]; len(groups) > 0 && g.Err == nil && len(g.Offsets) == 0 {
 			g.Err = ErrNoVisibleOffsets
@@ -35,6 +39,7 @@ func (c *Client) ExportMatchingOffsets(ctx context.Context, pattern *regexp.Rege
 	ctx, cancel := c.Resolver().WithDeadline(ctx)
 	defer cancel()
 	names, listErr := c.MatchGroups(ctx, pattern)
+	listErr = resolver.Join(listErr, c.GroupListingDoubt())
 	if len(names) == 0 {
 		return nil, listErr
 	}

@@ -45,7 +45,8 @@ func (c *Client) ListTransactions(
 }
 
 // ListTransactionsMatching lists the transactional ids that the user may describe.
-// Without an error the list is whole, even during a failover. An empty list is an
+// Without an error the list is whole, even during a failover, unless
+// [Client.TransactionListingDoubt] says otherwise. An empty list is an
 // error for a user from whom ids may be hidden, as it does not show that there are none.
 func (c *Client) ListTransactionsMatching(ctx context.Context, f TransactionFilter) (kadm.ListedTransactions, error) {
 	ctx, cancel := c.r.WithDeadline(ctx)

@@ -46,7 +46,7 @@ func (c *MetricsCollector) readGroups(ctx context.Context) ([]GroupMetrics, erro
 		}
 	}
 	slices.SortFunc(groups, func(a, b GroupMetrics) int { return cmp.Compare(a.Group, b.Group) })
-	return groups, err
+	return groups, resolver.Join(err, sample.Doubt)
 }
 
 func (c *MetricsCollector) groupMetrics(report diagnose.LagReport) GroupMetrics {

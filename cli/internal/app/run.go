@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kroute/kroute/resolver/admin"
 )
 
 // Streams are a command's standard streams. A stream counts as a terminal if
@@ -118,5 +120,19 @@ func (s *Session) execute(command *Command) error {
 	if command.Writes() {
 		return s.write(command)
 	}
-	return s.timed(func(ctx context.Context) error { return command.Run(ctx, s) })
+	err := s.timed(func(ctx context.Context) error { return command.Run(ctx, s) })
+	s.noteDoubts(err)
+	return err
+}
+
+// noteDoubts tells of a listing that nothing could prove whole, unless the command's error has.
+func (s *Session) noteDoubts(err error) {
+	if s.Client == nil || errors.Is(err, admin.ErrUnproven) {
+		return
+	}
+	for _, doubt := range []error{s.Client.GroupListingDoubt(), s.Client.TransactionListingDoubt()} {
+		if doubt != nil {
+			s.Notef("Note: %s.", doubt)
+		}
+	}
 }

@@ -83,8 +83,10 @@ func separatorOf(data []byte) rune {
 		start := bytes.LastIndexByte(rest[:len(rest)-1], '\n') + 1
 		line := bytes.TrimSpace(rest[start:min(len(rest), start+maxOffsetRowBytes)])
 		rest = rest[:start]
-		if match := beforeTwoNumbers.FindSubmatch(line); match != nil {
-			return rune(match[1][0])
+		for _, between := range []*regexp.Regexp{betweenLastNumbers, betweenTwoNumbers} {
+			if match := between.FindSubmatch(line); match != nil {
+				return rune(match[1][0])
+			}
 		}
 		if i := bytes.LastIndexAny(line, ",;"); i >= 0 {
 			return rune(line[i])
@@ -96,7 +98,10 @@ func separatorOf(data []byte) rune {
 	return ','
 }
 
-var beforeTwoNumbers = regexp.MustCompile(`[,;\t][\s"]*\d+[ "]*([,;\t])[\s"]*\d`)
+var (
+	betweenTwoNumbers  = regexp.MustCompile(`[,;\t][\s"]*\d+[ "]*([,;\t])[\s"]*\d`)
+	betweenLastNumbers = regexp.MustCompile(betweenTwoNumbers.String() + `\d*"?$`)
+)
 
 // withoutPadding drops the empty cells that a spreadsheet puts at the end of a row.
 func withoutPadding(fields []string) []string {

@@ -116,6 +116,7 @@ func TestAnEndlessRowIsRefusedInLittleMemory(t *testing.T) {
 // called and however a spreadsheet saves the file.
 func FuzzOffsetsOfAnyGroup(f *testing.F) {
 	f.Add("billing", uint8(0), uint16(3), uint32(10))
+	f.Add(",0,0", uint8(2), uint16(0), uint32(0))
 	f.Add(`a;1;2,"b"`, uint8(7), uint16(0), uint32(0))
 	f.Fuzz(func(t *testing.T, group string, style uint8, partition uint16, offset uint32) {
 		if strings.TrimSpace(group) == "" || strings.ContainsFunc(group, unicode.IsControl) || len(group) > 1000 {
