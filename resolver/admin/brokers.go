@@ -14,7 +14,7 @@ import (
 )
 
 // ListBrokerIDs returns every broker, sorted: those that are live, and those that
-// are down and hold a replica. It reads the metadata of all topics.
+// are down and hold a replica, or may. It reads the metadata of all topics.
 func (c *Client) ListBrokerIDs(ctx context.Context) ([]int32, error) {
 	live, holders, err := c.replicaHolders(ctx, nil)
 	return sortedSet(append(live, holders...)), err

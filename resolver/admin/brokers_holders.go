@@ -9,18 +9,45 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/resolver"
+	"github.com/kroute/kroute/resolver/internal/steps"
 )
 
 // replicaHolders returns the live brokers, and those that hold a replica of the
-// topics, live or not. No topic stands for all.
+// topics, live or not. No topic stands for all, with those that may be hidden.
 func (c *Client) replicaHolders(ctx context.Context, topics []string) (live, holders []int32, err error) {
-	var items []resolver.Item
-	var opts []resolver.Option
 	if len(topics) > 0 {
-		items = topicItems(topics)
-	} else {
-		opts = append(opts, resolver.Decode(decodeHolders))
+		return c.readHolders(ctx, topicItems(topics))
 	}
+	var unseen []int32
+	awaitUnseen := steps.Start(ctx, func(ctx context.Context) error {
+		unseen = c.UnseenHolders(ctx)
+		return nil
+	})
+	live, holders, err = c.readHolders(ctx, nil, resolver.Decode(decodeHolders))
+	_ = awaitUnseen() // It never fails.
+	return live, sortedSet(append(holders, unseen...)), err
+}
+
+// UnseenHolders returns the brokers that are registered and down, if topics may be hidden from the
+// user, since their replicas would then show in no listing. Only Kafka 4.0 and later name such
+// brokers, and if the cluster does not tell, there are none.
+func (c *Client) UnseenHolders(ctx context.Context) []int32 {
+	ctx, cancel := steps.Share(ctx, 0.25)
+	defer cancel()
+	registered, _ := c.registeredBrokers(ctx)
+	fenced := filter(registered, func(b Broker) bool { return b.Fenced })
+	if len(fenced) == 0 {
+		return nil
+	}
+	if mayHide, _ := c.MayHideTopics(ctx); !mayHide {
+		return nil
+	}
+	return convertEach(fenced, func(b *Broker) int32 { return b.ID })
+}
+
+func (c *Client) readHolders(
+	ctx context.Context, items []resolver.Item, opts ...resolver.Option,
+) (live, holders []int32, err error) {
 	holding := map[int32]bool{}
 	req := metadataRequest(namesOf(items))
 	out := exchange(ctx, c, req, items, func(out *outcomes, resp *kmsg.MetadataResponse) {

@@ -199,6 +199,10 @@ func (s *ageSearch) topicBacklog(name string, rows []PartitionLag) TopicBacklog 
 			if fetched {
 				age, at.Offset = s.ageOf(next), next.offset
 			}
+			if p.Lag < p.lagAt(p.Committed) {
+				// A share group has acknowledged records beyond its start offset, and does not say which.
+				age.Min, retentionAge.Min, exact = 0, 0, false
+			}
 			if backlog.Offset < 0 || age.Min > oldest.Min || age.Min == oldest.Min && age.Max > oldest.Max {
 				backlog.Position, oldest = at, age
 			}

@@ -123,6 +123,23 @@ func TestAgesWhereTheSearchMisleads(t *testing.T) {
 	}
 }
 
+// A share group's start offset can stay far behind what it has acknowledged.
+func TestAnAgeBehindAcknowledgedRecordsIsOnlyAnUpperBound(t *testing.T) {
+	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
+		l.must(l.CreateTopic("t", 1, 3, nil))
+		l.produceAged("t", 0, slices.Concat(many(time.Hour), many(time.Minute))...)
+		l.commit("g", "t", 10)
+		groups, err := l.client.Lag(t.Context(), "g")
+		l.must(err)
+		groups[0].Partitions[0].Lag = 1
+		backlogs, err := l.client.NewBacklogReader().Read(t.Context(), groups, admin.BacklogOptions{Exact: true})
+		l.must(err)
+		if got, want := backlogs.Groups[0].Age, (admin.Age{Max: time.Hour}); !holds(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestAnAgeBeforeAllThatCompactionHasLeft(t *testing.T) {
 	withGroupLab(t, brokerlab.Config{}, func(t *testing.T, l *groupLab) {
 		l.must(l.CreateTopic("t", 1, 3, map[string]string{"cleanup.policy": "compact", "segment.ms": "1000"}))

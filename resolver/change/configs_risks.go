@@ -163,6 +163,7 @@ func policyEffect(s shift) string {
 // addRisks judges the changes that are planned.
 func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 	var losses []retentionLoss
+	var minimums []*ConfigChange
 	after := configsAfter(changes)
 	for _, c := range changes {
 		if c.Kind == kadm.ConfigResourceBroker && c.edit.Op != kadm.DeleteConfig && throughControllers(f.client) {
@@ -175,6 +176,7 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 		shifts := f.shiftsOf(c, guard)
 		if guard.topicKey == minISRKey {
 			f.addMinISRRisk(ctx, c, guard, shifts)
+			minimums = append(minimums, c)
 		}
 		harmful := slices.IndexFunc(shifts, func(s shift) bool { return c.doesHarm(guard, s) })
 		if harmful >= 0 {
@@ -189,6 +191,7 @@ func (f *configFacts) addRisks(ctx context.Context, changes []*ConfigChange) {
 				"it is one of Kafka's own topics, and %s decides how long it keeps every client's state", c.Key)
 		}
 	}
+	f.addEligibleLeaderRisks(ctx, minimums)
 	estimateLosses(ctx, f.client, losses)
 }
 
@@ -202,95 +205,4 @@ func (g configGuard) message(c *ConfigChange, s shift) string {
 		effect += ", in every topic with no " + g.topicKey + " of its own"
 	}
 	return fmt.Sprintf("%s: %s → %s; %s", c.Key, g.spell(s.from), g.spell(s.to), effect)
-}
-
-// addMinISRRisk warns of a minimum that is raised above some topic's replicas, or above
-// those that are in sync now. Writes then stop with the first replica that fails, or at once.
-func (f *configFacts) addMinISRRisk(ctx context.Context, c *ConfigChange, guard configGuard, shifts []shift) {
-	var raised shift
-	minimum := 0
-	for _, s := range shifts {
-		if s.to == nil || !guard.harms(shift{from: s.to, to: s.from}) {
-			continue
-		}
-		if n, _ := strconv.Atoi(strings.TrimSpace(*s.to)); n > minimum {
-			raised = s
-			minimum = n
-		}
-	}
-	if minimum < 2 {
-		return
-	}
-	var short string
-	if topic := f.topics[c.Name]; c.Kind == kadm.ConfigResourceBroker {
-		short = f.inheritorsBelow(ctx, minimum)
-	} else if topic.Err != nil {
-		short = "the topic's replicas cannot be read, and may be fewer"
-	} else if replicas := admin.ReplicationFactor(topic); replicas < minimum {
-		short = "the topic has only " + human.Count(replicas, "replica")
-	} else if p := leastInSync(topic); len(p.ISR) < minimum {
-		short = fmt.Sprintf("partition %d has only %s in sync now", p.Partition, human.Count(len(p.ISR), "replica"))
-	}
-	if short != "" {
-		c.riskf(LosesRedundancy, "%s: %s → %d; %s, so writes with acks=all could stop", c.Key, guard.spell(raised.from),
-			minimum, short)
-	}
-}
-
-// leastInSync returns the first of the partitions with the fewest replicas in sync.
-func leastInSync(topic kadm.TopicDetail) (least kadm.PartitionDetail) {
-	for i, p := range topic.Partitions.Sorted() {
-		if i == 0 || len(p.ISR) < len(least.ISR) {
-			least = p
-		}
-	}
-	return least
-}
-
-// doesHarm is [configGuard.harms] for one change. A lower min ISR does none if it still asks for
-// all of its topic's replicas, as any higher one does.
-func (c *ConfigChange) doesHarm(guard configGuard, s shift) bool {
-	if guard.topicKey == minISRKey && c.mostReplicas > 0 && s.to != nil {
-		if minimum, _ := strconv.Atoi(strings.TrimSpace(*s.to)); minimum >= c.mostReplicas {
-			return false
-		}
-	}
-	return guard.harms(s)
-}
-
-// inheritorsBelow says which topics would inherit a min ISR above their replicas in sync. It gives "" if none would.
-func (f *configFacts) inheritorsBelow(ctx context.Context, minimum int) string {
-	if f.topicsUnread {
-		return "the topics cannot be read, and may have fewer replicas"
-	}
-	if short := f.visibleInheritorsBelow(ctx, minimum); short != "" {
-		return short
-	}
-	if mayHide, err := f.client.MayHideTopics(ctx); mayHide || err != nil {
-		return "topics that this user does not see may have fewer replicas"
-	}
-	return ""
-}
-
-func (f *configFacts) visibleInheritorsBelow(ctx context.Context, minimum int) string {
-	var names []string
-	for name, topic := range f.topics {
-		if topic.Err == nil && len(leastInSync(topic).ISR) < minimum {
-			names = append(names, name)
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	// A topic whose config cannot be read is taken to inherit.
-	resources, _ := f.client.DescribeConfigKeys(ctx, kadm.ConfigResourceTopic, []string{minISRKey}, names...)
-	resources = slices.DeleteFunc(resources, func(resource kadm.ResourceConfig) bool {
-		config, _ := admin.FindConfig(resource, minISRKey)
-		return config.Source == admin.OwnSource(kadm.ConfigResourceTopic, resource.Name)
-	})
-	if len(resources) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("that is above the replicas in sync of %s, such as %s",
-		human.Count(len(resources), "topic"), resources[0].Name)
 }

@@ -130,6 +130,26 @@ func TestAMinimumAboveTheReplicasInSyncIsARisk(t *testing.T) {
 	})
 }
 
+func TestAnyMinimumThatClearsEligibleLeadersIsARisk(t *testing.T) {
+	onClusterWith(t, brokerlab.Config{KRaft: true}, func(c *cluster) {
+		c.must(c.lab.CreateTopic("single", 1, 1, nil))
+		c.must(c.lab.CreateTopic("wide", 1, 3, nil))
+		state, _ := c.lab.Topic("single")
+		wantSame(c, "", risksText(c.planConfigs("topic:single min.insync.replicas=1")))
+		c.must(c.lab.StopBroker(state.Partitions[0].Leader))
+
+		wantSame(c, "", risksText(c.planConfigs("topic:wide min.insync.replicas=2")))
+		for edit, want := range map[string]string{
+			"topic:single min.insync.replicas=1": "forget the eligible leaders of the topic",
+			"broker: min.insync.replicas=2":      "forget the eligible leaders of 1 topic, such as single",
+		} {
+			if got := risksText(c.planConfigs(edit)); !strings.Contains(got, want) {
+				t.Errorf("%s: got %q, want %q", edit, got, want)
+			}
+		}
+	})
+}
+
 func TestAnInheritedValueThatCannotBeReadIsARisk(t *testing.T) {
 	onTopicAsAlice(t, []kadm.ACLOperation{kmsg.ACLOperationAlterConfigs}, func(c *cluster, alice *admin.Client) {
 		plan, err := change.Configs(c.ctx, alice, configRequest("topic:t -retention.ms"))

@@ -20,6 +20,8 @@ type OffsetChange struct {
 	Group string
 	// CreatesGroup is set if the group does not exist yet.
 	CreatesGroup bool
+	// DropsAcknowledgements is set for a share group, even if its offset stays the same.
+	DropsAcknowledgements bool
 
 	reset *admin.ResetPlan
 }
@@ -53,6 +55,7 @@ func offsetChangesOf(reset *admin.ResetPlan, forbidden error) []*OffsetChange {
 		c := &OffsetChange{
 			Entry:        planned(resolver.PartitionItem(offset.Old.Topic, offset.Old.Partition)),
 			OffsetChange: offset, Group: reset.Group, CreatesGroup: reset.Creates, reset: reset,
+			DropsAcknowledgements: reset.Type == admin.ShareGroup,
 		}
 		c.assess()
 		if forbidden != nil {
@@ -77,7 +80,7 @@ func (c *OffsetChange) assess() {
 	default:
 		c.riskf(SkipsOrReplays, "up to %s would be read again", human.Count(-distance, "record"))
 	}
-	if c.reset.Type == admin.ShareGroup {
+	if c.DropsAcknowledgements {
 		c.riskf(SkipsOrReplays, "delivery counts and acknowledgements are dropped, and no undo restores them")
 	}
 }

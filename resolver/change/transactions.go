@@ -56,7 +56,8 @@ func AbortTransaction(ctx context.Context, client *admin.Client, want Abort) (*P
 	}
 	c := &TransactionAbort{Entry: planned(want.item()), Transaction: open}
 	c.Transaction.CoordinatorEpoch = *cmp.Or(want.CoordinatorEpoch, &open.CoordinatorEpoch)
-	c.riskf(Irreversible, "its records from offset %d on are discarded", open.CurrentTxnStartOffset)
+	c.riskf(Irreversible, "the records that producer %d has written from offset %d on are discarded",
+		open.ProducerID, open.CurrentTxnStartOffset)
 	if want.Force {
 		c.riskf(Irreversible, "if a coordinator still runs it, it can yet commit in its other partitions")
 	}

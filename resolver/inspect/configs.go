@@ -97,21 +97,24 @@ func (q ConfigQuery) listedScopes(ctx context.Context, client *admin.Client) ([]
 		})
 		return []ConfigScope{topics}, nil
 	}
-	brokers, err := BrokerScope(metadata)
+	brokers, err := BrokerScope(metadata, client.UnseenHolders(ctx)...)
 	brokers.Names = append(brokers.Names, "")
 	return []ConfigScope{topics, brokers}, err
 }
 
 // BrokerScope returns the live brokers. Its error names those that hold a replica
-// of the metadata's topics and are down, since their configs cannot be read.
-func BrokerScope(metadata kadm.Metadata) (ConfigScope, error) {
+// of the metadata's topics and are down, since their configs cannot be read. unseen
+// are the [admin.Client.UnseenHolders], which count too.
+func BrokerScope(metadata kadm.Metadata, unseen ...int32) (ConfigScope, error) {
 	scope := ConfigScope{Kind: kadm.ConfigResourceBroker}
 	live := metadata.Brokers.NodeIDs()
 	for _, id := range live {
 		scope.Names = append(scope.Names, strconv.Itoa(int(id)))
 	}
 	var down []*resolver.ItemError
-	for _, id := range replicaHolders(metadata.Topics.Sorted()) {
+	holders := append(replicaHolders(metadata.Topics.Sorted()), unseen...)
+	slices.Sort(holders)
+	for _, id := range slices.Compact(holders) {
 		if !slices.Contains(live, id) {
 			item := resolver.ConfigItem(scope.Kind, strconv.Itoa(int(id)))
 			cause := resolver.Refusef(resolver.ErrUnreachable, "it holds replicas, and is not among the live brokers")

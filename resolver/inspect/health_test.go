@@ -316,6 +316,13 @@ func TestHealthSaysThatABrokerWhichIsDownMayHoldAHiddenTopic(t *testing.T) {
 		if !mayLackTopics() {
 			t.Error("the hidden topic has left no sign")
 		}
+
+		s.deny(kmsg.ACLResourceTypeTopic, "*")
+		_, dirsErr := s.inspector().DescribeAllLogDirs(s.t.Context(), nil)
+		_, configsErr := inspect.DescribeConfigs(s.t.Context(), s.inspector(), inspect.ConfigQuery{})
+		if !errors.Is(dirsErr, resolver.ErrUnreachable) || !errors.Is(configsErr, resolver.ErrUnreachable) {
+			t.Errorf("reads of every broker give %v and %v", dirsErr, configsErr)
+		}
 	})
 }
 

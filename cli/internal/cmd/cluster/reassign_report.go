@@ -72,7 +72,7 @@ func noteReplaced(s *app.Session, moves []*change.MoveChange) {
 	for _, move := range moves {
 		if heading := move.Replaces(); move.Status == change.Planned && heading != nil {
 			replaced.Add(move.Item.String(), fmt.Sprintf("its move to %v is cancelled first. "+
-				"An undo starts that move again, and the rollback plan does not", heading))
+				"An undo starts that move again, under this run's throttle if any. The rollback plan does not", heading))
 		}
 	}
 	for _, line := range replaced.Lines("notes") {

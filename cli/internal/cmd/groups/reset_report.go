@@ -92,6 +92,8 @@ func noteOn(c *change.OffsetChange) string {
 		return fmt.Sprintf("the log begins at %s; earlier records are gone", c.LogBegins.Format(time.RFC3339))
 	case c.NoMatch:
 		return "no later record, so the end"
+	case c.Old.At == c.New.At && c.DropsAcknowledgements:
+		return "the same start, without its acknowledgements"
 	case c.Old.At == c.New.At:
 		return "unchanged"
 	}
