@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -36,7 +38,8 @@ type AppliedReset struct {
 }
 
 // ApplyResets is [Client.ApplyReset] for each of the plans, in their order. The groups are
-// looked at and read back together, and each plan succeeds or fails by itself.
+// looked at and read back together, and each plan succeeds or fails by itself. A second plan
+// for a group is refused, as it would race the first.
 func (c *Client) ApplyResets(ctx context.Context, plans ...*ResetPlan) []AppliedReset {
 	ctx, cancel := c.r.WithDeadline(ctx)
 	defer cancel()
@@ -49,19 +52,23 @@ func (c *Client) ApplyResets(ctx context.Context, plans ...*ResetPlan) []Applied
 		write, cancel = steps.Share(ctx, 0.8)
 		defer cancel()
 	}
-	var written []string
+	written := map[string]bool{}
 	var writing sync.WaitGroup
 	for i, plan := range plans {
-		if err := c.checkPlan(plan, groups, topics); err != nil {
+		err := c.checkPlan(plan, groups, topics)
+		if written[plan.Group] {
+			err = resolver.GroupItem(plan.Group).Failed(resolver.Invalidf("an earlier plan is for the same group"))
+		}
+		if err != nil {
 			results[i].Err = resolver.Wrap(err, "nothing was written")
 			continue
 		}
-		written = append(written, plan.Group)
+		written[plan.Group] = true
 		writing.Go(func() { refusals[i] = c.writePlan(write, plan) })
 	}
 	writing.Wait()
 
-	groups = c.readResetGroups(ctx, written, false)
+	groups = c.readResetGroups(ctx, slices.Collect(maps.Keys(written)), false)
 	for i, plan := range plans {
 		if results[i].Err == nil {
 			results[i].Changes, results[i].Err = plan.outcome(refusals[i], groups)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kroute/kroute/brokerlab"
+	"github.com/kroute/kroute/resolver"
 	"github.com/kroute/kroute/resolver/admin"
 	"github.com/kroute/kroute/resolver/change"
 )
@@ -83,5 +84,18 @@ func TestAnUndoOfManyGroupsReadsThemTogether(t *testing.T) {
 		if few, many := readsToRestore(20), readsToRestore(200); many > few {
 			c.Errorf("%d reads for 200 groups, and %d for 20", many, few)
 		}
+	})
+}
+
+func TestASecondResetOfAGroupIsRefused(t *testing.T) {
+	onCluster(t, func(c *cluster) {
+		c.commit("g", 5)
+		planned := c.client.PlanResets(c.ctx,
+			admin.Reset{Group: "g", AllTopics: true, To: admin.ToEarliest()},
+			admin.Reset{Group: "g", AllTopics: true, To: admin.ToNone()})
+		applied := c.client.ApplyResets(c.ctx, planned[0].Plan, planned[1].Plan)
+		c.must(applied[0].Err)
+		c.refuses(applied[1].Err, resolver.ErrInvalidArgument, "the same group")
+		wantSame(c, []int64{0}, c.offsets("g"))
 	})
 }

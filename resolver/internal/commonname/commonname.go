@@ -15,15 +15,24 @@ func Accept(settings *tls.Config) {
 	if settings.InsecureSkipVerify {
 		return
 	}
-	next := settings.VerifyConnection
+	// The caller's own checks follow, with the chains that Go would have given them.
+	checkChains, next := settings.VerifyPeerCertificate, settings.VerifyConnection
 	settings.InsecureSkipVerify = true
+	settings.VerifyPeerCertificate = nil
 	settings.VerifyConnection = func(state tls.ConnectionState) error {
 		chains, err := verify(settings, state.PeerCertificates)
 		if err != nil {
 			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 		}
-		if next == nil {
-			return nil
+		if checkChains != nil {
+			var raw [][]byte
+			for _, certificate := range state.PeerCertificates {
+				raw = append(raw, certificate.Raw)
+			}
+			err = checkChains(raw, chains)
+		}
+		if err != nil || next == nil {
+			return err
 		}
 		state.VerifiedChains = chains
 		return next(state)
