@@ -124,20 +124,23 @@ func (e *gaveUp) Unwrap() error { return context.DeadlineExceeded }
 // A silent broker is a fact and no failure, unless it is the whole call, ctx, that has ended.
 func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 	var pings []func(context.Context) error
-	for _, id := range r.live {
+	start := time.Now()
+	took := make([]time.Duration, len(r.live))
+	for i, id := range r.live {
 		pings = append(pings, func(ctx context.Context) error {
-			if _, err := r.client.Resolver().Do(ctx, apis.NewMetadata(), resolver.ToBroker(id)); err != nil {
+			_, err := r.client.Resolver().Do(ctx, apis.NewMetadata(), resolver.ToBroker(id))
+			took[i] = time.Since(start)
+			if err != nil {
 				return brokerFailure(id, resolver.Failures(err)[0].Err)
 			}
 			return nil
 		})
 	}
-	start := time.Now()
 	err := steps.Parallel(patient, pings...)
 	if ctx.Err() != nil {
 		return err
 	}
-	if err == nil && time.Since(start) >= r.patience/2 {
+	if err == nil && r.anyLate(took) {
 		return r.checkNoReplicaDropped(ctx)
 	}
 	r.silent = map[int32]error{}
@@ -145,6 +148,16 @@ func (r *conditionReader) pingBrokers(ctx, patient context.Context) error {
 		r.silent[f.Broker] = f.Err
 	}
 	return nil
+}
+
+// anyLate reports whether a ping took long, or clearly longer than most, as a slow link delays them all.
+func (r *conditionReader) anyLate(took []time.Duration) bool {
+	if len(took) == 0 {
+		return false
+	}
+	slices.Sort(took)
+	usual, longest := took[(len(took)-1)/2], took[len(took)-1]
+	return longest >= r.patience/2 || longest-usual >= r.patience/16
 }
 
 var errReplicaDropped = errors.New("a broker was slow to answer, and replicas fell out of sync meanwhile; ask again")

@@ -404,14 +404,18 @@ func TestHealthCallsNoBrokerSilentForAShortDeadline(t *testing.T) {
 }
 
 func TestHealthIsNoAllClearForABrokerThatWasDroppedMeanwhile(t *testing.T) {
-	onHealthySite(t, map[string]string{"broker.session.timeout.ms": "1000"}, func(s *site) {
-		s.must(s.PauseReplication(3), s.HangBroker(3))
-		time.AfterFunc(1500*time.Millisecond, func() { s.must(s.ResumeBroker(3)) })
-		report, err := inspect.Health(s.t.Context(), s.operator, inspect.HealthOptions{Strict: true})
-		if report.Healthy != diagnose.CannotTell || !strings.Contains(fmt.Sprint(err), "ask again") {
-			t.Errorf("got %+v, %v", report, err)
-		}
-	})
+	const hang = 1500 * time.Millisecond
+	for _, askedAfter := range []time.Duration{0, 700 * time.Millisecond} {
+		onHealthySite(t, map[string]string{"broker.session.timeout.ms": "1000"}, func(s *site) {
+			s.must(s.PauseReplication(3), s.HangBroker(3))
+			time.AfterFunc(hang, func() { s.must(s.ResumeBroker(3)) })
+			time.Sleep(askedAfter)
+			report, err := inspect.Health(s.t.Context(), s.operator, inspect.HealthOptions{Strict: true})
+			if report.Healthy != diagnose.CannotTell || !strings.Contains(fmt.Sprint(err), "ask again") {
+				t.Errorf("after %v: got %+v, %v", askedAfter, report, err)
+			}
+		})
+	}
 }
 
 func TestHealthAsksOnlyForWhatItNeeds(t *testing.T) {
