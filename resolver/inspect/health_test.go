@@ -304,7 +304,7 @@ func (s *site) deny(kind kmsg.ACLResourceType, name string) {
 func TestHealthSaysThatABrokerWhichIsDownMayHoldAHiddenTopic(t *testing.T) {
 	onHealthySite(t, nil, func(s *site) {
 		s.topic("secret", 1, on(3))
-		s.must(s.Lab.StopBroker(3))
+		s.must(s.StopBroker(3))
 		mayLackTopics := func() bool {
 			_, err := s.health()
 			return errors.Is(err, kerr.TopicAuthorizationFailed)

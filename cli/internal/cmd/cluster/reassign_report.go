@@ -71,8 +71,8 @@ func noteReplaced(s *app.Session, moves []*change.MoveChange) {
 	var replaced render.Digest
 	for _, move := range moves {
 		if heading := move.Replaces(); move.Status == change.Planned && heading != nil {
-			replaced.Add(move.Item.String(), fmt.Sprintf("its move to %v is cancelled first. "+
-				"An undo starts that move again, under this run's throttle if any. The rollback plan does not", heading))
+			replaced.Add(move.Item.String(), fmt.Sprintf("its move to %v is cancelled first. An undo starts that "+
+				"move again, under this run's throttle if any. The rollback plan does not", heading))
 		}
 	}
 	for _, line := range replaced.Lines("notes") {
