@@ -278,6 +278,10 @@ func (r *releaser) keepRate(id rateID, recorded ThrottledRate, onlyForOthers boo
 		}
 		now = recorded.Shared
 		recorded.Value, recorded.Replaces, recorded.Shared = now, "", ""
+		if recorded.Before == nil {
+			// The rate is left to the other move's release, which alone knows whether it is a standing one.
+			recorded = ThrottledRate{}
+		}
 	}
 	if recorded.Key != "" {
 		r.release.Rest.Rates = append(r.release.Rest.Rates, recorded)

@@ -49,6 +49,22 @@ func TestCancellingTheLaterMoveGivesTheEarlierItsRateBack(t *testing.T) {
 	})
 }
 
+// A machine that starts at the same moment as another sees its lists, and still the standing rate.
+func TestAStandingRateThatWasTakenForAnotherMovesIsNotRemoved(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		first, _ := r.twoMoves()
+		r.start(first)
+		mistaken := admin.ThrottledRate{Broker: 1, Key: leaderRate, Value: "100", Shared: "777"}
+		release, err := r.client.PlanThrottleRelease(r.ctx, admin.Throttle{Rates: []admin.ThrottledRate{mistaken}}, nil)
+		r.must(err)
+		r.must(r.client.EditThrottles(r.ctx, release.Edits))
+
+		r.cancel(first)
+		r.must(r.client.RemoveThrottle(r.ctx, release.Rest))
+		r.wantThrottles("1 leader=777")
+	})
+}
+
 func TestCancellingTheEarlierMoveLeavesTheLaterThrottled(t *testing.T) {
 	onTwoMoves(t, func(r *moveRig, first, second change.Reassignment) {
 		wantSame(r.cluster, true, r.cancel(first).Pending)
