@@ -16,7 +16,11 @@ import (
 // Ask sends one request to one node on a new connection, with no routing and
 // no retry, and returns what that node answers.
 func (c *Cluster) Ask(ctx context.Context, id int32, req kmsg.Request) (kmsg.Response, error) {
-	cl, err := kgo.NewClient(kgo.SeedBrokers(c.Addr(id)), kgo.RequestRetries(0), kgo.DisableClientMetrics(),
+	return askAt(ctx, c.Addr(id), req)
+}
+
+func askAt(ctx context.Context, addr string, req kmsg.Request) (kmsg.Response, error) {
+	cl, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.RequestRetries(0), kgo.DisableClientMetrics(),
 		kgo.RequestTimeoutOverhead(30*time.Second))
 	if err != nil {
 		return nil, err

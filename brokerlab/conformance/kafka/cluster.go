@@ -93,7 +93,10 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, n := range c.processes() {
+	if err := c.startControllers(ctx); err != nil {
+		return err
+	}
+	for _, n := range c.nodes {
 		if err := c.launch(ctx, n); err != nil {
 			return err
 		}

@@ -1,11 +1,15 @@
 package kafka
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // processes lists the nodes and then the dedicated controllers, in the order of their ids.
@@ -28,6 +32,35 @@ func (c *Cluster) addController() (err error) {
 		return err
 	}
 	return os.Mkdir(n.dir, 0o755)
+}
+
+// startControllers returns once all dedicated controllers have registered with their leader. On a
+// busy machine, a broker that starts beside them can fail to register for good.
+func (c *Cluster) startControllers(ctx context.Context) error {
+	for _, n := range c.controllers {
+		if err := c.launch(ctx, n); err != nil {
+			return err
+		}
+	}
+	for _, n := range c.controllers {
+		for !c.knowsTheQuorum(ctx, n) {
+			if !n.process.Load().running() || ctx.Err() != nil {
+				return fmt.Errorf("controller %d did not join its quorum:\n%s", n.id, c.Log(n.id))
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) knowsTheQuorum(ctx context.Context, n *node) bool {
+	const controllerEndpoints = 2
+	reply, err := askAt(ctx, n.controllerAddr, &kmsg.DescribeClusterRequest{EndpointType: controllerEndpoints})
+	if err != nil {
+		return false
+	}
+	quorum := reply.(*kmsg.DescribeClusterResponse)
+	return quorum.ControllerID >= 0 && len(quorum.Brokers) == len(c.controllers)
 }
 
 func (c *Cluster) addDynamicQuorum(p map[string]string, n *node) {
