@@ -169,9 +169,10 @@ func (c *Client) planThrottleOnce(ctx context.Context, want, earlier Throttle) (
 
 	rates := s.mergeRates(want, earlier)
 	looksStanding := func(r ThrottledRate) bool { return !r.Carried && r.Before != nil && r.Replaces == "" }
-	if slices.ContainsFunc(rates, looksStanding) {
-		// A rate looks like a standing one, but a move of any topic may have left it behind.
-		if err := c.readOtherLists(ctx, s); err != nil {
+	if i := slices.IndexFunc(rates, looksStanding); i >= 0 {
+		// A rate looks like a standing one, but a move of any topic may have left it behind. The broker
+		// that shows the rate is asked, as another may be too far behind to show that move's lists.
+		if err := c.readOtherLists(ctx, s, resolver.ToBroker(rates[i].Broker)); err != nil {
 			return Throttle{}, nil, err
 		}
 		rates = s.mergeRates(want, earlier)

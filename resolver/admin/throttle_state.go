@@ -222,20 +222,23 @@ func (c *Client) readThrottleState(
 }
 
 // readOtherLists adds the lists of all the topics that s lacks.
-func (c *Client) readOtherLists(ctx context.Context, s *throttleState) error {
+func (c *Client) readOtherLists(ctx context.Context, s *throttleState, opts ...resolver.Option) error {
 	topics, err := c.fresh().ListTopicsWithInternal(ctx)
-	c.readThrottleConfigs(ctx, s, filter(topics.Names(), func(topic string) bool { return s.lists[topic] == nil }), nil)
+	lacking := filter(topics.Names(), func(topic string) bool { return s.lists[topic] == nil })
+	c.readThrottleConfigs(ctx, s, lacking, nil, opts...)
 	return err
 }
 
-// readThrottleConfigs adds lists and rates to s. A deleted topic has empty lists.
-func (c *Client) readThrottleConfigs(ctx context.Context, s *throttleState, topics []string, brokers []int32) {
+// readThrottleConfigs adds lists and rates to s. A deleted topic has empty lists. opts are for the lists.
+func (c *Client) readThrottleConfigs(
+	ctx context.Context, s *throttleState, topics []string, brokers []int32, opts ...resolver.Option,
+) {
 	ctx, cancel := steps.Share(ctx, 0.3) // A silent broker must leave time to serve the others.
 	defer cancel()
 	var lists, rates map[string]map[string]string
 	err := steps.Parallel(ctx,
 		func(ctx context.Context) (err error) {
-			lists, err = c.ownConfigs(ctx, kadm.ConfigResourceTopic, topics, listKeys())
+			lists, err = c.ownConfigs(ctx, kadm.ConfigResourceTopic, topics, listKeys(), opts...)
 			return resolver.Ignore(err, kerr.UnknownTopicOrPartition)
 		},
 		func(ctx context.Context) (err error) {
@@ -260,12 +263,12 @@ func (c *Client) readThrottleConfigs(ctx context.Context, s *throttleState, topi
 
 // ownConfigs returns, by name and key, the values that resources have set themselves.
 func (c *Client) ownConfigs(
-	ctx context.Context, kind kadm.ConfigResourceType, names, keys []string,
+	ctx context.Context, kind kadm.ConfigResourceType, names, keys []string, opts ...resolver.Option,
 ) (map[string]map[string]string, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	resources, err := c.describeConfigs(ctx, configQuery{kind: kind, keys: keys}, names)
+	resources, err := c.describeConfigs(ctx, configQuery{kind: kind, keys: keys}, names, opts...)
 	failed := resolver.Failures(err)
 	values := make(map[string]map[string]string, len(resources))
 	for _, r := range resources {

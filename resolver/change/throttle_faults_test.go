@@ -92,6 +92,29 @@ func TestARateThatOnlyALaggingBrokerShowsIsNotRestored(t *testing.T) {
 	})
 }
 
+func TestARateIsNotTakenForAStandingOneFromALaggingBrokersLists(t *testing.T) {
+	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
+		r.place("a", on(1))
+		r.place("b", on(1))
+		r.must(r.lab.DelayMetadata(3, time.Second))
+		hasty := r.client.With(admin.NoWait())
+		move := func(topic string) []admin.Move { return []admin.Move{{Topic: topic, From: on(1), To: on(2)}} }
+		limits := admin.ThrottleLimits{Replication: 100}
+		first, err := hasty.PlanThrottle(r.ctx, move("a"), limits, admin.Throttle{})
+		r.must(err)
+		r.must(hasty.SetThrottle(r.ctx, first))
+		time.Sleep(10 * time.Millisecond)
+
+		behind, err := admin.Open(resolver.Config{Seeds: []string{r.lab.Addr(3)}, Dial: r.lab.Dial})
+		r.must(err)
+		defer behind.Close()
+		second, err := behind.PlanThrottle(r.ctx, move("b"), limits, admin.Throttle{})
+		r.must(err)
+		shared := admin.ThrottledRate{Broker: 1, Key: followerRate, Value: "100", Shared: "100"}
+		wantSame(r.cluster, shared, second.Rates[0])
+	})
+}
+
 func TestAMoveTooLargeToList(t *testing.T) {
 	const partitions = 1800
 	onMoveRig(t, brokerlab.Config{}, func(r *moveRig) {
