@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -113,16 +114,17 @@ func (f *configFacts) addEligibleLeaderRisks(ctx context.Context, changes []*Con
 		return
 	}
 	holding := f.topicsWithEligibleLeaders(ctx)
+	unseenHolders := sync.OnceValue(func() []int32 { return f.client.UnseenHolders(ctx) })
 	for _, c := range changes {
 		where := ""
 		switch {
 		case c.Kind == kadm.ConfigResourceTopic:
-			if slices.Contains(holding, c.Name) {
+			if _, found := slices.BinarySearch(holding, c.Name); found {
 				where = "the topic"
 			}
 		case len(holding) > 0:
 			where = human.Count(len(holding), "topic") + ", such as " + holding[0]
-		case len(f.client.UnseenHolders(ctx)) > 0:
+		case len(unseenHolders()) > 0:
 			where = "any topics that this user does not see"
 		}
 		if where != "" {

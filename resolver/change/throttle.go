@@ -27,9 +27,9 @@ func (m *mover) isThrottled() bool { return m.want.Throttle > 0 || m.want.DirThr
 func (m *Moves) Throttle() admin.Throttle { return m.throttle }
 
 // findsNoThrottle reads the lists of an unthrottled plan's topics. A throttle on copies between
-// directories has no list, so a plan that has those cannot tell.
+// directories has no list, so a plan that has those cannot tell. An undo has no caller who would ask.
 func (m *mover) findsNoThrottle(ctx context.Context) bool {
-	if m.isThrottled() || len(m.want.Dirs) > 0 || len(m.want.Targets) == 0 {
+	if m.undoing || m.isThrottled() || len(m.want.Dirs) > 0 || len(m.want.Targets) == 0 {
 		return false
 	}
 	ctx, cancel := steps.Share(ctx, 0.25)

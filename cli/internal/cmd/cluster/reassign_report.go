@@ -68,27 +68,29 @@ func movesReport(changes []*change.MoveChange, done string) render.Report {
 
 // noteReplaced names the moves in progress that the plan cancels.
 func noteReplaced(s *app.Session, moves []*change.MoveChange) {
-	var replaced render.Digest
-	for _, move := range moves {
-		if heading := move.Replaces(); move.Status == change.Planned && heading != nil {
-			replaced.Add(move.Item.String(), fmt.Sprintf("its move to %v is cancelled first. An undo starts that "+
-				"move again, under this run's throttle if any. The rollback plan does not", heading))
+	notePlanned(s, moves, func(move *change.MoveChange) string {
+		if move.Replaces() == nil {
+			return ""
 		}
-	}
-	for _, line := range replaced.Lines("notes") {
-		s.Notef("Note: %s.", line)
-	}
+		return fmt.Sprintf("its move to %v is cancelled first. An undo starts that move again, "+
+			"under this run's throttle if any. The rollback plan does not", move.Replaces())
+	})
 }
 
 // noteHoldups names the planned moves that would not end by themselves.
 func noteHoldups(s *app.Session, moves []*change.MoveChange) {
-	var holdups render.Digest
+	notePlanned(s, moves, (*change.MoveChange).Holdup)
+}
+
+// notePlanned prints the note of each planned move, unless that is "".
+func notePlanned(s *app.Session, moves []*change.MoveChange, noteOf func(*change.MoveChange) string) {
+	var notes render.Digest
 	for _, move := range moves {
-		if move.Status == change.Planned && move.Holdup() != "" {
-			holdups.Add(move.Item.String(), move.Holdup())
+		if note := noteOf(move); move.Status == change.Planned && note != "" {
+			notes.Add(move.Item.String(), note)
 		}
 	}
-	for _, line := range holdups.Lines("notes") {
+	for _, line := range notes.Lines("notes") {
 		s.Notef("Note: %s.", line)
 	}
 }
